@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents.arena import evaluate
 from agents.loading import load
-from bezique_env.extras import require
+from bezique_env.errors import require
 
 if TYPE_CHECKING:
     from agents.training.trainer import Run

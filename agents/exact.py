@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bezique_env import Agent, BeziqueError, Game, Rules, Views
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.agent import RandomAgent, as_agent
+from bezique_env.batch.game_array import GameArray
 from bezique_env.core.layout import STATE, VIEW, Array
-from bezique_env.game_array import GameArray
+from bezique_env.game.view import Origin, raw
 from bezique_env.rules import RulesLike, as_rules
-from bezique_env.view import Origin, raw
+from bezique_env.rules.actions import ACTION_COUNT
 
 __all__ = ["exact_exploitability"]
 

@@ -10,8 +10,7 @@ from typing import Any
 from agents import user_code
 from bezique_env import Agent, BeziqueError
 from bezique_env.agent import as_agent
-from bezique_env.errors import did_you_mean
-from bezique_env.extras import require
+from bezique_env.errors import did_you_mean, require
 
 # Imported on demand: name -> module, class, the options that it takes.
 _BUILT_IN = {

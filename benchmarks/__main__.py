@@ -11,7 +11,7 @@ import tyro
 
 from benchmarks import measuring, report
 from bezique_env import BeziqueError
-from bezique_env.extras import MissingExtra, require
+from bezique_env.errors import MissingExtra, require
 
 
 @dataclass(frozen=True)

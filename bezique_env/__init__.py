@@ -1,15 +1,15 @@
 """Bezique for reinforcement learning: the rules, one game or many, and the environments."""
 
 from bezique_env import records
-from bezique_env.actions import ACTIONS, action_id
 from bezique_env.agent import Agent
-from bezique_env.batch import Batch, Step
+from bezique_env.batch.batch import Batch, Step
 from bezique_env.envs import env, parallel_env
 from bezique_env.errors import BeziqueError, IllegalAction, RecordError, RulesError
-from bezique_env.game import Game
+from bezique_env.game.game import Game
+from bezique_env.game.view import View, Views
 from bezique_env.observations.encodings import encoding
 from bezique_env.rules import Rules
-from bezique_env.view import View, Views
+from bezique_env.rules.actions import ACTIONS, action_id
 
 __version__ = "1.0.0"
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from bezique_env.actions import ACTIONS, action_id
 from bezique_env.core import kernels
 from bezique_env.core.layout import Array
 from bezique_env.errors import BeziqueError, IllegalAction
+from bezique_env.game.view import Origin, View, Views
 from bezique_env.rules import Rules
-from bezique_env.view import Origin, View, Views
+from bezique_env.rules.actions import ACTIONS, action_id
 
 
 class Agent:

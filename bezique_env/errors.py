@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection
+from importlib.util import find_spec
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +21,19 @@ class IllegalAction(BeziqueError):
 
 class RecordError(BeziqueError):
     """A stored game that cannot be read or does not follow its rules."""
+
+
+class MissingExtra(ImportError):
+    """An optional part of the project is not installed."""
+
+
+def require(extra: str, *modules: str) -> None:
+    """Call before importing modules that only an extra installs."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise MissingExtra(
+                f'this needs {module}: in the project\'s folder, run pip install ".[{extra}]"'
+            )
 
 
 def did_you_mean(word: object, choices: Collection[str]) -> str:

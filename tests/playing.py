@@ -6,8 +6,8 @@ from oracle.referee import Referee
 from oracle.settings import full_deck, settings
 
 import bezique_env as bz
-from bezique_env.cards import card_ids
 from bezique_env.rules import as_rules
+from bezique_env.rules.cards import card_ids
 
 
 def stacked(deck, rng):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bezique_env.actions import ACTION_COUNT
+from bezique_env.batch.game_array import GameArray
 from bezique_env.core.layout import NONE, Array
-from bezique_env.game_array import GameArray
+from bezique_env.game.view import Views
 from bezique_env.rules import Rules
-from bezique_env.view import Views
+from bezique_env.rules.actions import ACTION_COUNT
 
 LARGEST_BLOCK = 512
 MOST_DEALS = 1 << 32  # each pairing has a range of this many shuffles to itself

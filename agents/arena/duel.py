@@ -11,8 +11,8 @@ from agents.arena.estimates import Estimate, Sums, rate, ratio
 from bezique_env.agent import as_agent
 from bezique_env.core.layout import Array
 from bezique_env.errors import IllegalAction, whole_number
+from bezique_env.game.view import Views
 from bezique_env.rules import RulesLike, as_rules
-from bezique_env.view import Views
 
 __all__ = ["Duel", "duel"]
 

@@ -13,7 +13,7 @@ from agents.arena.blocks import Fault, are_legal
 from bezique_env import Agent, IllegalAction, Views, action_id
 from bezique_env.agent import ChoosingAgent
 from bezique_env.core.layout import NONE, Array
-from bezique_env.refusals import refusal
+from bezique_env.game.refusals import refusal
 
 # A call that concerns no single game has one of these in place of the game's row.
 WHOLE_BATCH, RESET = -1, -2

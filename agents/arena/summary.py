@@ -12,7 +12,7 @@ from agents.arena.estimates import Estimate, Sums, rate, ratio
 from agents.arena.ratings import find_cycle, ratings
 from agents.arena.tally import AgentTally, Tally, key
 from bezique_env import ACTIONS, Rules, __version__
-from bezique_env.actions import FIRST_COMBINATION, PASS
+from bezique_env.rules.actions import FIRST_COMBINATION, PASS
 
 SUMMARY_VERSION = 1  # covers games.csv too
 _Sums = dict[str, list[Sums]]  # each running sum, from every pairing that has it

@@ -12,8 +12,8 @@ from agents.arena.blocks import Played
 from agents.arena.estimates import Sums
 from agents.arena.plan import Pairing, Plan
 from agents.arena.ratings import Meetings
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.core.layout import NONE, Array
+from bezique_env.rules.actions import ACTION_COUNT
 
 BATCHES = 256  # shuffles are dealt round into so many batches, which the bootstrap reweights
 

@@ -22,9 +22,8 @@ from agents.arena.sprt import Sprt
 from agents.arena.summary import sprt_scores, summarise
 from agents.arena.supervisor import pack
 from agents.arena.tally import Tally
-from bezique_env.errors import BeziqueError, one_of, whole_number
-from bezique_env.extras import MissingExtra, require
-from bezique_env.game import EPISODES
+from bezique_env.errors import BeziqueError, MissingExtra, one_of, require, whole_number
+from bezique_env.game.game import EPISODES
 from bezique_env.rules import RulesLike, as_rules
 
 DEALS, SPRT_DEALS = 1000, 100_000

@@ -17,7 +17,7 @@ from agents.arena.blocks import Block, agent_seed
 from agents.arena.plan import Plan
 from agents.arena.runner import Runner
 from bezique_env import BeziqueError, Game
-from bezique_env.extras import MissingExtra
+from bezique_env.errors import MissingExtra
 
 
 class _SeededRunner(Runner):

@@ -4,13 +4,13 @@ import numpy as np
 
 from agents.bots import bot_kernel
 from bezique_env import ACTIONS, Agent, Views
-from bezique_env.actions import EXCHANGE_SEVEN, PASS
 from bezique_env.core.card_sets import has, lowest_ranked, suit_cards
 from bezique_env.core.intrinsics import lowest_bit
 from bezique_env.core.jit import helper
 from bezique_env.core.layout import DECLARING, Array, Record
 from bezique_env.core.melds import menu_of
 from bezique_env.core.tricks import beating
+from bezique_env.rules.actions import EXCHANGE_SEVEN, PASS
 
 _PLACE_IN_ALPHABET = np.argsort(np.argsort(ACTIONS))
 

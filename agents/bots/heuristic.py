@@ -6,15 +6,13 @@ import numpy as np
 
 from agents.bots import bot_kernel
 from bezique_env import Agent, Views
-from bezique_env.actions import EXCHANGE_SEVEN, PASS
-from bezique_env.cards import ACE, SEVEN
 from bezique_env.core.card_sets import has, rank_of, suit_of
 from bezique_env.core.intrinsics import bit_count, lowest_bit
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import DECLARING, NONE, Array, Record
 from bezique_env.core.melds import menu_of
 from bezique_env.core.tricks import beating
-from bezique_env.observations.prospects import (
+from bezique_env.observations.features.prospects import (
     FOUR_GOAL,
     GOALS,
     assess,
@@ -22,13 +20,15 @@ from bezique_env.observations.prospects import (
     share_step,
     useful_draws,
 )
-from bezique_env.observations.reading import (
+from bezique_env.observations.features.reading import (
     new_reading,
     overtake_chance,
     read_table,
     suit_chance,
     void_chance,
 )
+from bezique_env.rules.actions import EXCHANGE_SEVEN, PASS
+from bezique_env.rules.cards import ACE, SEVEN
 
 
 class Weights(NamedTuple):

@@ -6,14 +6,15 @@ import sys
 from collections.abc import Sequence
 
 from bezique_env import __version__
-from bezique_env.errors import BeziqueError, did_you_mean
-from bezique_env.extras import MissingExtra
+from bezique_env.errors import BeziqueError, MissingExtra, did_you_mean
 
 COMMANDS = {
     "train": "learn a policy by self-play",
     "evaluate": "run a tournament between agents",
+    "experiment": "train arms over seeds, and compare them",
     "exploit": "measure how much a best response gains against an agent",
-    "play": "play against an agent in the terminal",
+    "analyse": "price every move of stored games",
+    "play": "play against an agent, in the terminal or a browser",
     "replay": "watch a stored game",
     "bench": "measure speed on this machine",
 }
@@ -24,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         if command in ("-h", "--help"):
-            listed = "\n".join(f"  {name:<10}{job}" for name, job in COMMANDS.items())
+            listed = "\n".join(f"  {name:<12}{job}" for name, job in COMMANDS.items())
             print(f"usage: bezique COMMAND [--help]\n\n{listed}")
         elif command == "--version":
             print(__version__)

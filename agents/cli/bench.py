@@ -12,8 +12,7 @@ import agents
 from agents.cli.screen import Screen
 from agents.speed import sections
 from agents.speed.sections import Figure
-from bezique_env.errors import BeziqueError, one_of
-from bezique_env.extras import MissingExtra
+from bezique_env.errors import BeziqueError, MissingExtra, one_of
 
 _TRAINING_SHARE = 20  # a shorter run would time little but its first updates
 

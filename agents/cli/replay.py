@@ -11,8 +11,7 @@ import tyro
 import agents
 from agents.cli.screen import Screen
 from bezique_env import Agent, BeziqueError, records, render
-from bezique_env.errors import whole_number
-from bezique_env.extras import require
+from bezique_env.errors import require, whole_number
 from bezique_env.records import Record
 from bezique_env.render.opinions import opinion_of
 from bezique_env.render.scene import seat_names

@@ -6,10 +6,10 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from bezique_env.cards import CARDS
 from bezique_env.render.opinions import Opinion
 from bezique_env.render.scene import Scene, printable
 from bezique_env.render.writing import with_symbol, write_scene
+from bezique_env.rules.cards import CARDS
 
 
 class Screen:

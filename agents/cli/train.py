@@ -11,7 +11,7 @@ import tyro
 import agents
 from agents.training.config import Config, overridden, read_settings
 from bezique_env import BeziqueError
-from bezique_env.extras import require
+from bezique_env.errors import require
 from bezique_env.rules import as_rules
 
 _SHARED_WITH_SB3 = ("out", "minutes", "steps", "seed", "episode", "reward", "device")

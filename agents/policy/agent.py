@@ -11,9 +11,9 @@ from agents.policy import checkpoint
 from agents.policy.checkpoint import Description
 from agents.policy.inference import Forward, NumpyNetwork, observe
 from agents.policy.tensor_files import CheckpointError
-from bezique_env.actions import ACTION_COUNT, PASS
 from bezique_env.core.layout import NONE, Array
-from bezique_env.extras import require
+from bezique_env.errors import require
+from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 BUILT_IN_NETWORKS = {"scorer": "features", "mlp": "planes"}  # and their encodings
 _CHUNK = 512  # views at a time, so that the activations stay in the cache

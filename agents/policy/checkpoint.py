@@ -19,7 +19,7 @@ from agents.policy.tensor_files import (
     write_tensors,
 )
 from bezique_env.core.layout import Array
-from bezique_env.text_files import read_text
+from bezique_env.files import read_text
 
 FORMAT, VERSION = "bezique-policy", 1
 LATEST = "policy.safetensors"

@@ -8,8 +8,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from bezique_env import Views
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.core.layout import NONE, Array
+from bezique_env.rules.actions import ACTION_COUNT
 
 Forward = Callable[..., tuple[Array, Array]]  # inputs -> logits [views, slots], values [views]
 _ACTION_IDS = np.arange(ACTION_COUNT, dtype=np.int8)

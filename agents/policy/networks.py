@@ -9,9 +9,9 @@ from torch import Tensor, nn
 import bezique_env as bz
 from agents import user_code
 from agents.policy.tensor_files import CheckpointError
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.core.layout import Array
-from bezique_env.observations.feature_pieces import ACTION_WIDTH, TABLE_PIECES, TABLE_WIDTH
+from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_PIECES, TABLE_WIDTH
+from bezique_env.rules.actions import ACTION_COUNT
 
 
 class Scorer(nn.Module):

@@ -10,8 +10,8 @@ import numpy as np
 from bezique_env import BeziqueError, Rules, encoding
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
+from bezique_env.files import read_text
 from bezique_env.observations.encodings import Encoding
-from bezique_env.text_files import read_text
 
 __all__ = ["export"]
 

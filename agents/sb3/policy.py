@@ -5,8 +5,7 @@ from typing import Any
 from gymnasium import spaces
 
 from bezique_env import BeziqueError, encoding
-from bezique_env.errors import whole_number
-from bezique_env.extras import require
+from bezique_env.errors import require, whole_number
 
 require("sb3", "sb3_contrib")
 

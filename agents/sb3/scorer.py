@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from bezique_env.actions import ACTION_COUNT
-from bezique_env.observations.feature_pieces import ACTION_WIDTH, TABLE_WIDTH
+from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_WIDTH
+from bezique_env.rules.actions import ACTION_COUNT
 
 _TABLE_START = ACTION_COUNT * ACTION_WIDTH
 _ILLEGAL = -1e8  # as SB3 masks: finite, so that a finished game's empty mask gives no NaN

@@ -10,9 +10,8 @@ import numpy as np
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from bezique_env import BeziqueError, Rules, encoding
-from bezique_env.errors import one_of, whole_number
-from bezique_env.extras import require
-from bezique_env.game_array import REWARDS
+from bezique_env.batch.game_array import REWARDS
+from bezique_env.errors import one_of, require, whole_number
 
 require("sb3", "sb3_contrib")
 

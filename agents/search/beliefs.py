@@ -9,22 +9,22 @@ import math
 
 import numpy as np
 
-from bezique_env.actions import FIRST_COMBINATION
-from bezique_env.cards import NINE, SEVEN
 from bezique_env.core.card_sets import rank_of, suit_of
 from bezique_env.core.intrinsics import lowest_bit, overlay, scratch
 from bezique_env.core.jit import helper
 from bezique_env.core.layout import DECLARING, EVENT_SEAT_SHIFT, Record, record
 from bezique_env.core.rng import below, branch
 from bezique_env.core.sampling import sample_world
-from bezique_env.observations.prospects import (
+from bezique_env.observations.features.prospects import (
     GOALS,
     assess,
     new_prospects,
     share_step,
     useful_draws,
 )
-from bezique_env.observations.reading import new_reading, read_table
+from bezique_env.observations.features.reading import new_reading, read_table
+from bezique_env.rules.actions import FIRST_COMBINATION
+from bezique_env.rules.cards import NINE, SEVEN
 
 MOST_WORLDS = 100_000
 SAMPLES_A_WORLD = 16

@@ -7,7 +7,6 @@ from agents.search import search_kernel
 from agents.search.beliefs import MOST_WORLDS, likely_world
 from agents.search.solver import best_card, is_solvable, new_memory, solve
 from bezique_env import Agent, Views
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.core.card_sets import has
 from bezique_env.core.intrinsics import bit_count, copy_into, lowest_bit, scratch
 from bezique_env.core.jit import helper
@@ -16,6 +15,7 @@ from bezique_env.core.rng import branch
 from bezique_env.core.scoring import margin
 from bezique_env.core.step import apply
 from bezique_env.errors import whole_number
+from bezique_env.rules.actions import ACTION_COUNT
 
 _ROUNDS_SEARCHED = 12  # of stock left; before that, rollouts are too noisy to pay
 _ROUNDS_SOLVED = 1  # with no more stock than this, rollouts end with the solver

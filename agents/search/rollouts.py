@@ -6,10 +6,10 @@ from agents.search import search_kernel
 from agents.search.beliefs import likely_world
 from agents.search.solver import LARGEST_HAND, best_card, solve_rows
 from bezique_env import Agent, Rules, Views
+from bezique_env.batch.game_array import GameArray
 from bezique_env.core.intrinsics import copy_into, scratch
 from bezique_env.core.layout import STATE, Array
 from bezique_env.core.rng import branch
-from bezique_env.game_array import GameArray
 
 _new_state = scratch(STATE)
 

@@ -7,7 +7,6 @@ The stack is explicit because Numba cannot cache a recursive kernel.
 import numpy as np
 
 from agents.search import search_kernel
-from bezique_env.cards import KINDS, TEN
 from bezique_env.core.card_sets import has, rank_of
 from bezique_env.core.intrinsics import copy_into, highest_bit, lowest_bit, scratch
 from bezique_env.core.jit import helper, inlined
@@ -23,6 +22,7 @@ from bezique_env.core.layout import (
 from bezique_env.core.scoring import settle
 from bezique_env.core.tricks import beating, endgame_duty
 from bezique_env.rules import MAX_HAND
+from bezique_env.rules.cards import KINDS, TEN
 
 LARGEST_HAND = 12  # that is solved in a fraction of a second
 _INFINITY = 1 << 30

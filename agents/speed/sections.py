@@ -17,8 +17,8 @@ import bezique_env as bz
 from agents.arena.duel import duel
 from agents.speed.workloads import aec_decisions, agent_deals, batch_decisions, rate
 from bezique_env.core.layout import STATE
-from bezique_env.extras import require
-from bezique_env.presets import BY_PLAYER_COUNT, PRESETS
+from bezique_env.errors import require
+from bezique_env.rules.presets import BY_PLAYER_COUNT, PRESETS
 
 EVERY_PRESET = (*PRESETS, *(f"{name}:players={players}" for name, players in BY_PLAYER_COUNT))
 LARGE_BATCH = 65_536

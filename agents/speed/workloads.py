@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 import bezique_env as bz
-from bezique_env.game_array import GameArray
+from bezique_env.batch.game_array import GameArray
 
 Work = Callable[[], int]
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agents import user_code
-from bezique_env import BeziqueError, rules_file
+from bezique_env import BeziqueError
 from bezique_env.errors import did_you_mean, one_of
-from bezique_env.rules import as_rules
+from bezique_env.rules import as_rules, rules_file
 
 DEFAULT_MINUTES = 5.0
 

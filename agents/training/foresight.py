@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bezique_env.cards import KINDS, TEN
+from bezique_env.batch.game_array import GameArray
 from bezique_env.core.card_sets import has, rank_of, rank_total, suit_of
 from bezique_env.core.intrinsics import bit_count, lowest_bit, overlay, scratch
 from bezique_env.core.jit import KernelCompiler, helper
 from bezique_env.core.layout import MAX_CARDS, Array, Record, record
 from bezique_env.core.melds import menu_of
-from bezique_env.game_array import GameArray
-from bezique_env.observations.prospects import GOALS, goal_of, useful_draws
+from bezique_env.observations.features.prospects import GOALS, goal_of, useful_draws
+from bezique_env.rules.cards import KINDS, TEN
 
 _kernel = KernelCompiler(Path(__file__))
 

@@ -30,8 +30,8 @@ from agents.training.opponents import UPDATES_A_SNAPSHOT, Opponents, add_to_pool
 from agents.training.optimizer import Optimizer
 from agents.training.rollout import Collector
 from agents.training.team import Team
+from bezique_env.batch.game_array import GameArray
 from bezique_env.core.layout import Array
-from bezique_env.game_array import GameArray
 from bezique_env.rules import as_rules
 
 T = TypeVar("T")

@@ -14,8 +14,8 @@ from agents.policy.agent import Policy
 from agents.policy.inference import observe
 from agents.training.config import Config
 from agents.training.foresight import foresight
+from bezique_env.batch.game_array import GameArray
 from bezique_env.core.layout import NONE, Array
-from bezique_env.game_array import GameArray
 
 
 class Buffer:

@@ -21,7 +21,7 @@ from agents.policy.tensor_files import (
 )
 from agents.training.config import Config, checked_names
 from bezique_env.core.layout import Array
-from bezique_env.text_files import read_text
+from bezique_env.files import read_text
 
 RUN_FORMAT, STATE_FORMAT, VERSION = "bezique-run", "bezique-training-state", 1
 _CONFIG, _STATE, _METRICS = "config.json", "resume.safetensors", "metrics.jsonl"

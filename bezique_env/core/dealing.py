@@ -1,6 +1,5 @@
 """Shuffling, dealing and drawing: one card at a time, so that cards can come from outside."""
 
-from bezique_env.cards import KINDS, SEVEN
 from bezique_env.core.card_sets import COURTS, has, rank_of, suit_of
 from bezique_env.core.hands import add_shown, reveal, take
 from bezique_env.core.intrinsics import clear, copy_into
@@ -8,6 +7,7 @@ from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import BETWEEN_DEALS, DEALING, DRAWING, NONE, PLAYING, Record
 from bezique_env.core.rng import below, branch, shuffle
 from bezique_env.rules import MAX_PLAYERS
+from bezique_env.rules.cards import KINDS, SEVEN
 
 
 @helper

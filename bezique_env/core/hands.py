@@ -1,11 +1,11 @@
 """Cards entering and leaving a hand, and the public list of those that have been seen."""
 
-from bezique_env.cards import KINDS
-from bezique_env.combinations import MARRIAGES
 from bezique_env.core.card_sets import COURTS, has
 from bezique_env.core.intrinsics import clear, copy_into
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import FAMILIES, NONE, Array, Record
+from bezique_env.rules.cards import KINDS
+from bezique_env.rules.combinations import MARRIAGES
 
 
 @inlined

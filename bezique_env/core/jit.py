@@ -22,9 +22,9 @@ P = ParamSpec("P")
 
 _PACKAGE = Path(__file__).parent.parent
 _ENGINE_SOURCES = (
-    *(_PACKAGE / f"{name}.py" for name in ("cards", "actions", "combinations", "rules")),
+    *(_PACKAGE / f"rules/{name}.py" for name in ("cards", "actions", "combinations", "settings")),
     *sorted(_PACKAGE.glob("core/*.py")),
-    *sorted(_PACKAGE.glob("observations/*.py")),
+    *sorted(_PACKAGE.glob("observations/**/*.py")),
 )
 # Kernels never allocate, so reference counting would be pure cost.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

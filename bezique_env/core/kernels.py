@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bezique_env.actions import ACTION_COUNT, PASS
 from bezique_env.core.card_sets import has
 from bezique_env.core.dealing import deal_card, open_episode
 from bezique_env.core.intrinsics import copy_into, prefetch
@@ -23,6 +22,7 @@ from bezique_env.core.rng import branch, random_member
 from bezique_env.core.sampling import sample_world
 from bezique_env.core.scoring import margin, pay, scaled_margin
 from bezique_env.core.step import apply, deal, fine, forfeit, proceed
+from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 RAISE, PENALIZE, FORFEIT = range(3)
 _CACHE_LINE, _SEAT_BYTES = 64, SEAT.itemsize

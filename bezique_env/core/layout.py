@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bezique_env.cards import KINDS
-from bezique_env.combinations import CLASSES, COMBINATIONS
 from bezique_env.rules import MAX_HAND, MAX_PACKS, MAX_PLAYERS
+from bezique_env.rules.cards import KINDS
+from bezique_env.rules.combinations import CLASSES, COMBINATIONS
 
 Record: TypeAlias = Any
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]

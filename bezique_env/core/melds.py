@@ -3,14 +3,14 @@
 A copy is named by its place among the seat's shown cards, or by `HIDDEN + card` if unseen.
 """
 
-from bezique_env.actions import EXCHANGE_SEVEN
-from bezique_env.cards import SEVEN
 from bezique_env.core.card_sets import COURTS, has, rank_of, rank_total, suit_of
 from bezique_env.core.hands import add_shown, give_up, reveal, shown_copies, take, wear
 from bezique_env.core.intrinsics import bit_count, highest_bit, lowest_bit
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import NONE, Record
 from bezique_env.rules import MAX_HAND
+from bezique_env.rules.actions import EXCHANGE_SEVEN
+from bezique_env.rules.cards import SEVEN
 
 HIDDEN = MAX_HAND
 

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from bezique_env.actions import PASS
-from bezique_env.cards import KINDS
 from bezique_env.core.card_sets import COURTS, has
 from bezique_env.core.hands import unseen_by
 from bezique_env.core.intrinsics import clear, copy_into, scratch
@@ -14,6 +12,8 @@ from bezique_env.core.rng import below, branch, shuffle
 from bezique_env.core.scoring import scaled_margin
 from bezique_env.core.tricks import playable
 from bezique_env.rules import MAX_HAND, MAX_PLAYERS
+from bezique_env.rules.actions import PASS
+from bezique_env.rules.cards import KINDS
 
 # A plain shuffle that happens to fit is exactly uniform, so that is tried first.
 _PLAIN_TRIES_IN_ENDGAME = 24

@@ -4,9 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from bezique_env.actions import FIRST_COMBINATION
-from bezique_env.cards import CARDS, KINDS, card_ids
-from bezique_env.combinations import (
+from bezique_env.core.layout import NONE, SPEC, Array, Record
+from bezique_env.rules import MAX_PLAYERS, TRICK_POINTS, Rules
+from bezique_env.rules.actions import FIRST_COMBINATION
+from bezique_env.rules.cards import CARDS, KINDS, card_ids
+from bezique_env.rules.combinations import (
     ANY_SUIT,
     COMBINATIONS,
     MARRIAGES,
@@ -14,8 +16,6 @@ from bezique_env.combinations import (
     Combination,
     Part,
 )
-from bezique_env.core.layout import NONE, SPEC, Array, Record
-from bezique_env.rules import MAX_PLAYERS, TRICK_POINTS, Rules
 
 
 @lru_cache(maxsize=256)

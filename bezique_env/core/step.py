@@ -1,6 +1,5 @@
 """One move of one game, and everything that follows until somebody must decide again."""
 
-from bezique_env.actions import FIRST_COMBINATION, PASS
 from bezique_env.core.card_sets import has, lowest_ranked, suit_cards
 from bezique_env.core.dealing import (
     deal_card,
@@ -25,6 +24,7 @@ from bezique_env.core.layout import (
 from bezique_env.core.melds import declarations, declare
 from bezique_env.core.scoring import close_deal
 from bezique_env.core.tricks import award_trick, play_card, playable
+from bezique_env.rules.actions import FIRST_COMBINATION, PASS
 
 
 @helper

@@ -1,10 +1,10 @@
 """Who takes a trick, and what a player must play to it."""
 
-from bezique_env.cards import TEN
 from bezique_env.core.card_sets import ALL_CARDS, has, outranking, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import give_up, most_worn
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import Record
+from bezique_env.rules.cards import TEN
 
 
 @inlined

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bezique_env.actions import ACTION_COUNT, action_id
+from bezique_env.batch.game_array import ILLEGAL_MODES, REWARDS
 from bezique_env.core.intrinsics import expand_bits
 from bezique_env.core.jit import KernelCompiler
 from bezique_env.core.layout import Array
 from bezique_env.envs.common import NOT_RESET, MaskReminder, Opening, Renderer, box_of
 from bezique_env.errors import BeziqueError, did_you_mean, one_of
-from bezique_env.game import EPISODES, Game
-from bezique_env.game_array import ILLEGAL_MODES, REWARDS
+from bezique_env.game.game import EPISODES, Game
 from bezique_env.observations import encodings
 from bezique_env.observations.planes import write_planes
 from bezique_env.observations.privileged import state_encoding
 from bezique_env.rules import Rules
+from bezique_env.rules.actions import ACTION_COUNT, action_id
 
 kernel = KernelCompiler(Path(__file__))
 

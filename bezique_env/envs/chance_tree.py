@@ -7,13 +7,13 @@ from functools import cached_property, lru_cache
 from math import comb
 from typing import Any, NamedTuple
 
-from bezique_env.actions import ACTIONS, FIRST_COMBINATION, PASS
-from bezique_env.cards import CARDS, KINDS, card_id
 from bezique_env.core import kernels
 from bezique_env.core.layout import DEALING, DECLARING, DRAWING, OVER
 from bezique_env.errors import IllegalAction
-from bezique_env.game import Game
+from bezique_env.game.game import Game
 from bezique_env.rules import Rules
+from bezique_env.rules.actions import ACTIONS, FIRST_COMBINATION, PASS
+from bezique_env.rules.cards import CARDS, KINDS, card_id
 
 GETS, TURNS_UP, MOVES = range(3)
 

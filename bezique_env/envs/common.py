@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gymnasium import spaces
 
 from bezique_env.errors import BeziqueError, one_of, whole_number
-from bezique_env.game import Game, checked_deck
+from bezique_env.game.game import Game, checked_deck
 from bezique_env.observations.encodings import Encoding
 from bezique_env.rules import Rules
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.agent import Agent, as_agent
+from bezique_env.batch.game_array import ILLEGAL_MODES, GameArray
 from bezique_env.core import kernels
 from bezique_env.core.intrinsics import expand_bits
 from bezique_env.core.jit import KernelCompiler
@@ -18,9 +18,9 @@ from bezique_env.core.layout import NONE, OVER, Array
 from bezique_env.core.rng import below, branch, seed_key
 from bezique_env.envs.common import NOT_RESET, MaskReminder, Opening, Renderer, optional_seat
 from bezique_env.errors import BeziqueError, IllegalAction
-from bezique_env.game_array import ILLEGAL_MODES, GameArray
 from bezique_env.observations import encodings, planes
 from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules.actions import ACTION_COUNT
 
 kernel = KernelCompiler(Path(__file__))
 

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from bezique_env.actions import ACTION_COUNT, ACTIONS, action_id
-from bezique_env.cards import KINDS
+from bezique_env.batch.game_array import REWARDS
 from bezique_env.core.scoring import BRISQUE_POINTS, POINTS_A_REWARD
 from bezique_env.envs.chance_tree import Node
-from bezique_env.errors import BeziqueError, one_of
-from bezique_env.extras import require
-from bezique_env.game_array import REWARDS
+from bezique_env.errors import BeziqueError, one_of, require
+from bezique_env.game.view import View
 from bezique_env.observations.encodings import encoding
 from bezique_env.rules import MAX_PLAYERS, TRICK_POINTS, Rules, as_rules
-from bezique_env.view import View
+from bezique_env.rules.actions import ACTION_COUNT, ACTIONS, action_id
+from bezique_env.rules.cards import KINDS
 
 require("openspiel", "pyspiel")
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from pettingzoo import ParallelEnv
 
-from bezique_env.actions import PASS
 from bezique_env.core.layout import Array
 from bezique_env.envs.all_seats import AllSeats
 from bezique_env.envs.common import RENDER_FPS, RENDER_MODES
 from bezique_env.errors import IllegalAction
 from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules.actions import PASS
 
 
 class BeziqueParallelEnv(AllSeats, ParallelEnv):

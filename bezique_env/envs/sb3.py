@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.core.layout import Array
 from bezique_env.core.rng import seed_key
 from bezique_env.envs.common import RENDER_FPS, box_of
 from bezique_env.envs.one_seat import OneSeatGames
-from bezique_env.errors import BeziqueError
-from bezique_env.extras import require
+from bezique_env.errors import BeziqueError, require
 from bezique_env.rules import RulesLike
+from bezique_env.rules.actions import ACTION_COUNT
 
 require("sb3", "stable_baselines3")
 

@@ -5,13 +5,13 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from bezique_env.actions import ACTION_COUNT, action_id
 from bezique_env.core.layout import Array
 from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, box_of
 from bezique_env.envs.one_seat import OneSeatGames
 from bezique_env.errors import BeziqueError
-from bezique_env.game import Game
+from bezique_env.game.game import Game
 from bezique_env.rules import RulesLike
+from bezique_env.rules.actions import ACTION_COUNT, action_id
 
 
 class BeziqueEnv(gymnasium.Env[Array, Any]):

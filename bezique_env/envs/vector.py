@@ -8,12 +8,12 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from bezique_env.actions import ACTION_COUNT
 from bezique_env.core.layout import Array
 from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, box_of
 from bezique_env.envs.one_seat import OneSeatGames
 from bezique_env.errors import BeziqueError, IllegalAction, one_of
 from bezique_env.rules import RulesLike
+from bezique_env.rules.actions import ACTION_COUNT
 
 _MODES = {mode.name.lower(): mode for mode in AutoresetMode}
 _MODE_NAMES = {spelling: name for name, mode in _MODES.items() for spelling in (mode, mode.value)}

@@ -9,7 +9,9 @@ import numpy as np
 
 from bezique_env.core.layout import Array
 from bezique_env.errors import one_of
-from bezique_env.observations import feature_pieces, features, planes
+from bezique_env.observations import planes
+from bezique_env.observations.features import encoder as features
+from bezique_env.observations.features import layout as feature_pieces
 from bezique_env.observations.pieces import Piece, total_size
 from bezique_env.rules import RulesLike, as_rules
 

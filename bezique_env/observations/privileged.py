@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bezique_env.cards import KINDS
 from bezique_env.core.jit import kernel
 from bezique_env.core.layout import Array
 from bezique_env.observations import planes
@@ -10,6 +9,7 @@ from bezique_env.observations.encodings import Encoding
 from bezique_env.observations.pieces import Piece
 from bezique_env.observations.planes import write_planes
 from bezique_env.rules import MAX_PACKS, Rules
+from bezique_env.rules.cards import KINDS
 
 VERSION = 1
 

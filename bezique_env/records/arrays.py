@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bezique_env.actions import action_id
+from bezique_env.batch.game_array import REWARDS
 from bezique_env.core import kernels
 from bezique_env.core.layout import VIEW, Array
 from bezique_env.errors import RecordError, one_of
-from bezique_env.game_array import REWARDS
+from bezique_env.game.view import Views
 from bezique_env.observations.encodings import ENCODERS
 from bezique_env.records.files import each_record
 from bezique_env.records.record import Record
-from bezique_env.view import Views
+from bezique_env.rules.actions import action_id
 
 
 class Decisions(NamedTuple):

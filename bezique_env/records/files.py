@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bezique_env.errors import RecordError
+from bezique_env.files import encoding_of
 from bezique_env.records.record import Record
-from bezique_env.text_files import encoding_of
 
 _GZIP_MAGIC = b"\x1f\x8b"
 # An empty gzip member closes every write, so an append can tell a whole file without unpacking it.

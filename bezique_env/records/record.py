@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from bezique_env import rules_file
-from bezique_env.actions import ACTIONS, action_id
-from bezique_env.cards import CARDS
 from bezique_env.errors import BeziqueError, RecordError, did_you_mean, one_of, whole_number
-from bezique_env.game import EPISODES, Game, checked_deck
-from bezique_env.rules import Rules
+from bezique_env.game.game import EPISODES, Game, checked_deck
+from bezique_env.rules import Rules, rules_file
+from bezique_env.rules.actions import ACTIONS, action_id
+from bezique_env.rules.cards import CARDS
 
 VERSION = 1
 _FINED = "!"

@@ -5,13 +5,13 @@ from io import BytesIO
 from typing import Any
 
 from bezique_env.core.layout import Array
-from bezique_env.extras import require
-from bezique_env.game import Game
+from bezique_env.errors import require
+from bezique_env.game.game import Game
+from bezique_env.game.view import View
 from bezique_env.records import Record
 from bezique_env.render.page import write_page
 from bezique_env.render.scene import scene_of
 from bezique_env.render.writing import write_scene
-from bezique_env.view import View
 
 __all__ = ["picture", "replay_page", "text"]
 

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from bezique_env.actions import action_id
-from bezique_env.view import View
+from bezique_env.game.view import View
+from bezique_env.rules.actions import action_id
 
 
 class Opinion(NamedTuple):

@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from bezique_env.core.layout import Array
+from bezique_env.game.table import Move
 from bezique_env.render import card_art
 from bezique_env.render.card_art import GOLD, font
 from bezique_env.render.scene import Place, Scene
 from bezique_env.render.writing import declarations
-from bezique_env.table import Move
 
 # All multiples of 16, which video encoders want.
 _WIDTH, _HEADER, _ROW, _MIDDLE = 864, 48, 128, 176

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bezique_env.cards import CARDS, SUIT_WORDS, SUITS
 from bezique_env.errors import BeziqueError
-from bezique_env.game import Game
-from bezique_env.table import Move
-from bezique_env.view import View
+from bezique_env.game.game import Game
+from bezique_env.game.table import Move
+from bezique_env.game.view import View
+from bezique_env.rules.cards import CARDS, SUIT_WORDS, SUITS
 
 _LONGEST_NAME = 40
 

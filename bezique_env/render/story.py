@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from bezique_env.cards import CARDS
 from bezique_env.errors import RecordError, whole_number
-from bezique_env.game import Game
+from bezique_env.game.game import Game
 from bezique_env.records import Record
 from bezique_env.render.scene import Scene, in_words, scene_of, seat_names
 from bezique_env.render.writing import Spelling
+from bezique_env.rules.cards import CARDS
 
 
 @dataclass(frozen=True)

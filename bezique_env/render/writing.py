@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 
-from bezique_env.cards import SUIT_SYMBOLS, SUITS
+from bezique_env.game.table import Move
 from bezique_env.render.scene import Place, Scene
-from bezique_env.table import Move
+from bezique_env.rules.cards import SUIT_SYMBOLS, SUITS
 
 Spelling = Callable[[str], str]
 

@@ -13,7 +13,7 @@ from agents.arena.plan import Plan, block_spans
 from agents.arena.runner import Runner
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
-from bezique_env.game_array import GameArray
+from bezique_env.batch.game_array import GameArray
 from bezique_env.rules import as_rules
 
 PER_GAME = ("dealer", "scores", "margins", "winner", "deals", "forfeited", "moves")

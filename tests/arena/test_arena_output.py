@@ -19,7 +19,7 @@ from agents.arena.runner import Runner
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.cli import main
-from bezique_env import extras
+from bezique_env import errors
 from bezique_env.agent import ChoosingAgent
 
 MARKUP = '=1,"[/red]<img src=x onerror=alert(1)>$\\x$'
@@ -90,7 +90,7 @@ def test_cyclic_results_get_a_warning():
 
 
 def test_without_the_extra_only_the_report_is_missing(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(extras, "find_spec", lambda module: None)
+    monkeypatch.setattr(errors, "find_spec", lambda module: None)
     evaluate(["greedy", "random"], "mini", 2, out=tmp_path)
     assert {file.name for file in tmp_path.iterdir()} == {"games.csv", "summary.json", "state.json"}
     (line,) = capsys.readouterr().err.splitlines()

@@ -1,0 +1,192 @@
+"""`Batch`: many games stepped together, for training."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bezique_env.batch.game_array import GameArray
+from bezique_env.core import kernels
+from bezique_env.core.layout import NONE, Array
+from bezique_env.errors import BeziqueError, whole_number
+from bezique_env.game.game import Game
+from bezique_env.game.view import Views
+from bezique_env.observations import encodings, planes
+from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules.actions import ACTION_COUNT
+
+# Games moved and encoded in one go: few enough that they are still in the cache when encoded.
+_CHUNK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The outcome of a move in every game. Where `done`, the first three are of the next game."""
+
+    observation: Array  # [games, size], the mover's
+    mask: Array  # [games, actions]
+    to_move: Array  # [games]
+    rewards: Array  # [games, players]
+    done: Array  # [games]
+    illegal: Array  # [games], where an action was fined or forfeited
+    final_scores: Array  # [games, sides], 0 unless done
+    final_margins: Array  # [games, sides], 0 unless done
+    winner: Array  # [games], a side; -1 for a draw or unless done
+
+
+class Batch:
+    """Games that restart as they finish. Results depend on neither `size` nor `threads`."""
+
+    def __init__(
+        self,
+        rules: RulesLike,
+        size: int,
+        seed: int | None = None,
+        *,
+        episode: str = "deal",
+        reward: str = "win",
+        encoding: str = "planes",
+        draw: str = "order",
+        illegal: str = "raise",
+        threads: int = 1,
+    ) -> None:
+        self.rules = as_rules(rules)
+        self.encoding = encodings.encoding(encoding, self.rules)
+        self.threads = whole_number("threads", threads, 1, 1024)
+        self._games = GameArray(
+            self.rules,
+            size,
+            seed,
+            episode=episode,
+            reward=reward,
+            draw=draw,
+            illegal=illegal,
+            extra_bytes=self.encoding.size * self.encoding.dtype.itemsize + 200,
+        )
+        size, sides = len(self._games), self.rules.sides
+        self._layout: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {
+            "observation": ((size, self.encoding.size), self.encoding.dtype),
+            "mask": ((size, ACTION_COUNT), np.dtype(np.bool_)),
+            "to_move": ((size,), np.dtype(np.int64)),
+            "rewards": ((size, self.rules.players), np.dtype(np.float32)),
+            "done": ((size,), np.dtype(np.bool_)),
+            "illegal": ((size,), np.dtype(np.bool_)),
+            "final_scores": ((size, sides), np.dtype(np.int64)),
+            "final_margins": ((size, sides), np.dtype(np.float64)),
+            "winner": ((size,), np.dtype(np.int64)),
+        }
+        self._started = False
+        # Kept apart from the states, so that choosing and checking need not fetch each from memory.
+        self._legal_sets = np.zeros(size, np.int64)
+        self._dice = self._games.states["stream"].copy()
+
+    def __len__(self) -> int:
+        return len(self._games)
+
+    def reset(self, seed: int | None = None) -> Step:
+        """Deal new games: the next of each row's stream, or the first of a new seed's."""
+        if seed is not None:
+            self._games.reseed(seed)
+            self._dice = self._games.states["stream"].copy()
+        self._games.restart()
+        self._started = True
+        step = Step(**{name: np.zeros(*form) for name, form in self._layout.items()})
+        step.winner.fill(NONE)
+        self._run(None, step)
+        return step
+
+    def step(self, actions: Any, out: Step | None = None) -> Step:
+        """Make one move in every game. The arrays are fresh, unless `out` is given to be reused."""
+        games = self._dealt()
+        if out is None:
+            out = Step(**{name: np.empty(*form) for name, form in self._layout.items()})
+        else:
+            self._check_buffers(out)
+        # A copy, since the caller's array might be one of the buffers about to be written.
+        self._run(games.checked_actions(games.all_rows, actions, self._legal_sets).copy(), out)
+        return out
+
+    def random_actions(self) -> Array:
+        """A uniformly random legal action for every game."""
+        actions = np.empty(len(self._dealt()), np.int64)
+        kernels.random_actions(self._legal_sets, self._dice, actions)
+        return actions
+
+    def views(self, rows: Any = None) -> Views:
+        """The movers' views, in all games or in `rows`."""
+        return self._dealt().views(rows)
+
+    def game(self, row: int) -> Game:
+        """A copy of one game."""
+        return self._dealt().game(row)
+
+    def state(self) -> Array:
+        """Every whole state, hidden cards included, relative to its mover. For critics only."""
+        return self._dealt().privileged()
+
+    def _dealt(self) -> GameArray:
+        if not self._started:
+            raise BeziqueError("call reset() first")
+        return self._games
+
+    def _check_buffers(self, out: Step) -> None:
+        if not isinstance(out, Step):
+            raise BeziqueError(f"out must be a Step from this batch, not {type(out).__name__}")
+        for name, (shape, dtype) in self._layout.items():
+            array = getattr(out, name)
+            fits = isinstance(array, np.ndarray) and array.shape == shape and array.dtype == dtype
+            if not (fits and array.flags.carray):
+                raise BeziqueError(f"out.{name} must be a writable {dtype} array of shape {shape}")
+
+    def _run(self, actions: Array | None, out: Step) -> None:
+        size = len(self)
+        shares = min(self.threads, size)
+        if shares == 1:
+            return self._run_share(actions, out, 0, size)
+        edges = [size * share // shares for share in range(shares + 1)]
+        pool = _thread_pool(os.getpid(), shares - 1)
+        others = [
+            pool.submit(self._run_share, actions, out, start, stop)
+            for start, stop in pairwise(edges[1:])
+        ]
+        self._run_share(actions, out, 0, edges[1])
+        for other in others:
+            other.result()
+
+    def _run_share(self, actions: Array | None, out: Step, start: int, stop: int) -> None:
+        games = self._games
+        for first in range(start, stop, _CHUNK):
+            part = slice(first, min(first + _CHUNK, stop))
+            states = games.states[part]
+            if actions is not None:
+                kernels.step_all(
+                    games.specs,
+                    states,
+                    actions[part],
+                    games.on_illegal,
+                    games.by_points,
+                    out.rewards[part],
+                    out.done[part],
+                    out.illegal[part],
+                    out.final_scores[part],
+                    out.final_margins[part],
+                    out.winner[part],
+                )
+            if self.encoding.name == "planes":
+                planes.encode_movers(games.specs, states, out.observation[part])
+            else:
+                encode = encodings.ENCODERS[self.encoding.name]
+                encode(games.specs, games.views(part).records, out.observation[part])
+            planes.write_turns(states, out.mask[part], out.to_move[part], self._legal_sets[part])
+
+
+@cache
+def _thread_pool(process: int, workers: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="bezique")

@@ -1,0 +1,102 @@
+"""Files: reading them as people save them, checking them, and writing them safely."""
+
+import codecs
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import filelock
+import msgspec
+from boltons.fileutils import atomic_save
+
+from bezique_env.errors import BeziqueError
+
+T = TypeVar("T")
+
+LOCK_FILE = ".lock"
+# On Windows a virus scanner may hold a file for a moment, and replacing it fails meanwhile.
+_PAUSES = (0.05, 0.2, 0.5, 1.0, 3.0) if os.name == "nt" else ()
+
+
+def encoding_of(first_bytes: bytes) -> str:
+    """The codec for a file that starts so: Notepad and PowerShell write UTF-16 with a BOM."""
+    is_utf16 = first_bytes.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "utf-16" if is_utf16 else "utf-8-sig"
+
+
+def read_text(path: str | os.PathLike[str], error: type[BeziqueError] = BeziqueError) -> str:
+    """A small file's text, with no BOM and plain newlines. The caller names the file in errors."""
+    try:
+        data = Path(path).read_bytes()
+        text = data.decode(encoding_of(data))
+    except OSError as cause:
+        raise error(f"cannot be read: {cause.strerror}") from None
+    except UnicodeDecodeError:
+        raise error("is not UTF-8 text: save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_format(
+    source: object, header: Any, kind: str, version: int, error: type[BeziqueError] = BeziqueError
+) -> None:
+    """Refuse a stored header that is not of the format `kind`, or is newer than `version`."""
+    if not isinstance(header, dict) or header.get("format") != kind:
+        raise error(f"{source} is not a {kind} file")
+    if header.get("version") not in range(1, version + 1):
+        raise error(
+            f"{source} is in version {header.get('version')!r} of its format, "
+            f"and this release reads up to {version}: upgrade bezique"
+        )
+
+
+def validated(
+    source: object, data: Any, form: type[T], error: type[BeziqueError] = BeziqueError
+) -> T:
+    """Parsed JSON or TOML as the dataclass or other type `form`, or an error naming the field."""
+    try:
+        return msgspec.convert(data, form)
+    except msgspec.ValidationError as cause:
+        raise error(f"{source}: {str(cause).replace('`$.', '`')}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is whole. A crash leaves the old one."""
+    draft = f".{path.name}.{os.getpid()}.partial"
+    with atomic_save(os.fspath(path), part_file=draft, overwrite_part=True) as file:
+        yield file
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file's content, so that a crash leaves the old or the new, never a part."""
+    for pause in (*_PAUSES, None):
+        try:
+            with replacing(path) as file:
+                file.write(data)
+            return
+        except PermissionError:
+            if pause is None:
+                raise
+            time.sleep(pause)
+
+
+def write_json(path: Path, data: Mapping[str, Any]) -> None:
+    write_atomically(path, (json.dumps(data, indent=2) + "\n").encode())
+
+
+@contextmanager
+def locked(folder: Path, holder: str) -> Iterator[None]:
+    """Have a folder to oneself until the block or the process ends. `holder` is as in "run"."""
+    lock = filelock.FileLock(folder / LOCK_FILE, blocking=False, thread_local=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise BeziqueError(f"another {holder} is using {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()

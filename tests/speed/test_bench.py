@@ -1,0 +1,87 @@
+"""`bezique bench` and the comparison with peers: what they count, never how fast it is."""
+
+import json
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+from presets import PRESETS
+
+import bezique_env as bz
+from agents.cli import main
+from agents.speed import sections, workloads
+
+sys.path.append(str(Path(__file__).parents[2]))
+from benchmarks import measuring, peers, report
+
+
+def test_a_rate_covers_whole_calls(monkeypatch):
+    monkeypatch.setattr(workloads.time, "perf_counter", count(10, 2).__next__)
+    assert workloads.rate(iter([6, 6, 24]).__next__, 5) == 36 / 6
+
+
+def test_a_batch_counts_the_decisions_that_it_makes(monkeypatch):
+    work, done, step = workloads.batch_decisions("mini", 8), [], bz.Batch.step
+
+    def counting(batch, actions, out):
+        done.extend(step(batch, actions, out).done)
+
+    monkeypatch.setattr(bz.Batch, "step", counting)
+    assert work() == len(done)
+    assert sum(done) >= 8
+
+
+def test_the_aec_loop_counts_only_decisions(monkeypatch):
+    env = bz.env(episode="deal")
+    monkeypatch.setattr(bz, "env", lambda **_: env)
+    decisions = workloads.aec_decisions()()
+    assert decisions == len(bz.records.Record.from_game(env.unwrapped.game).actions)
+
+
+def test_chosen_sections_as_json(capsys):
+    assert main(["bench", "presets", "bots", "environment", "--seconds", "0.001", "--json"]) == 0
+    measured = json.loads(capsys.readouterr().out)["sections"]
+    assert list(measured) == ["presets", "bots", "environment"]
+    assert sorted(figure["name"] for figure in measured["presets"]) == sorted(PRESETS)
+
+
+@pytest.mark.parametrize("arguments", ["presets treads", "--seconds nan", "--agents nobody"])
+def test_mistakes_are_refused_before_measuring(capsys, arguments):
+    assert main(["bench", *arguments.split()]) == 2
+    assert capsys.readouterr().out == ""
+
+
+def test_memory_is_counted_and_linear():
+    state, small, _, large, _ = (figure.value for figure in sections.memory((500, 5000)))
+    assert state + bz.encoding().size < large < 1.1 * small
+
+
+def test_rounds_alternate():
+    turns = []
+    timers = {name: lambda _, name=name: turns.append(name) or len(turns) for name in "abc"}
+    rounds = measuring.interleave(timers, measuring.QUICK)
+    assert rounds == {"a": [1, 6], "b": [2, 5], "c": [3, 4]}
+
+
+def test_the_report_takes_ratios_within_rounds_and_marks_misses(tmp_path):
+    ours = (measuring.AEC, measuring.HEURISTIC, measuring.ONE_THREAD, measuring.TWO_THREADS)
+    rounds = {name: [1.0, 2.0, 3.0] for name in (*PRESETS, *ours, *peers.PEERS)}
+    rounds |= {"two_player": [30.0, 22.0, 3.0], "rubicon": [1.0, 1.0, 1.0]}
+    results = {
+        "machine": sections.machine(),
+        "peers": {},
+        "budget": measuring.QUICK._asdict(),
+        "rounds": rounds,
+        "training": [{"value": value} for value in (60_000, 100, 5)],
+        "start": [{"value": value} for value in (20, 3)],
+        "memory": [{"value": value} for value in (1500, 2000, 100, 2001, 900)],
+        "refusal": "too many",
+    }
+    targets = report.targets(results)
+    assert targets[0].measured.startswith("11.00 times")
+    assert "rubicon" in targets[1].what
+    assert "".join("ny"[target.met] for target in targets) == "ynnnnnynynyyny"
+    assert report.markdown(results).count("**no**") == 8
+    report.draw_chart(results, tmp_path / "speed.png")
+    assert (tmp_path / "speed.png").read_bytes().startswith(b"\x89PNG")
