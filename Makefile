@@ -7,12 +7,17 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 # Two processes share the machine, so neither should start a thread for every core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+PYTEST := $(ONE_THREAD) $(BIN)/python -m pytest -n 2 --dist worksteal
+ENGINE_TESTS := tests/core tests/game tests/batch tests/observations
 
-.PHONY: help demo test install lint notebooks wheel lowest
+.PHONY: help demo test slow bounds examples kernels install lint notebooks wheel lowest
 
 help:
 	@echo "make demo       train for $(MINUTES) minutes, then rank the policy against the bots"
-	@echo "make test       run the tests"
+	@echo "make test       run the quick tests"
+	@echo "make slow       run the tests that are marked slow"
+	@echo "make bounds     run the engine's tests with Numba's bounds checks"
+	@echo "make examples   run the examples at a small budget"
 	@echo "make install    install every extra and the development tools in $(VENV)"
 	@echo "make lint       check style and types"
 	@echo "make notebooks  run the notebooks at a small budget, leaving the files as they are"
@@ -29,9 +34,20 @@ demo: $(VENV)/.demo-installed
 	$(BIN)/python train.py --minutes $(MINUTES) --out $$run; \
 	$(BIN)/python evaluate.py $$run random greedy heuristic --deals 2000 --records --out $$run-tournament
 
-test: install
+test: kernels
+	$(PYTEST) -m "not slow" $(ARGS)
+
+slow: kernels
+	$(PYTEST) -m slow $(ARGS)
+
+bounds: install
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m "not slow" $(ENGINE_TESTS) $(ARGS)
+
+examples: kernels
+	$(ONE_THREAD) $(BIN)/python examples/run.py
+
+kernels: install
 	$(ONE_THREAD) $(BIN)/python tests/compile_kernels.py
-	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 install: $(VENV)/.dev-installed
 
