@@ -105,6 +105,33 @@ def _expand_bits(_: Any, array: Any, start: Any, bits: Any, count: Any) -> Any:
 expand_bits: Any = _expand_bits
 
 
+@intrinsic
+def record_after(_: Any, record: Any, count: Any) -> Any:
+    """The record that lies `count` records further on in memory."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return record(record, types.int64), generate
+
+
+@intrinsic
+def clip(_: Any, record: Any, limit: Any) -> Any:
+    """Bring every number in a record of float32 fields to within `limit` of zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        numbers = builder.bitcast(args[0], ir.FloatType().as_pointer())
+        with cgutils.for_range(builder, ir.IntType(64)(record.size // 4)) as loop:
+            place = builder.gep(numbers, [loop.index])
+            number = builder.load(place)
+            for test, bound in ((">", args[1]), ("<", builder.fneg(args[1]))):
+                number = builder.select(builder.fcmp_ordered(test, number, bound), bound, number)
+            builder.store(number, place)
+        return context.get_dummy_value()
+
+    return types.void(record, types.float32), generate
+
+
 def scratch(dtype: np.dtype[Any]) -> Callable[[], Any]:
     """A function that gives a zeroed record on its caller's stack. Never return that record."""
     record = numba.from_dtype(dtype)

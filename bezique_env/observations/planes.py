@@ -122,6 +122,15 @@ def encode_views(specs: Array, views: Array, out: Array) -> None:
 
 
 @kernel
+def encode_seats(specs: Array, states: Array, rows: Array, seats: Array, out: Array) -> None:
+    """Encode what `seats` see of the games in `rows`. A seat of NONE stands for the mover."""
+    for index in range(len(rows)):
+        state = states[rows[index]]
+        seat = state.table.to_move if seats[index] == NONE else seats[index]
+        write_planes(specs[0], state.table, seat, state.hands[seat], out, index * out.shape[1])
+
+
+@kernel
 def encode_movers(specs: Array, states: Array, out: Array) -> None:
     """As `encode_views` for each game's mover, without copying the views first."""
     for row in range(len(states)):

@@ -1,4 +1,4 @@
-"""Kernels are compiled once for all rules, and again whenever their source changes."""
+"""Kernels are compiled once for all rules, and again whenever what they are made from changes."""
 
 import os
 import shutil
@@ -6,11 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
 from numba.core import event
 from presets import PRESETS
 
 import bezique_env as bz
-from bezique_env.core import kernels
+from bezique_env.core import kernel_cache, kernels, rng
+from bezique_env.core.jit import helper, kernel
+from bezique_env.observations import planes
+from bezique_env.observations.features import compact, prospects
 
 SEED_A_STREAM = """
 import numpy as np
@@ -18,6 +23,11 @@ from bezique_env.core import kernels, layout
 states = np.zeros(1, layout.STATE)
 kernels.seed_streams(states, np.uint64(1), 0)
 print(states["stream"][0])
+"""
+OVERRUN = """
+import numpy as np
+from bezique_env.core.jit import kernel
+print(kernel(lambda numbers: numbers[2])(np.arange(9)[:2]))
 """
 
 
@@ -40,23 +50,97 @@ def test_changing_the_rules_compiles_nothing():
     assert len(kernels.step_all.signatures) == loaded
 
 
+def run(script, folder, **variables):
+    return subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=folder,
+        env={**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache"), **variables},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.slow
 def test_the_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
     package = shutil.copytree(Path(bz.__file__).parent, tmp_path / "bezique_env")
-
-    def run():
-        done = subprocess.run(
-            [sys.executable, "-c", SEED_A_STREAM],
-            cwd=tmp_path,
-            env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")},
-            capture_output=True,
-            text=True,
-            check=True,
-        )
-        return done.stdout, "compiling" in done.stderr
-
-    stream, compiled = run()
-    assert compiled and run() == (stream, False)
+    first, second = run(SEED_A_STREAM, tmp_path), run(SEED_A_STREAM, tmp_path)
+    assert "compiling" in first.stderr and (second.stdout, second.stderr) == (first.stdout, "")
     source = package / "core" / "rng.py"
     source.write_text(source.read_text() + "\n_GOLDEN += np.uint64(2)\n")
-    changed, compiled = run()
-    assert compiled and changed != stream
+    changed = run(SEED_A_STREAM, tmp_path)
+    assert "compiling" in changed.stderr and changed.stdout not in ("", first.stdout)
+
+
+def test_an_edit_recompiles_the_kernels_that_it_reaches_and_no_others(monkeypatch):
+    def files():
+        all_three = (kernels.step_all, planes.encode_views, compact.encode_views)
+        return np.array([kernel_cache.KernelCache(one).path(()) for one in all_three])
+
+    before = files()
+    for module, name, value, reached in (
+        (prospects, "AT_LEAST", prospects.AT_LEAST[::-1], [False, False, True]),
+        (compact, "new_prospects", compact.new_reading, [False, False, True]),
+        (rng, "_mix", helper(lambda bits: bits), [True, False, False]),
+        (planes, "_SEAT_SIZE", 1, [False, True, False]),
+    ):
+        with monkeypatch.context() as patch:
+            patch.setattr(module, name, value)
+            assert (files() != before).tolist() == reached
+    assert (files() == before).all()
+
+
+def doubled(number):
+    return 2 * number
+
+
+def is_compiled_again():
+    with event.install_recorder("numba:compile") as compiled:
+        assert kernel(doubled)(21) == 42
+    return bool(compiled.buffer)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda code: b"",
+        lambda code: code[:-99],
+        lambda code: code[:999] + bytes(99) + code[1098:],
+    ],
+)
+def test_a_damaged_file_is_replaced(tmp_path, monkeypatch, damage):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert is_compiled_again() and not is_compiled_again()
+    (path,) = tmp_path.glob("bezique/*/*")
+    assert path.parent.name.startswith(kernels.step_all.targetctx.codegen().magic_tuple()[1])
+    path.write_bytes(damage(path.read_bytes()))
+    assert is_compiled_again() and not is_compiled_again()
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, monkeypatch, capsys):
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "a file"))
+    assert is_compiled_again() and is_compiled_again()
+    assert capsys.readouterr().err.count("set NUMBA_CACHE_DIR to another folder") == 1
+
+
+def test_a_full_disk_costs_only_time(tmp_path, monkeypatch):
+    def refuse(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(os, "fsync", refuse)
+    assert is_compiled_again() and is_compiled_again()
+    assert list(tmp_path.glob("bezique/*/*.bin")) == []
+
+
+@pytest.mark.slow
+def test_bounds_checks_are_honoured_and_cached_apart(tmp_path):
+    assert run(OVERRUN, tmp_path, NUMBA_BOUNDSCHECK="0").stdout == "2\n"
+    assert "IndexError" in run(OVERRUN, tmp_path, NUMBA_BOUNDSCHECK="1").stderr
+    unchecked = run(OVERRUN, tmp_path, NUMBA_BOUNDSCHECK="0")
+    assert (unchecked.stdout, unchecked.stderr) == ("2\n", "")
+
+
+def test_switching_the_compiler_off_is_explained(tmp_path):
+    done = run("import agents, bezique_env; bezique_env.Game()", tmp_path, NUMBA_DISABLE_JIT="1")
+    assert "BeziqueError: NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]

@@ -1,4 +1,4 @@
-"""The features of one legal action. `feature_pieces` says what each means."""
+"""The features of one legal action. `layout` says what each means."""
 
 import math
 
@@ -52,14 +52,22 @@ def _describe_suit(table: Record, hand: Record, reading: Record, suit: int, row:
 
 @helper
 def describe_card(
-    spec: Record, view: Record, reading: Record, prospects: Record, card: int, row: Record
+    spec: Record,
+    table: Record,
+    seat: int,
+    hand: Record,
+    legal: int,
+    reading: Record,
+    prospects: Record,
+    card: int,
+    row: Record,
 ) -> None:
-    table, hand, suit = view.table, view.hand, suit_of(card)
+    suit = suit_of(card)
     _describe_suit(table, hand, reading, suit, row)
     row.rank[rank_of(card)] = 1
     row.bezique_card = card == QUEEN_OF_SPADES or card == JACK_OF_DIAMONDS
     row.twins = hand.count[card] - 1
-    place = table.seats[view.seat]
+    place = table.seats[seat]
     played_copy = most_worn(place, card)
     if played_copy != NONE:
         row.known = 1
@@ -78,20 +86,20 @@ def describe_card(
     row.overtake_chance = overtake_chance(reading, card)
     row.void_chance = void_chance(reading, suit)
     if spec.sides < spec.players:
-        partner = table.seats[spec.seat_after[view.seat + 2]]
+        partner = table.seats[spec.seat_after[seat + 2]]
         row.partner_void = partner.lacks & suit_cards(suit) == suit_cards(suit)
 
     row.stake = (table.trick_points + spec.card_points[card]) / 20
     row.declarable = squash(prospects.declarable[card])
     row.declarable_drop = squash(prospects.ready_best - prospects.declarable[card])
     if table.trick_size > 0:
-        winners = beating(spec, table.trump, table.best_card) & view.legal
+        winners = beating(spec, table.trump, table.best_card) & legal
         row.follows = suit == suit_of(table.trick[0])
         if has(winners, card):
             row.beats_best = 1
             row.cheapest_winner = (winners & suit_cards(suit)) >> card == 1
             row.declarable_if_beats = row.declarable
-        elif spec.side[table.best_seat] != spec.side[view.seat]:
+        elif spec.side[table.best_seat] != spec.side[seat]:
             row.stake = -row.stake
     for goal in range(GOALS):
         row.loss[goal] = squash(prospects.loss[card, goal])
@@ -102,7 +110,9 @@ def describe_card(
 @helper
 def describe_declaration(
     spec: Record,
-    view: Record,
+    table: Record,
+    seat: int,
+    hand: Record,
     reading: Record,
     prospects: Record,
     share: int,
@@ -115,21 +125,21 @@ def describe_declaration(
         row.ready_after = squash(prospects.ready_total)
         return
     row.is_seven = action == EXCHANGE_SEVEN
-    menu = menu_of(spec, view.table)
+    menu = menu_of(spec, table)
     for index in range(menu.size):
         if menu.rows[index].action == action:
             row.goal[goal_of(menu.rows[index])] = 1
             if menu.rows[index].suit != NONE:
-                _describe_suit(view.table, view.hand, reading, menu.rows[index].suit, row)
+                _describe_suit(table, hand, reading, menu.rows[index].suit, row)
 
-    table, hand, after = _new_table(), _new_hand(), new_prospects()
-    copy_into(table, view.table)
-    copy_into(hand, view.hand)
-    points = declare(spec, table, view.seat, hand, action)
-    assess(spec, table, view.seat, hand, reading.unseen, share, after)
+    table_after, hand_after, after = _new_table(), _new_hand(), new_prospects()
+    copy_into(table_after, table)
+    copy_into(hand_after, hand)
+    points = declare(spec, table_after, seat, hand_after, action)
+    assess(spec, table_after, seat, hand_after, reading.unseen, share, after)
     row.points = squash(points)
     row.points_below_best = squash(prospects.ready_best - points)
     row.worth_after = squash(total_worth(after) + points - total_worth(prospects))
     row.ready_after = squash(after.ready_total)
-    shown_before = view.table.seats[view.seat].shown_count
-    row.cards_revealed = (table.seats[view.seat].shown_count - shown_before) / 4
+    shown_before = table.seats[seat].shown_count
+    row.cards_revealed = (table_after.seats[seat].shown_count - shown_before) / 4

@@ -2,6 +2,11 @@
 
 Chances treat every unseen copy as reaching the hand independently, and ignore the need to win a
 trick. They are estimates for features and bots: the rules themselves are in `core.melds`.
+
+`_count_part` keeps its own test of whether a copy may serve again. Under re-scoring it counts a
+copy whose combination is still whole, which `melds.may_serve` refuses: playing another of the
+cards would free it, so it is still a prospect. `features` version 1 is frozen with those numbers.
+What may be declared now is always asked of `core.melds`.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The features that all of a view's actions share. `feature_pieces` says what each means."""
+"""The features that all of a view's actions share. `layout` says what each means."""
 
 from bezique_env.core.card_sets import has, rank_of, suit_of
 from bezique_env.core.intrinsics import bit_count, scratch
@@ -37,15 +37,20 @@ _new_hand = scratch(HAND)
 
 @helper
 def describe_table(
-    spec: Record, view: Record, reading: Record, prospects: Record, out: Record
+    spec: Record,
+    table: Record,
+    seat: int,
+    hand: Record,
+    reading: Record,
+    prospects: Record,
+    out: Record,
 ) -> None:
-    table = view.table
     rounds = table.stock_size // spec.players
     out.stock_share = table.stock_size / spec.deck_size
     if rounds < 4:
         out.stock_rounds[rounds] = 1
     out.stock_rounds[4] = 1 / max(rounds, 1)
-    out.hand_share = table.seats[view.seat].hand_size / spec.hand_size
+    out.hand_share = table.seats[seat].hand_size / spec.hand_size
     out.no_trumps = table.trump == NONE
     if table.turn_up != NONE:
         rank = rank_of(table.turn_up)
@@ -58,11 +63,11 @@ def describe_table(
     out.total_worth = total_worth(prospects) / 300
     out.ready[0], out.ready[1] = squash(prospects.ready_best), squash(prospects.ready_total)
     out.ready[2] = bit_count(prospects.ready) / max(rounds, 1)
-    _describe_trick(spec, table, view.seat, out)
-    _count_cards(view, reading, out)
-    _describe_rivals(spec, table, view.seat, reading, out)
-    describe_habits(spec, table, spec.side[view.seat], out)
-    _describe_stakes(spec, table, spec.side[view.seat], out)
+    _describe_trick(spec, table, seat, out)
+    _count_cards(table, hand, reading, out)
+    _describe_rivals(spec, table, seat, reading, out)
+    describe_habits(spec, table, spec.side[seat], out)
+    _describe_stakes(spec, table, spec.side[seat], out)
 
 
 @inlined
@@ -83,18 +88,18 @@ def _describe_trick(spec: Record, table: Record, seat: int, out: Record) -> None
 
 
 @inlined
-def _count_cards(view: Record, reading: Record, out: Record) -> None:
+def _count_cards(table: Record, hand: Record, reading: Record, out: Record) -> None:
     for card in range(KINDS):
         rank = min(rank_of(card), NINE)
-        counts = out.trumps if suit_of(card) == view.table.trump else out.plain
-        counts[_OWN, rank] += view.hand.count[card] * 0.5
+        counts = out.trumps if suit_of(card) == table.trump else out.plain
+        counts[_OWN, rank] += hand.count[card] * 0.5
         counts[_UNSEEN, rank] += reading.unseen[card]
         counts[_RIVALS, rank] += reading.rival_known[card] * 0.5
     for rank in range(NINE + 1):
         out.trumps[_UNSEEN, rank] = squash(100 * out.trumps[_UNSEEN, rank])
         out.plain[_UNSEEN, rank] = squash(50 * out.plain[_UNSEEN, rank])
     for column, card in enumerate((QUEEN_OF_SPADES, JACK_OF_DIAMONDS)):
-        out.bezique_cards[_OWN, column] = view.hand.count[card] * 0.5
+        out.bezique_cards[_OWN, column] = hand.count[card] * 0.5
         out.bezique_cards[_UNSEEN, column] = reading.unseen[card] * 0.5
         out.bezique_cards[_RIVALS, column] = reading.rival_known[card] * 0.5
 
