@@ -1,1 +1,6 @@
-"""Trained policies: their files, and playing them without torch."""
+"""Policies: the base class, checkpoints, and playing them without torch."""
+
+from agents.policy.agent import Policy
+from agents.policy.trained import load_policy
+
+__all__ = ["Policy", "load_policy"]

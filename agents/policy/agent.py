@@ -1,121 +1,182 @@
-"""A trained policy as an agent."""
+"""`Policy`: the base of every agent that gives each action a logit."""
 
 import math
 import warnings
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import bezique_env as bz
-from agents.policy import checkpoint
-from agents.policy.checkpoint import Description
-from agents.policy.inference import Forward, NumpyNetwork, observe
-from agents.policy.tensor_files import CheckpointError
-from bezique_env.core.layout import NONE, Array
-from bezique_env.errors import require
+from bezique_env.core.layout import Array
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
-BUILT_IN_NETWORKS = {"scorer": "features", "mlp": "planes"}  # and their encodings
-_CHUNK = 512  # views at a time, so that the activations stay in the cache
+_CHUNK = 512  # views at a time, so that a network's activations stay in the cache
 
 
 class Policy(bz.Agent):
-    """Plays the network's best action; with a `temperature` above 0, draws one from it."""
+    """An agent made from logits. A subclass writes `predict`, and inherits the rest.
 
+    `evaluate`, `probabilities`, `distribution` and `values` take `Views`, and give a row for each;
+    or one `View`, and give that row alone.
+
+    Args:
+        seed: Fixes the moves that are drawn.
+        temperature: 0 plays the action with the highest logit. Above 0, an action is drawn from
+            the softmax of the logits divided by it.
+
+    Attributes:
+        trained_on: The rules that it learned, if known. Playing others gives a warning.
+        encoding: What it reads, as `bz.encoding` takes it. With `trained_on`, rules that give
+            observations of another size are refused.
+        reward: The kind of reward that `values` are in.
+        recurrent: Whether it remembers its earlier decisions, so that a view alone does not fix
+            its logits.
+        path: The file that it came from, if any.
+
+    Example:
+        class LowestId(Policy):
+            def predict(self, views):
+                return np.tile(-np.arange(59.0), (len(views), 1))
+    """
+
+    name = "policy"
+    temperature = 0.0
+    trained_on: bz.Rules | None = None
+    encoding: Any = None
+    reward = "points"
+    recurrent = False
     path: Path | None = None
+    _accepted: frozenset[bz.Rules] = frozenset()
 
-    def __init__(
-        self,
-        forward: Forward,
-        description: Description,
-        seed: int | None = None,
-        temperature: float = 0.0,
-    ) -> None:
+    def __init__(self, seed: int | None = None, temperature: float | None = None) -> None:
+        if temperature is not None:
+            self.temperature = checked_temperature(temperature)
         super().__init__(seed)
-        self.forward, self.description = forward, description
-        self.temperature = checked_temperature(temperature)
-        self._checked = {description.rules}
 
-    @property
-    def reward(self) -> str:
-        return self.description.reward
+    def predict(self, views: bz.Views) -> Array | tuple[Array, Array]:
+        """Logits [views, 59], or those and values [views]. Illegal actions' logits are ignored."""
+        raise NotImplementedError
 
     def check_rules(self, rules: bz.Rules) -> None:
-        if rules in self._checked:
+        trained = self.trained_on
+        if trained is None or rules == trained or rules in self._accepted:
             return
-        trained, encoding = self.description.rules, self.description.encoding
-        if bz.encoding(encoding, rules).size != bz.encoding(encoding, trained).size:
-            raise bz.BeziqueError(
-                f"{self.name} cannot play {rules.name}: "
-                f"it reads the {encoding} of {trained.players} players"
-            )
-        self._checked.add(rules)
+        if self.encoding is not None:
+            layout = bz.encoding(self.encoding, trained)
+            if bz.encoding(self.encoding, rules).size != layout.size:
+                same_table = rules.players == trained.players
+                whose = trained.name if same_table else f"{trained.players} players"
+                raise bz.BeziqueError(
+                    f"{self.name} cannot play {rules.name}: it reads the {layout.name} of {whose}"
+                )
+        self._accepted |= {rules}
         warnings.warn(f"{self.name} was trained on {trained.name}, not {rules.name}", stacklevel=2)
 
     def act(self, views: bz.Views) -> Array:
-        logits = self.evaluate(views)[0]
+        logits = self._choice_logits(views)
+        if not self.temperature:
+            return logits.argmax(axis=1)
+        # The Gumbel-max trick. Every action takes a number from the stream, legal or not.
+        uniform, scaled = self.rng.random(logits.shape), _scaled(logits, self.temperature)
+        possible = scaled > -np.inf
+        scaled[possible] -= np.log(-np.log(1 - uniform[possible]))
+        return scaled.argmax(axis=1)
+
+    def evaluate(self, views: bz.Views | bz.View) -> tuple[Array, Array]:
+        """Logits, minus infinity where illegal; and values, NaN if `predict` gives none."""
+        many = _as_many(views)
+        self.check_rules(many.rules)
+        logits, values = self._predicted(many, _mask_of(many))
+        return _like(views, logits), _like(views, values)
+
+    def probabilities(self, views: bz.Views | bz.View) -> Array:
+        """The softmax of the logits, whatever the temperature."""
+        logits = self._choice_logits(_as_many(views))
+        return _like(views, _softmax(logits - logits.max(axis=1, keepdims=True)))
+
+    def distribution(self, views: bz.Views | bz.View) -> Array:
+        """The chance that `act` plays each action, at this policy's temperature."""
+        logits = self._choice_logits(_as_many(views))
         if self.temperature:
-            logits = logits / self.temperature + self.rng.gumbel(size=logits.shape)
-        return logits.argmax(axis=1)
+            return _like(views, _softmax(_scaled(logits, self.temperature)))
+        return _like(views, np.eye(ACTION_COUNT)[logits.argmax(axis=1)])
 
-    def probabilities(self, views: bz.Views) -> Array:
-        """The network's distribution over all actions, [views, actions]."""
-        logits = self.evaluate(views)[0]
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
+    def values(self, views: bz.Views | bz.View) -> Array:
+        """The further reward that the viewing seat expects."""
+        values = self.evaluate(views)[1]
+        if np.isnan(values).any():
+            raise bz.BeziqueError(f"{self.name} estimates no values")
+        return values
 
-    def values(self, views: bz.Views) -> Array:
-        """The further reward that each mover expects."""
-        return self.evaluate(views)[1]
-
-    def evaluate(self, views: bz.Views) -> tuple[Array, Array]:
-        """Logits over all actions, minus infinity where illegal; and values."""
+    def _choice_logits(self, views: bz.Views) -> Array:
+        """Masked logits, with no call to `predict` for a forced move."""
         self.check_rules(views.rules)
-        # Spare slots have action NONE, so they land in one extra column at the end.
-        logits = np.full((len(views), ACTION_COUNT + 1), -np.inf, np.float32)
-        values = np.empty(len(views), np.float32)
+        mask = _mask_of(views)
+        has_choice = np.count_nonzero(mask, axis=1) > 1
+        if has_choice.all():
+            return self._predicted(views, mask)[0]
+        logits = np.where(mask, np.float32(0), np.float32(-np.inf))
+        logits[has_choice] = self._predicted(views.select(has_choice), mask[has_choice])[0]
+        return logits
+
+    def _predicted(self, views: bz.Views, mask: Array) -> tuple[Array, Array]:
+        logits = np.full(mask.shape, -np.inf, np.float32)
+        values = np.full(len(views), np.nan, np.float32)
         for start in range(0, len(views), _CHUNK):
             part = slice(start, start + _CHUNK)
             some = views if len(views) <= _CHUNK else views.select(part)
-            seen = observe(some, self.description.network, self.description.encoding)
-            scores, values[part] = self.forward(*seen.inputs)
-            np.put_along_axis(logits[part], seen.actions.astype(np.intp), scores, axis=1)
-        logits[views.records["legal"] == 0, PASS] = 0
-        return logits[:, :NONE], values * self.description.value_scale
+            found = self.predict(some)
+            scores, estimates = found if isinstance(found, tuple) else (found, None)
+            if np.shape(scores) != (len(some), ACTION_COUNT):
+                raise bz.BeziqueError(
+                    f"{self.name} gave logits of shape {tuple(np.shape(scores))} "
+                    f"for {len(some)} views, not {(len(some), ACTION_COUNT)}"
+                )
+            np.copyto(logits[part], np.asarray(scores), where=mask[part])
+            if estimates is not None:
+                values[part] = np.asarray(estimates).reshape(len(some))
+        if not np.isfinite(logits.max(axis=1)).all():
+            raise bz.BeziqueError(f"{self.name} gave logits that are not finite")
+        return logits, values
 
 
 def checked_temperature(temperature: float) -> float:
-    if not (math.isfinite(temperature) and temperature >= 0):
-        raise bz.BeziqueError(f"temperature must be 0 or more, not {temperature}")
-    return temperature
+    if not (isinstance(temperature, Real) and math.isfinite(temperature) and temperature >= 0):
+        raise bz.BeziqueError(f"temperature must be 0 or more, not {temperature!r}")
+    return float(temperature)
 
 
-def load_policy(
-    path: Path, seed: int | None = None, temperature: float = 0.0, network: str | None = None
-) -> Policy:
-    """Open a run folder or a checkpoint. A file never chooses code to run: the caller names it."""
-    file = checkpoint.weights_file(path)
-    weights, description = checkpoint.read(file)
-    forward: Forward
-    if description.network in BUILT_IN_NETWORKS:
-        forward = NumpyNetwork(description.network, weights)
-    elif network is None:
-        raise CheckpointError(
-            f"{path} uses its own network, which is code: "
-            f"if you trust it, load {path},network={description.network}"
-        )
-    else:
-        require("train", "torch")
-        from agents.policy.networks import TorchForward, build_network, load_weights
+def _as_many(views: bz.Views | bz.View) -> bz.Views:
+    return views.as_batch() if isinstance(views, bz.View) else views
 
-        module = build_network(network, description.rules)
-        load_weights(module, weights, file)
-        forward = TorchForward(module)
-    policy = Policy(forward, description, seed, temperature)
-    policy.path, policy.name = file, path.resolve().name.removesuffix(".safetensors")
-    game = bz.Game(description.rules, seed=0)
-    try:
-        policy.evaluate(game.view(game.to_move).as_batch())
-    except (KeyError, ValueError, TypeError) as error:
-        raise CheckpointError(f"{file} does not fit the network that it names: {error}") from None
-    return policy
+
+def _like(views: bz.Views | bz.View, rows: Array) -> Array:
+    return rows[0] if isinstance(views, bz.View) else rows
+
+
+def _mask_of(views: bz.Views) -> Array:
+    """A seat that is not to move is taken to pass, so that every row is a distribution."""
+    mask = views.mask
+    mask[~mask.any(axis=1), PASS] = True
+    return mask
+
+
+def _scaled(logits: Array, temperature: float) -> Array:
+    """With the best at 0, so that no temperature can overflow it."""
+    with np.errstate(over="ignore"):
+        return (logits - logits.max(axis=1, keepdims=True)).astype(np.float64) / temperature
+
+
+def _softmax(shifted: Array) -> Array:
+    weights = np.exp(shifted)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "load_policy":
+        from agents.policy.trained import load_policy
+
+        return load_policy
+    raise AttributeError(name)

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import bezique_env as bz
-from agents.policy.agent import Policy, checked_temperature, load_policy
+from agents.policy.agent import Policy
+from agents.policy.trained import load_policy
 from bezique_env.core.layout import Array
 
 _WEIGHTS = Path(__file__).parent / "weights"
@@ -19,32 +20,21 @@ def weights_for(rules: bz.Rules) -> Path:
     return _WEIGHTS / f"{preset}.safetensors"
 
 
-class Pretrained(bz.Agent):
-    name, version, reward = "pretrained", 1, "points"
+class Pretrained(Policy):
+    name, version = "pretrained", 1
 
     def __init__(self, seed: int | None = None, temperature: float = 0.0) -> None:
-        super().__init__(seed)
-        self.temperature = checked_temperature(temperature)
+        super().__init__(seed, temperature)
         self._policies: dict[bz.Rules, Policy] = {}
 
     def check_rules(self, rules: bz.Rules) -> None:
         self._policy(rules).check_rules(rules)
 
-    def act(self, views: bz.Views) -> Array:
-        return self._policy(views.rules).act(views)
-
-    def probabilities(self, views: bz.Views) -> Array:
-        return self._policy(views.rules).probabilities(views)
-
-    def values(self, views: bz.Views) -> Array:
-        return self._policy(views.rules).values(views)
-
-    def evaluate(self, views: bz.Views) -> tuple[Array, Array]:
-        return self._policy(views.rules).evaluate(views)
+    def predict(self, views: bz.Views) -> Array | tuple[Array, Array]:
+        return self._policy(views.rules).predict(views)
 
     def _policy(self, rules: bz.Rules) -> Policy:
         if rules not in self._policies:
-            self._policies[rules] = load_policy(weights_for(rules), temperature=self.temperature)
+            self._policies[rules] = load_policy(weights_for(rules))
             self._policies[rules].name = self.name
-        self._policies[rules].rng = self.rng
         return self._policies[rules]

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 import bezique_env as bz
 from agents.bots.heuristic import Heuristic
 from agents.policy import checkpoint
-from agents.policy.agent import Policy
 from agents.policy.checkpoint import Description
 from agents.policy.inference import observe
 from agents.policy.networks import (
@@ -24,6 +23,7 @@ from agents.policy.networks import (
     weights_of,
 )
 from agents.policy.pretrained import weights_for
+from agents.policy.trained import TrainedPolicy as Policy
 from agents.training import ppo
 from agents.training.config import Config
 from agents.training.opponents import UPDATES_A_SNAPSHOT, Opponents, add_to_pool

@@ -12,8 +12,8 @@ from rich.progress import Progress as Bar
 import bezique_env as bz
 from agents.arena.duel import duel
 from agents.loading import load
-from agents.policy.agent import Policy
 from agents.policy.tensor_files import write_atomically
+from agents.policy.trained import TrainedPolicy as Policy
 from agents.training.config import Config
 from agents.training.run_folder import Progress
 

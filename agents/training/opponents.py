@@ -8,9 +8,9 @@ from torch import nn
 
 import bezique_env as bz
 from agents.loading import load
-from agents.policy.agent import Policy
 from agents.policy.checkpoint import Description
 from agents.policy.networks import TorchForward, load_weights
+from agents.policy.trained import TrainedPolicy as Policy
 from bezique_env.core.layout import Array
 
 POOL_SIZE = 12

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import bezique_env as bz
-from agents.policy.agent import Policy
 from agents.policy.inference import observe
+from agents.policy.trained import TrainedPolicy as Policy
 from agents.training.config import Config
 from agents.training.foresight import foresight
 from bezique_env.batch.game_array import GameArray
