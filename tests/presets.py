@@ -11,4 +11,5 @@ PRESETS = [
     "rubicon",
     "six_pack",
     "mini",
+    "midi",
 ]

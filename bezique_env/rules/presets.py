@@ -47,6 +47,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
     "mini": {"packs": 1, "ranks": "AKQJ", "suits": "SD", "hand_size": 3, "target": None},
+    "midi": {
+        "ranks": "KQJ",
+        "suits": "SD",
+        "left_out": ("JS", "QD"),
+        "hand_size": 3,
+        "target": None,
+    },
 }
 
 # What else changes when a preset is asked for with another number of players.

@@ -95,6 +95,13 @@ CHANGES = {
         },
     },
     "mini": {"packs": 1, "ranks": "AKQJ", "suits": "SD", "hand_size": 3, "target": None},
+    "midi": {
+        "ranks": "KQJ",
+        "suits": "SD",
+        "left_out": ("JS", "QD"),
+        "hand_size": 3,
+        "target": None,
+    },
 }
 
 
