@@ -1,0 +1,163 @@
+"""Exact exploitability: against known figures, plain enumeration and sampled play."""
+
+import warnings
+from collections import Counter
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import agents
+import bezique_env as bz
+from agents.exact import Tree, exact_exploitability, solve, strategy_of, tree_of
+from agents.policy import Policy
+from bezique_env.rules import as_rules
+
+# Twins, a seven to exchange, and two rounds of stock.
+TINY = "mini:ranks=KQJ7,suits=S,packs=2,hand_size=2"
+UNIFORM_IN_MINI = 16.38392857
+
+
+def uniform(views):
+    return views.mask / views.mask.sum(axis=1, keepdims=True)
+
+
+def lowest(views):
+    return np.eye(len(bz.ACTIONS))[views.mask.argmax(axis=1)]
+
+
+class Sloped(Policy):
+    def predict(self, views):
+        return np.tile(-np.arange(59.0), (len(views), 1))
+
+
+class Dice:
+    """Plays uniformly, and is no `bz.Agent`."""
+
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def act(self, views):
+        return (views.mask * self.rng.random(views.mask.shape)).argmax(axis=1)
+
+
+class HonestDice(Dice):
+    probabilities = staticmethod(uniform)
+
+
+class BestActionOnly(HonestDice):
+    def act(self, views):
+        return views.mask.argmax(axis=1)
+
+
+def test_the_size_of_mini():
+    tree = tree_of("mini")
+    assert (tree.deals, len(tree.states), len(tree.leaves)) == (1120, 94_388, 161_568)
+    assert tree_of(bz.Rules.preset("mini")) is tree
+
+
+@pytest.mark.parametrize("policy", [uniform, "random", HonestDice, HonestDice()])
+def test_uniform_play_in_any_form(policy):
+    assert exact_exploitability(policy) == pytest.approx(UNIFORM_IN_MINI)
+
+
+def test_a_policy_is_measured_at_its_temperature():
+    greedy, soft = (exact_exploitability(Sloped(temperature=t), TINY) for t in (0, 1))
+    assert greedy == pytest.approx(exact_exploitability(lowest, TINY))
+    assert soft == pytest.approx(exact_exploitability(Sloped().probabilities, TINY))
+    assert abs(greedy - soft) > 0.1
+
+
+def test_the_first_shipped_policy_has_its_known_figures():
+    policy = agents.load(Path(agents.__file__).parent / "policy/weights/mini.safetensors")
+    assert exact_exploitability(policy) == pytest.approx(0.499, abs=2e-3)
+    assert exact_exploitability(policy.probabilities) == pytest.approx(0.459, abs=1e-3)
+
+
+def test_probabilities_that_a_bot_does_not_play_are_not_measured():
+    assert exact_exploitability(BestActionOnly, TINY) == exact_exploitability(lowest, TINY)
+
+
+def test_a_random_bot_with_no_probabilities_is_sampled():
+    due = exact_exploitability(uniform, TINY)
+    with pytest.warns(UserWarning, match="plays at random"):
+        once = exact_exploitability(Dice, TINY)
+    with warnings.catch_warnings(action="error"):
+        often = exact_exploitability(Dice, TINY, samples=100)
+    assert abs(often - due) < (once - due) / 4
+
+
+class Counting:
+    """Remembers how many turns it has had."""
+
+    turns = 0
+
+    def choose(self, view):
+        self.turns += 1
+        return view.legal[self.turns % len(view.legal)]
+
+
+def expected_margin(rules, make_bot):
+    """Seat 0's, by playing every order of the deck."""
+    decks, total = Counter(permutations(rules.deck)), 0
+    for deck, count in decks.items():
+        game, bots = bz.Game(rules, deck=deck, dealer=1), [make_bot(), make_bot()]
+        while not game.over:
+            game.play(bots[game.to_move].choose(game.view(game.to_move)))
+        total += count * game.margins[0]
+    return total / decks.total()
+
+
+def test_the_tree_agrees_with_playing_every_deck_for_a_bot_with_a_memory():
+    rules = as_rules("mini:ranks=KQ7,suits=S,packs=2,hand_size=2")
+    tree = tree_of(rules)
+    strategy = strategy_of(Counting, tree)
+    assert tree.value(strategy, strategy) == pytest.approx(expected_margin(rules, Counting))
+
+
+def test_a_best_response_wins_what_it_claims_and_no_other_strategy_wins_more():
+    tree = tree_of(TINY)
+    target = strategy_of("greedy", tree)
+    response, (as_leader, as_dealer) = tree.best_response(target)
+    assert tree.value(response, target) == pytest.approx(as_leader)
+    assert tree.value(target, response) == pytest.approx(-as_dealer)
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        other = tree.normalised(response + (rng.random(tree.sequences) < 0.05))
+        assert tree.value(other, target) <= as_leader + 1e-9
+
+
+def test_solving_closes_in_on_one_value():
+    rough, fine = solve(TINY, 10), solve(TINY, 300)
+    assert rough.low < fine.value < rough.high
+    assert 0 <= fine.exploitability < 0.002 < rough.exploitability
+    assert fine.tree.exploitability(fine.strategy) == pytest.approx(fine.exploitability)
+
+
+@pytest.mark.parametrize(
+    ("policy", "rules", "message"),
+    [
+        (uniform, "two_player", "too large"),
+        (uniform, "mini:ranks=ATKQJ", "too large"),
+        (uniform, "three_player", "two players"),
+        (lambda views: views.mask, TINY, "add up to 1"),
+        (lambda views: uniform(views) * np.nan, TINY, "add up to 1"),
+        (lambda views: views.seats, TINY, "shape"),
+        (type("Passer", (), {"act": lambda _, views: views.seats * 0 + 58}), TINY, "legal action"),
+        (3, TINY, "not an agent"),
+    ],
+)
+def test_refusals(policy, rules, message):
+    with pytest.raises(bz.BeziqueError, match=message):
+        exact_exploitability(policy, rules)
+
+
+def test_a_strategy_of_another_tree_is_refused():
+    with pytest.raises(bz.BeziqueError, match="probabilities"):
+        tree_of("mini").exploitability(np.ones(5))
+
+
+def test_a_game_with_no_choice_cannot_be_exploited():
+    assert exact_exploitability("greedy", "mini:ranks=KQ,hand_size=1") == pytest.approx(0)
+    assert len(Tree("mini:ranks=KQ,hand_size=1").states) == 0
