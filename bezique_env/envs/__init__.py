@@ -14,8 +14,9 @@ parallel_env = BeziqueParallelEnv
 
 _ID = "Bezique-v0"
 
-pettingzoo.register("aec", _ID, f"{__name__}.aec:BeziqueAECEnv")
-pettingzoo.register("parallel", _ID, f"{__name__}.parallel:BeziqueParallelEnv")
+if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27 on
+    pettingzoo.register("aec", _ID, f"{__name__}.aec:BeziqueAECEnv")
+    pettingzoo.register("parallel", _ID, f"{__name__}.parallel:BeziqueParallelEnv")
 gymnasium.register(
     _ID,
     entry_point=f"{__name__}.single:BeziqueEnv",
