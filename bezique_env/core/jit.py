@@ -8,14 +8,59 @@ from typing import Any, NoReturn, ParamSpec
 import numba
 from numba import types
 from numba.core import config
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from bezique_env.core.kernel_cache import KernelCache
 from bezique_env.errors import BeziqueError
 
 P = ParamSpec("P")
 
+
+class _Library(JITCodeLibrary):
+    """Optimises a kernel and its helpers as one program, once.
+
+    Numba would optimise and assemble each helper with all its callees, and again in each caller.
+    """
+
+    is_helper = False
+
+    def _optimize_final_module(self) -> None:
+        module = self._final_module
+        if self.is_helper:
+            self._shared_module = module.clone()
+            _relink(self._shared_module, "external", "linkonce_odr")
+            for linkage in ("external", "linkonce_odr"):
+                _relink(module, linkage, "available_externally")  # which is never assembled
+        else:
+            _relink(module, "linkonce_odr", "internal")
+            super()._optimize_final_module()
+
+
+def _relink(module: Any, old: str, new: str) -> None:
+    for function in module.functions:
+        if not function.is_declaration and function.linkage.name == old:
+            function.linkage = new
+
+
+class _Compiler(Compiler):
+    """Numba's usual passes, into a `_Library`."""
+
+    def compile_extra(self, func: Any) -> Any:
+        library = _Library(self.state.targetctx.codegen(), func.__qualname__)
+        library.is_helper = self.state.flags.no_cpython_wrapper
+        library.enable_object_caching()
+        self.state.library = library
+        return super().compile_extra(func)
+
+
 # Kernels never allocate, so reference counting would be pure cost.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _Compiler,
+}
 _HELPER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
