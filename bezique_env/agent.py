@@ -6,7 +6,8 @@ import copy
 import os
 import weakref
 from collections.abc import Callable
-from functools import partial
+from contextvars import ContextVar
+from functools import partial, wraps
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -21,10 +22,23 @@ from bezique_env.rules.actions import ACTIONS, action_id
 
 
 class Agent:
-    """A player of many games at once. Subclasses write `act`."""
+    """A player of many games at once. A subclass writes `act`, or `choose` for a view at a time.
+
+    Args:
+        seed: seeds `rng`, which is all the chance that an agent should use.
+    """
 
     name = "agent"
     version: int | None = None  # of a shipped agent; it rises whenever its play changes
+    batched = True  # False if it decides a view at a time, by `choose`
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        owner = next(base for base in cls.__mro__ if {"act", "choose"} & vars(base).keys())
+        if "act" not in vars(owner):
+            _play_by_choose(cls)
+        elif owner is cls and "batched" not in vars(cls):
+            cls.batched = True
 
     def __init__(self, seed: int | None = None) -> None:
         self.reset(seed)
@@ -35,7 +49,9 @@ class Agent:
 
     def act(self, views: Views) -> Array:
         """An action id for each view."""
-        raise NotImplementedError
+        raise NotImplementedError(
+            f"{type(self).__name__} needs a method act(views) or choose(view)"
+        )
 
     def choose(self, view: View) -> str:
         """The name of an action."""
@@ -45,6 +61,33 @@ class Agent:
 
     def check_rules(self, rules: Rules) -> None:
         """Raise `BeziqueError` if the agent cannot play under these rules."""
+
+
+_CHOOSING: ContextVar[Agent | None] = ContextVar("choosing", default=None)
+
+
+def _play_by_choose(cls: Any) -> None:
+    """Give a class whose latest word is `choose` an `act` that calls it.
+
+    Inside `choose`, `act` stays the parent's, so `super().choose(view)` gives the parent's move.
+    """
+    own_choose, parents_act = cls.choose, getattr(cls.act, "parents", cls.act)
+
+    @wraps(own_choose)
+    def choose(self: Agent, *arguments: Any, **options: Any) -> Any:
+        token = _CHOOSING.set(self)
+        try:
+            return own_choose(self, *arguments, **options)
+        finally:
+            _CHOOSING.reset(token)
+
+    def act(self: Agent, views: Views) -> Array:
+        if _CHOOSING.get() is self:
+            return parents_act(self, views)
+        return np.array([action_id(self.choose(view)) for view in views], np.int64)
+
+    vars(act)["parents"] = parents_act
+    cls.choose, cls.act, cls.batched = choose, act, False
 
 
 class RandomAgent(Agent):
@@ -64,6 +107,8 @@ class ChoosingAgent(Agent):
 
     An instance with a `reset(seed)` method is given a seed of its own before its first move.
     """
+
+    batched = False
 
     def __init__(self, make_bot: Callable[[], Any], name: str, seed: int | None = None) -> None:
         self.make_bot, self.name = make_bot, name
@@ -114,6 +159,11 @@ class _BatchedBot(Agent):
     def act(self, views: Views) -> Array:
         return np.asarray(self.bot.act(views))
 
+    def __getattr__(self, name: str) -> Any:
+        if name == "decide":
+            return self.bot.decide
+        raise AttributeError(name)
+
 
 def as_agent(player: Any, seed: int | None = None) -> Agent:
     """An agent from an agent, a bot or its class, a function of a view, or a name or path."""
@@ -121,6 +171,8 @@ def as_agent(player: Any, seed: int | None = None) -> Agent:
         return player
     if isinstance(player, str | os.PathLike):
         return RandomAgent(seed) if player == "random" else _loader()(player, seed=seed)
+    if hasattr(player, "predict") and hasattr(player, "policy"):  # a Stable-Baselines3 model
+        return _loader()(player, seed=seed)
     if isinstance(player, type) and issubclass(player, Agent):
         agent = player()
         agent.reset(seed)

@@ -2,9 +2,13 @@
 
 import difflib
 from collections.abc import Collection
+from functools import cache
 from importlib.util import find_spec
 from numbers import Integral
+from pathlib import Path
 from typing import Any
+
+import psutil
 
 
 class BeziqueError(ValueError):
@@ -66,3 +70,21 @@ def whole_number(
         bounds = f"at least {low:,}" if high is None else f"from {low:,} to {high:,}"
         raise error(f"{name} must be {bounds}, not {number:,}")
     return number
+
+
+def check_memory(count: int, things: str, bytes_each: int) -> None:
+    """Refuse more `things` than fit in half the memory: temporary arrays need the rest."""
+    allowed = _memory() // 2
+    if count * bytes_each > allowed:
+        raise BeziqueError(
+            f"{count:,} {things} need {count * bytes_each / (1 << 30):,.1f} GiB, over half of this "
+            f"machine's {_memory() / (1 << 30):,.1f} GiB: use at most {allowed // bytes_each:,}"
+        )
+
+
+@cache
+def _memory() -> int:
+    """The machine's, or a container's limit if that is less."""
+    limit = Path("/sys/fs/cgroup/memory.max")
+    words = limit.read_text().split() if limit.is_file() else []
+    return min([psutil.virtual_memory().total, *(int(word) for word in words if word.isdigit())])

@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -66,9 +67,12 @@ def validated(
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole. A crash leaves the old one."""
-    draft = f".{path.name}.{os.getpid()}.partial"
-    with atomic_save(os.fspath(path), part_file=draft, overwrite_part=True) as file:
-        yield file
+    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_native_id()}.partial")
+    try:
+        with atomic_save(os.fspath(path), part_file=draft.name, overwrite_part=True) as file:
+            yield file
+    finally:
+        draft.unlink(missing_ok=True)  # a failed flush, as on a full disk, leaves it behind
 
 
 def write_atomically(path: Path, data: bytes) -> None:

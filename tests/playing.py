@@ -1,5 +1,6 @@
 """Decks and players that reach the corners of the rules, for the engine's tests."""
 
+import json
 import random
 
 from oracle.referee import Referee
@@ -7,7 +8,6 @@ from oracle.settings import full_deck, settings
 
 import bezique_env as bz
 from bezique_env.rules import as_rules
-from bezique_env.rules.cards import card_ids
 
 
 def stacked(deck, rng):
@@ -45,8 +45,7 @@ def collector(legal, hand, rng):
 def both_games(preset, overrides, decks, dealer, episode="match"):
     """The engine and the oracle, set to be dealt the same decks."""
     rules = as_rules(preset).replace(**overrides)
-    game = bz.Game(rules, 0, episode=episode, deck=decks[0], dealer=dealer)
-    game._planned_decks = [bytes(card_ids(deck)) for deck in decks[1:]]
+    game = bz.Game.from_decks(rules, decks, 0, episode=episode, dealer=dealer)
     return game, Referee(settings(preset, **overrides), decks, dealer, episode == "deal")
 
 
@@ -69,5 +68,6 @@ def played(rules, seed, moves=None, **options):
 def seen_by(game, seat):
     """All that a seat is given, as bytes."""
     view = game.view(seat)
-    parts = view.as_batch().records, view.mask, view.observation, view.encode("features")
-    return [part.tobytes() for part in parts]
+    encoded = (view.encode(name) for name in ("planes", "features", "compact", "history"))
+    parts = view.as_batch().records, view.mask, *encoded, *view.as_batch().arrays
+    return [*(part.tobytes() for part in parts), json.dumps(view.to_dict())]

@@ -30,21 +30,18 @@ LAYERS = {
         "__init__",
     ],
     "agents": [
-        "user_code protocol",
+        "user_code",
         "bots policy sb3 exact rllib openspiel",
         "search",
-        "loading",
+        "loading protocol",
         "arena",
         "training analysis",
         "experiments export",
         "__init__",
+        "play",
         "speed web",
         "cli",
     ],
-}
-# Imports against the flow, each made inside a function so that there is no cycle at import time.
-UPWARD = {
-    ("bezique_env.game.table", "bezique_env.render"),  # a game shows itself as a picture in Jupyter
 }
 TORCH = {"torch", "stable_baselines3", "sb3_contrib"}
 
@@ -119,11 +116,7 @@ def test_imports_only_go_down_the_layers(package):
         for name in layer.split()
     }
     inside = [one for one in imports_of(package) if library(one.target) == package]
-    upward = [one for one in inside if height[part(one.target)] > height[part(one.module)]]
-    assert {(one.module, part(one.target)) for one in upward} == {
-        pair for pair in UPWARD if library(pair[0]) == package
-    }
-    assert [one for one in upward if not one.is_lazy] == []
+    assert [one for one in inside if height[part(one.target)] > height[part(one.module)]] == []
 
 
 def test_the_game_never_imports_the_agents():
@@ -136,8 +129,16 @@ def test_only_the_sb3_adapter_brings_torch_into_the_game():
     assert [one for one in found if f"{one.target}.".startswith(f"{adapter}.")] == []
 
 
-def test_the_rules_need_only_numpy_and_numba():
-    allowed = {"bezique_env", "numpy", "numba", "llvmlite", *sys.stdlib_module_names}
+def test_the_rules_need_no_learning_or_drawing_library():
+    allowed = {
+        "bezique_env",
+        "numpy",
+        "numba",
+        "llvmlite",
+        "msgspec",
+        "psutil",
+        *sys.stdlib_module_names,
+    }
     edges = ("bezique_env.envs", "bezique_env.render", "bezique_env.files")
     engine = [one for one in imports_of("bezique_env") if part(one.module) not in edges]
     assert [one for one in engine if library(one.target) not in allowed] == []
@@ -147,6 +148,7 @@ def test_the_public_names():
     assert sorted(agents.__all__) == ["evaluate", "load", "train"]
     assert set(bz.__all__) == {
         *("Rules", "Game", "View", "Views", "Batch", "Step", "Agent"),
+        *("Encoding", "GameArray", "Trajectories", "Transition", "rollout", "turns"),
         *("BeziqueError", "IllegalAction", "RecordError", "RulesError"),
         *("ACTIONS", "action_id", "encoding", "env", "parallel_env", "records"),
     }

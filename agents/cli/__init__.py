@@ -15,7 +15,9 @@ COMMANDS = {
     "exploit": "measure how much a best response gains against an agent",
     "analyse": "price every move of stored games",
     "play": "play against an agent, in the terminal or a browser",
+    "study": "give people's lead over the agent, from the games of play --web",
     "replay": "watch a stored game",
+    "serve": "let an agent speak the protocol on standard input and output",
     "bench": "measure speed on this machine",
 }
 

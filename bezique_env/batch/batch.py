@@ -11,13 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from bezique_env.batch.game_array import GameArray
+from bezique_env.batch.game_array import GameArray, check_buffer
 from bezique_env.core import kernels
 from bezique_env.core.layout import NONE, Array
 from bezique_env.errors import BeziqueError, whole_number
+from bezique_env.game import encodings
+from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.game import Game
+from bezique_env.game.rewards import RewardLike
 from bezique_env.game.view import Views
-from bezique_env.observations import encodings, planes
+from bezique_env.observations import planes
+from bezique_env.observations.encodings import BuiltIn
 from bezique_env.rules import RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT
 
@@ -41,7 +45,19 @@ class Step:
 
 
 class Batch:
-    """Games that restart as they finish. Results depend on neither `size` nor `threads`."""
+    """Games that restart as they finish. Results depend on neither `size` nor `threads`.
+
+    Args:
+        rules: a `Rules`, a preset's name or a rules file.
+        size: the number of games.
+        seed: fixes every shuffle. Game 0 has the deals of `Game(seed=seed)`.
+        episode: `deal` or `match`.
+        reward: `win`, `points`, or a function of a `Transition`.
+        encoding: a built-in encoding's name, or a function of `Views`.
+        draw: `order` or `seat`, as for `Game`.
+        illegal: `raise`, `penalize` or `forfeit`.
+        threads: how many share the compiled work.
+    """
 
     def __init__(
         self,
@@ -50,8 +66,8 @@ class Batch:
         seed: int | None = None,
         *,
         episode: str = "deal",
-        reward: str = "win",
-        encoding: str = "planes",
+        reward: RewardLike = "win",
+        encoding: EncodingLike = "planes",
         draw: str = "order",
         illegal: str = "raise",
         threads: int = 1,
@@ -67,7 +83,8 @@ class Batch:
             reward=reward,
             draw=draw,
             illegal=illegal,
-            extra_bytes=self.encoding.size * self.encoding.dtype.itemsize + 200,
+            # Two steps' arrays are alive while one replaces the other.
+            extra_bytes=2 * (self.encoding.size * self.encoding.dtype.itemsize + 200),
         )
         size, sides = len(self._games), self.rules.sides
         self._layout: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {
@@ -82,6 +99,7 @@ class Batch:
             "winner": ((size,), np.dtype(np.int64)),
         }
         self._started = False
+        self._rows, self._movers = np.arange(size), np.full(size, NONE)
         # Kept apart from the states, so that choosing and checking need not fetch each from memory.
         self._legal_sets = np.zeros(size, np.int64)
         self._dice = self._games.states["stream"].copy()
@@ -109,7 +127,11 @@ class Batch:
         else:
             self._check_buffers(out)
         # A copy, since the caller's array might be one of the buffers about to be written.
-        self._run(games.checked_actions(games.all_rows, actions, self._legal_sets).copy(), out)
+        actions = games.checked_actions(self._rows, actions, self._legal_sets).copy()
+        if callable(games.reward):
+            self._step_shaped(actions, out)
+            actions = None
+        self._run(actions, out)
         return out
 
     def random_actions(self) -> Array:
@@ -139,25 +161,33 @@ class Batch:
         if not isinstance(out, Step):
             raise BeziqueError(f"out must be a Step from this batch, not {type(out).__name__}")
         for name, (shape, dtype) in self._layout.items():
-            array = getattr(out, name)
-            fits = isinstance(array, np.ndarray) and array.shape == shape and array.dtype == dtype
-            if not (fits and array.flags.carray):
-                raise BeziqueError(f"out.{name} must be a writable {dtype} array of shape {shape}")
+            check_buffer(f"out.{name}", getattr(out, name), shape, dtype)
+
+    def _step_shaped(self, actions: Array, out: Step) -> None:
+        """A reward function must see a finished game before it restarts."""
+        games = self._games
+        self._started = False  # if the function fails, only a reset can go on from there
+        out.rewards[:], out.done[:], out.illegal[:] = games.advance(None, actions)
+        scores, margins, winner = games.results()
+        out.final_scores[:] = scores * out.done[:, None]
+        out.final_margins[:] = np.where(out.done[:, None], margins, 0)
+        out.winner[:] = winner
+        games.restart(out.done)
+        self._started = True
 
     def _run(self, actions: Array | None, out: Step) -> None:
         size = len(self)
         shares = min(self.threads, size)
-        if shares == 1:
-            return self._run_share(actions, out, 0, size)
         edges = [size * share // shares for share in range(shares + 1)]
-        pool = _thread_pool(os.getpid(), shares - 1)
         others = [
-            pool.submit(self._run_share, actions, out, start, stop)
+            _thread_pool(os.getpid(), shares - 1).submit(self._run_share, actions, out, start, stop)
             for start, stop in pairwise(edges[1:])
         ]
         self._run_share(actions, out, 0, edges[1])
         for other in others:
             other.result()
+        if not isinstance(self.encoding, BuiltIn):
+            self._games.encode(self.encoding, out=out.observation)
 
     def _run_share(self, actions: Array | None, out: Step, start: int, stop: int) -> None:
         games = self._games
@@ -178,11 +208,9 @@ class Batch:
                     out.final_margins[part],
                     out.winner[part],
                 )
-            if self.encoding.name == "planes":
-                planes.encode_movers(games.specs, states, out.observation[part])
-            else:
-                encode = encodings.ENCODERS[self.encoding.name]
-                encode(games.specs, games.views(part).records, out.observation[part])
+            if isinstance(self.encoding, BuiltIn):
+                movers = self._rows[part], self._movers[part]
+                self.encoding.write_seats(games.specs, games.states, *movers, out.observation[part])
             planes.write_turns(states, out.mask[part], out.to_move[part], self._legal_sets[part])
 
 

@@ -1,8 +1,7 @@
-"""Many games side by side, moved row by row. `Batch`, the arena and the adapters build on it."""
+"""`GameArray`: many games side by side, moved row by row."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,16 +11,16 @@ from bezique_env.core import kernels
 from bezique_env.core.layout import NONE, OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of
-from bezique_env.errors import BeziqueError, IllegalAction, one_of, whole_number
-from bezique_env.game.game import DRAWS, EPISODES, Game
+from bezique_env.errors import BeziqueError, IllegalAction, check_memory, one_of, whole_number
+from bezique_env.game.encodings import EncodingLike
+from bezique_env.game.game import DRAWS, EPISODES, ILLEGAL_MODES, Game
 from bezique_env.game.refusals import refusal
+from bezique_env.game.rewards import REWARDS, RewardLike, Transition, checked_reward, shaped
 from bezique_env.game.view import Origin, Views, raw
 from bezique_env.observations import privileged
+from bezique_env.observations.encodings import BuiltIn, built_in
 from bezique_env.rules import Rules, RulesLike, as_rules
-from bezique_env.rules.actions import action_id
-
-REWARDS = ("win", "points")
-ILLEGAL_MODES = ("raise", "penalize", "forfeit")  # in the order of the kernels' constants
+from bezique_env.rules.actions import ACTION_COUNT, action_id
 
 
 class Moved(NamedTuple):
@@ -41,10 +40,19 @@ class Results(NamedTuple):
 
 
 class GameArray:
-    """Games that stay finished until `restart` is called.
+    """Games that move only where told, and stay finished until `restart` is called.
 
     Row `i` has the stream that `(seed, first_row + i)` names, and row 0 that of `Game(seed=seed)`.
-    The rows are undealt until their first `restart`.
+    The rows are undealt until their first `restart`. Wherever a method takes `rows`, that is row
+    numbers, a boolean mask, a slice, or None for all.
+
+    Args:
+        rules, seed, episode, reward, draw, illegal: as for `Batch`.
+        size: the number of games.
+        first_row: lets several arrays share out one seed's games.
+        extra_bytes: what the caller will hold for each game, so that too many are refused at once.
+
+    `specs` and `states` are the rules and the whole games as compiled code reads them.
     """
 
     def __init__(
@@ -54,7 +62,7 @@ class GameArray:
         seed: int | None = None,
         *,
         episode: str = "deal",
-        reward: str = "win",
+        reward: RewardLike = "win",
         draw: str = "order",
         illegal: str = "raise",
         first_row: int = 0,
@@ -62,26 +70,68 @@ class GameArray:
     ) -> None:
         self.rules: Rules = as_rules(rules)
         self.specs = spec_of(self.rules)
-        self.by_points = one_of("reward", reward, REWARDS) == "points"
+        self.reward = checked_reward(reward)
+        self.by_points = self.reward != "win"  # a function is given the points
         self.on_illegal = ILLEGAL_MODES.index(one_of("illegal", illegal, ILLEGAL_MODES))
         single_deal = one_of("episode", episode, EPISODES) == "deal"
         draw_by_seat = one_of("draw", draw, DRAWS) == "seat"
         size = whole_number("the number of games", size, 1, None)
-        _check_memory(size, STATE.itemsize + extra_bytes)
+        check_memory(size, "games", STATE.itemsize + VIEW.itemsize + extra_bytes)
         self.states = np.zeros(size, STATE)
         self.states["table"]["single_deal"] = single_deal
         self.states["table"]["phase"] = OVER
         self.states["draw_by_seat"] = draw_by_seat
-        self.all_rows = np.arange(size)
+        self._earlier_episodes = np.zeros(size, np.int64)
         self.reseed(seed, first_row)
 
     def __len__(self) -> int:
         return len(self.states)
 
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, specs=spec_of(saved["rules"]))
+
+    @classmethod
+    def from_games(
+        cls, games: Sequence[Game], *, reward: RewardLike = "win", illegal: str = "raise"
+    ) -> GameArray:
+        """Copies of `games`, which share their rules, to be played on from where they stand."""
+        if not len(games) or not all(isinstance(game, Game) for game in games):
+            raise BeziqueError("games must be a list of at least one Game")
+        array = cls(games[0].rules, len(games), 0, reward=reward, illegal=illegal)
+        for row, game in enumerate(games):
+            array.put(row, game)
+        return array
+
+    @property
+    def all_rows(self) -> Array:
+        """Every row's number."""
+        return np.arange(len(self))
+
     def reseed(self, seed: int | None, first_row: int = 0) -> None:
         """Make each row's next `restart` the first episode of this seed."""
+        first_row = whole_number("first_row", first_row, 0, 1 << 62)
         kernels.seed_streams(self.states, seed_key(seed), first_row)
         self.origin = Origin()
+
+    def reseed_rows(self, rows: Any, seeds: int | Sequence[int | None] | None) -> None:
+        """As `reseed`, for some rows.
+
+        Given a list with a seed for each of `rows`, a row gets the deals of `Game(seed=...)`, and
+        None leaves it its stream.
+        """
+        numbers = self.checked_rows(rows).tolist()
+        if isinstance(seeds, Sequence | np.ndarray):
+            if len(seeds) != len(numbers):
+                raise BeziqueError(f"give one seed or {len(numbers)} of them, not {len(seeds)}")
+            paired = zip(numbers, seeds, strict=True)
+            streams = [(row, seed_key(seed), 0) for row, seed in paired if seed is not None]
+        else:
+            key = seed_key(seeds)
+            streams = [(row, key, row) for row in numbers]
+        for row, key, index in streams:
+            # Its episodes count from 0 again, and bots must still be able to tell them apart.
+            self._earlier_episodes[row] += self.states["episode"][row] + 1
+            kernels.seed_streams(self.states[row : row + 1], key, index)
 
     def restart(self, rows: Any = None) -> None:
         """Deal each row's next episode."""
@@ -94,16 +144,23 @@ class GameArray:
 
     def put(self, row: int, game: Game) -> None:
         """Overwrite a row with a copy of a game under the same rules."""
-        if game.rules != self.rules:
+        if game.rules is not self.rules and game.rules != self.rules:
             raise BeziqueError(f"the game is {game.rules.name}, not {self.rules.name}")
-        raw(self.states)[self.checked_rows([row])] = raw(game._states)
+        if game.states["outside_draws"][0]:
+            raise BeziqueError('a game with draw="outside" cannot join others')
+        row = whole_number("row", row, 0, len(self) - 1)
+        before = self.states["episode"][row]
+        raw(self.states)[row : row + 1] = raw(game.states)
+        self._earlier_episodes[row] += before + 1 - self.states["episode"][row]
 
     @property
     def to_move(self) -> Array:
+        """Each game's mover."""
         return self.states["table"]["to_move"].astype(np.int64)
 
     @property
     def over(self) -> Array:
+        """Which games are finished, or not yet dealt."""
         return self.states["table"]["phase"] == OVER
 
     @property
@@ -112,18 +169,31 @@ class GameArray:
         return self.states["legal"].copy()
 
     def advance(self, rows: Any, actions: Any) -> Moved:
-        """Make one move in each of `rows`; on an error, in none of them."""
+        """Make one move in each of `rows`; if any action is refused, in none of them."""
         rows = self.checked_rows(rows)
-        if rows is not self.all_rows and not _all_different(rows):
+        if not _all_different(rows):
             raise BeziqueError("a row can be moved only once in a call")
         actions = self.checked_actions(rows, actions, self.states["legal"])
-        count = len(rows)
+        count, function = len(rows), self.reward
         rewards = np.empty((count, self.rules.players), np.float32)
         moved = Moved(rewards, np.empty(count, np.bool_), np.empty(count, np.bool_))
+        before = self.views(rows) if callable(function) and count else None
         kernels.advance(
             self.specs, self.states, rows, actions, self.on_illegal, self.by_points, *moved
         )
-        return moved
+        if isinstance(function, str) or before is None:
+            return moved
+        seats, win = before.seats, self.rewards("win", rows).astype(np.float32)
+        after, done = self.views(rows, seats), moved.done.copy()
+        move = Transition(before, actions.copy(), after, seats, done, rewards, win)
+        return moved._replace(rewards=shaped(function, move))
+
+    def rewards(self, reward: str = "points", rows: Any = None) -> Array:
+        """Each seat's total so far of the reward `points` or `win`, as [rows, players]."""
+        by_points, rows = one_of("reward", reward, REWARDS) == "points", self.checked_rows(rows)
+        totals = np.empty((len(rows), self.rules.players))
+        kernels.read_rewards(self.specs, self.states, rows, by_points, totals)
+        return totals
 
     def forfeit(self, row: int, seat: int) -> None:
         """End a game against a seat that cannot go on."""
@@ -131,6 +201,7 @@ class GameArray:
         kernels.forfeit_seat(self.specs, self.states, int(self.checked_rows([row])[0]), seat)
 
     def results(self) -> Results:
+        """Every game's scores, margins and winner."""
         shape = (len(self), self.rules.sides)
         results = Results(np.empty(shape, np.int64), np.empty(shape), np.empty(len(self), np.int64))
         kernels.read_results(self.specs, self.states, *results)
@@ -139,11 +210,40 @@ class GameArray:
     def views(self, rows: Any = None, seats: Any = None) -> Views:
         """The views of `seats`, by default of the movers."""
         rows = self.checked_rows(rows)
-        seats = np.full(len(rows), NONE) if seats is None else self._checked_seats(seats, len(rows))
         records = np.empty(len(rows), VIEW)
-        kernels.take_views(self.states, rows, seats, records)
-        episodes = self.states["episode"][rows]
+        kernels.take_views(self.states, rows, self._seats_or_movers(seats, len(rows)), records)
+        episodes = self.states["episode"][rows] + self._earlier_episodes[rows]
         return Views(self.rules, self.specs, records, self.origin, rows.copy(), episodes)
+
+    def encode(
+        self, encoding: EncodingLike, rows: Any = None, seats: Any = None, out: Array | None = None
+    ) -> Array:
+        """The same as `views(rows, seats).encode(encoding)`, but with no copy of the views.
+
+        `out` is an array to write into.
+        """
+        rows = self.checked_rows(rows)
+        if isinstance(encoding, BuiltIn) and encoding.rules is not self.rules:
+            encoding = built_in(encoding.name, self.rules, encoding.version)
+        elif not callable(encoding):
+            encoding = built_in(encoding, self.rules)
+        if not isinstance(encoding, BuiltIn):
+            observations = self.views(rows, seats).encode(encoding)
+            if out is not None:
+                check_buffer("out", out, observations.shape, observations.dtype)[...] = observations
+            return observations if out is None else out
+        form = (len(rows), encoding.size), encoding.dtype
+        out = np.empty(*form) if out is None else check_buffer("out", out, *form)
+        seats = self._seats_or_movers(seats, len(rows))
+        encoding.write_seats(self.specs, self.states, rows, seats, out)
+        return out
+
+    def masks(self, rows: Any = None, seats: Any = None) -> Array:
+        """The legal actions of `seats`, by default of the movers, as [rows, 59]."""
+        rows = self.checked_rows(rows)
+        masks = np.empty((len(rows), ACTION_COUNT), np.bool_)
+        kernels.write_seat_masks(self.states, rows, self._seats_or_movers(seats, len(rows)), masks)
+        return masks
 
     def privileged(self, seats: Any = None) -> Array:
         """Every game's whole state, relative to `seats` (the movers). For critics only."""
@@ -155,11 +255,11 @@ class GameArray:
     def game(self, row: int) -> Game:
         """A copy of one game. It can be recorded if it is copied before its first move."""
         row = whole_number("row", row, -len(self), len(self) - 1) % len(self)
-        return Game._from_state(self.rules, raw(self.states)[row : row + 1].copy().view(STATE))
+        return Game.from_states(self.rules, raw(self.states)[row : row + 1].copy().view(STATE))
 
     def checked_rows(self, rows: Any) -> Array:
         """Row numbers fit for a kernel, from None (all), a slice, a mask or a list."""
-        if rows is None or rows is self.all_rows:
+        if rows is None:
             return self.all_rows
         if isinstance(rows, slice):
             return self.all_rows[rows].copy()
@@ -189,6 +289,9 @@ class GameArray:
             raise IllegalAction(f"row {row}: {reason}")
         return array
 
+    def _seats_or_movers(self, seats: Any, count: int) -> Array:
+        return np.full(count, NONE) if seats is None else self._checked_seats(seats, count)
+
     def _checked_seats(self, seats: int | Sequence[int] | Array, count: int) -> Array:
         array = np.asarray(seats)
         if array.shape not in ((), (count,)):
@@ -208,13 +311,9 @@ def _all_different(rows: Array) -> bool:
     return bool((rows[1:] > rows[:-1]).all()) or len(np.unique(rows)) == len(rows)
 
 
-def _check_memory(games: int, bytes_each: int) -> None:
-    try:
-        available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError):  # Windows cannot say
-        available = 1 << 40
-    if games * bytes_each > available:
-        raise BeziqueError(
-            f"{games:,} games need {games * bytes_each >> 30:,} GiB, and this machine has "
-            f"{available >> 30:,} GiB: use at most {available // bytes_each:,}"
-        )
+def check_buffer(name: str, array: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Return a caller's array if a kernel can write into it."""
+    fits = isinstance(array, np.ndarray) and array.shape == shape and array.dtype == dtype
+    if not (fits and array.flags.carray):
+        raise BeziqueError(f"{name} must be a writable {dtype} array of shape {shape}")
+    return array

@@ -4,14 +4,25 @@ from bezique_env.core.card_sets import COURTS, has, rank_of, suit_of
 from bezique_env.core.hands import add_shown, reveal, take
 from bezique_env.core.intrinsics import clear, copy_into
 from bezique_env.core.jit import helper, inlined
-from bezique_env.core.layout import BETWEEN_DEALS, DEALING, DRAWING, NONE, PLAYING, Record
+from bezique_env.core.layout import (
+    BETWEEN_DEALS,
+    DEALING,
+    DRAWING,
+    NONE,
+    PLAYING,
+    Hand,
+    Spec,
+    State,
+    TableRecord,
+)
+from bezique_env.core.past import forget_reveals, note_reveals, remember_card, remember_hand
 from bezique_env.core.rng import below, branch, shuffle
 from bezique_env.rules import MAX_PLAYERS
 from bezique_env.rules.cards import KINDS, SEVEN
 
 
 @helper
-def open_episode(spec: Record, state: Record) -> None:
+def open_episode(spec: Spec, state: State) -> None:
     """Go on to the stream's next episode: clear the scores and draw for the first dealer."""
     state.episode += 1
     table = state.table
@@ -26,23 +37,25 @@ def open_episode(spec: Record, state: Record) -> None:
 
 
 @helper
-def shuffle_deck(spec: Record, state: Record) -> None:
+def shuffle_deck(spec: Spec, state: State) -> None:
     copy_into(state.deck, spec.sorted_deck)
     key = branch(branch(state.stream, state.episode), state.table.deal_number)
     shuffle(state.deck, 0, spec.deck_size, key)
 
 
 @helper
-def open_deal(spec: Record, state: Record) -> None:
+def open_deal(spec: Spec, state: State) -> None:
     table = state.table
     for seat in range(spec.players):
         clear(table.seats[seat])
         clear(state.hands[seat])
+        clear(state.memories[seat])
         table.brisques[seat] = table.trick[seat] = 0
     for card in range(KINDS):
         table.played[card] = 0
     for event in range(table.event_count):
         table.events[event] = 0
+    forget_reveals(state.reveals)
     copy_into(table.unseen, spec.copies)
     table.event_count = table.best_card = table.best_seat = 0
     table.trump = table.turn_up = NONE
@@ -53,7 +66,7 @@ def open_deal(spec: Record, state: Record) -> None:
 
 
 @helper
-def deal_card(spec: Record, state: Record) -> None:
+def deal_card(spec: Spec, state: State) -> None:
     """Give out the next card: each hand in full from the dealer's left, then the turn-up."""
     table = state.table
     card = state.deck[state.next_card]
@@ -66,18 +79,21 @@ def deal_card(spec: Record, state: Record) -> None:
             table.to_move = spec.seat_after[table.to_move + 1]
     else:
         table.turn_up, table.trump = card, suit_of(card)
+        state.reveals.turn_up = card
         table.unseen[card] -= 1
         if rank_of(card) == SEVEN:
             table.scores[spec.side[table.dealer]] += spec.seven_points
     if state.next_card == spec.players * spec.hand_size + spec.has_turn_up:
         table.phase = PLAYING
-        if spec.carte_blanche:
-            for seat in range(spec.players):
+        for seat in range(spec.players):
+            remember_hand(state.memories[seat], state.hands[seat])
+            if spec.carte_blanche:
                 _claim_carte_blanche(spec, table, seat, state.hands[seat])
+                note_reveals(state, seat, 0)
 
 
 @helper
-def _claim_carte_blanche(spec: Record, table: Record, seat: int, hand: Record) -> None:
+def _claim_carte_blanche(spec: Spec, table: TableRecord, seat: int, hand: Hand) -> None:
     place = table.seats[seat]
     if hand.held & COURTS:
         place.hides_court = True
@@ -91,7 +107,7 @@ def _claim_carte_blanche(spec: Record, table: Record, seat: int, hand: Record) -
 
 
 @inlined
-def open_draw(spec: Record, state: Record) -> None:
+def open_draw(spec: Spec, state: State) -> None:
     table = state.table
     table.phase = DRAWING
     with_turn_up = table.stock_size == spec.players and table.turn_up != NONE
@@ -106,12 +122,12 @@ def open_draw(spec: Record, state: Record) -> None:
 
 
 @inlined
-def turn_up_is_next(table: Record) -> bool:
+def turn_up_is_next(table: TableRecord) -> bool:
     return table.stock_size == 1 and table.turn_up != NONE
 
 
 @inlined
-def draw_card(spec: Record, state: Record) -> None:
+def draw_card(spec: Spec, state: State) -> None:
     table = state.table
     seat = table.to_move
     place = table.seats[seat]
@@ -119,11 +135,12 @@ def draw_card(spec: Record, state: Record) -> None:
     if is_turn_up:
         card = table.turn_up
         table.turn_up = NONE
-        add_shown(place, card)
+        note_reveals(state, seat, add_shown(place, card))
     else:
         card = state.deck[state.next_card]
         state.next_card += 1
     take(place, state.hands[seat], card)
+    remember_card(state.memories[seat], card)
     table.stock_size -= 1
     if place.carte_blanche and has(COURTS, card):
         place.carte_blanche = False
@@ -132,7 +149,7 @@ def draw_card(spec: Record, state: Record) -> None:
         table.scores[spec.side[seat]] += spec.carte_blanche
         if not is_turn_up:
             reveal(table, place, card)
-            add_shown(place, card)
+            note_reveals(state, seat, add_shown(place, card))
     table.to_move = spec.seat_after[seat + 1]
     if table.to_move == table.leader:
         table.phase = PLAYING

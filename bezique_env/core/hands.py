@@ -3,20 +3,28 @@
 from bezique_env.core.card_sets import COURTS, has
 from bezique_env.core.intrinsics import clear, copy_into
 from bezique_env.core.jit import helper, inlined
-from bezique_env.core.layout import FAMILIES, NONE, Array, Record
+from bezique_env.core.layout import (
+    FAMILIES,
+    NONE,
+    Array,
+    Hand,
+    Seat,
+    ShownCard,
+    TableRecord,
+)
 from bezique_env.rules.cards import KINDS
 from bezique_env.rules.combinations import MARRIAGES
 
 
 @inlined
-def take(place: Record, hand: Record, card: int) -> None:
+def take(place: Seat, hand: Hand, card: int) -> None:
     hand.count[card] += 1
     hand.held |= 1 << card
     place.hand_size += 1
 
 
 @inlined
-def reveal(table: Record, place: Record, card: int) -> None:
+def reveal(table: TableRecord, place: Seat, card: int) -> None:
     """Everybody sees a card that was hidden in this hand."""
     table.unseen[card] -= 1
     if has(COURTS, card):
@@ -24,7 +32,7 @@ def reveal(table: Record, place: Record, card: int) -> None:
 
 
 @helper
-def add_shown(place: Record, card: int) -> int:
+def add_shown(place: Seat, card: int) -> int:
     index = place.shown_count
     clear(place.shown[index])
     place.shown[index].card = card
@@ -33,7 +41,7 @@ def add_shown(place: Record, card: int) -> int:
 
 
 @helper
-def shown_copies(place: Record, card: int) -> int:
+def shown_copies(place: Seat, card: int) -> int:
     copies = 0
     for index in range(place.shown_count):
         copies += place.shown[index].card == card
@@ -41,7 +49,7 @@ def shown_copies(place: Record, card: int) -> int:
 
 
 @helper
-def unseen_by(table: Record, seat: int, hand: Record, counts: Array) -> None:
+def unseen_by(table: TableRecord, seat: int, hand: Hand, counts: Array) -> None:
     """Count the cards that a seat cannot place."""
     for card in range(KINDS):
         counts[card] = table.unseen[card] - hand.count[card]
@@ -51,7 +59,7 @@ def unseen_by(table: Record, seat: int, hand: Record, counts: Array) -> None:
 
 
 @helper
-def wear(shown: Record) -> int:
+def wear(shown: ShownCard) -> int:
     """Orders twins by how much they have been shown and used. Always above 0."""
     classes = int(shown.scored_seven)
     levels = 0
@@ -62,7 +70,7 @@ def wear(shown: Record) -> int:
 
 
 @inlined
-def most_worn(place: Record, card: int) -> int:
+def most_worn(place: Seat, card: int) -> int:
     """Which shown copy is played first; of equals, the one shown earliest. NONE for no copy."""
     chosen, most = NONE, 0
     for index in range(place.shown_count):
@@ -72,7 +80,7 @@ def most_worn(place: Record, card: int) -> int:
 
 
 @inlined
-def give_up(table: Record, place: Record, hand: Record, card: int, index: int) -> None:
+def give_up(table: TableRecord, place: Seat, hand: Hand, card: int, index: int) -> None:
     """Remove the shown copy at `index` from a hand, or a hidden copy for NONE."""
     hand.count[card] -= 1
     hand.held ^= (hand.count[card] == 0) << card
@@ -84,7 +92,7 @@ def give_up(table: Record, place: Record, hand: Record, card: int, index: int) -
 
 
 @helper
-def _remove_shown(place: Record, gone: int) -> None:
+def _remove_shown(place: Seat, gone: int) -> None:
     earlier = (1 << gone) - 1
     for index in range(place.shown_count):
         other = place.shown[index]

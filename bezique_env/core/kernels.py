@@ -4,30 +4,39 @@ import numpy as np
 
 from bezique_env.core.card_sets import has
 from bezique_env.core.dealing import deal_card, open_episode
-from bezique_env.core.intrinsics import copy_into, prefetch
+from bezique_env.core.intrinsics import copy_into, expand_bits, prefetch
 from bezique_env.core.jit import inlined, kernel
 from bezique_env.core.layout import (
     BETWEEN_DEALS,
     DEALING,
+    DECLARING,
+    MEMORY,
     NONE,
     OVER,
+    PLAYING,
     SEAT,
     STATE,
     Array,
-    Record,
+    Spec,
+    State,
+    TableRecord,
+    ViewRecord,
     offset_of,
 )
 from bezique_env.core.melds import declarations, declare
+from bezique_env.core.past import begin_past
 from bezique_env.core.rng import branch, random_member
 from bezique_env.core.sampling import sample_world
-from bezique_env.core.scoring import margin, pay, scaled_margin
+from bezique_env.core.scoring import margin, pay, total_reward, write_off
 from bezique_env.core.step import apply, deal, fine, forfeit, proceed
+from bezique_env.core.tricks import playable
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 RAISE, PENALIZE, FORFEIT = range(3)
 _CACHE_LINE, _SEAT_BYTES = 64, SEAT.itemsize
 _SEATS_START = offset_of(STATE, "table", "seats")
 _EVENTS_START = offset_of(STATE, "table", "events")
+_MEMORIES_START, _MEMORY_BYTES = offset_of(STATE, "memories"), MEMORY.itemsize
 _DECK_START = offset_of(STATE, "deck")
 
 
@@ -60,7 +69,7 @@ def first_refused(legal_sets: Array, rows: Array, actions: Array, on_illegal: in
 
 
 @inlined
-def _move(spec: Record, state: Record, action: int, on_illegal: int) -> bool:
+def _move(spec: Spec, state: State, action: int, on_illegal: int) -> bool:
     """Take an action, or its consequences if it is illegal; tell whether it was."""
     is_illegal = not has(state.legal, action)
     if is_illegal and on_illegal == FORFEIT:
@@ -72,7 +81,7 @@ def _move(spec: Record, state: Record, action: int, on_illegal: int) -> bool:
 
 @inlined
 def _write_result(
-    spec: Record, table: Record, row: int, scores: Array, margins: Array, winner: Array
+    spec: Spec, table: TableRecord, row: int, scores: Array, margins: Array, winner: Array
 ) -> None:
     winner[row] = table.winner
     for side in range(spec.sides):
@@ -104,13 +113,14 @@ def advance(
 
 
 @inlined
-def _look_ahead(spec: Record, states: Array, row: int) -> None:
+def _look_ahead(spec: Spec, states: Array, row: int) -> None:
     """Fetch what the next games' moves will read: a large batch does not fit in the cache."""
     if row + 4 < len(states):
         for offset in range(0, _SEATS_START + _CACHE_LINE, _CACHE_LINE):
             prefetch(states[row + 4], offset)
         soon = states[row + 2]
         for seat in range(spec.players):
+            prefetch(soon, _MEMORIES_START + seat * _MEMORY_BYTES)
             prefetch(soon, _SEATS_START + seat * _SEAT_BYTES)
             prefetch(soon, _SEATS_START + seat * _SEAT_BYTES + _CACHE_LINE)
         prefetch(soon, _EVENTS_START + soon.table.event_count)
@@ -169,12 +179,39 @@ def read_results(specs: Array, states: Array, scores: Array, margins: Array, win
         _write_result(specs[0], states[row].table, row, scores, margins, winner)
 
 
+@kernel
+def read_rewards(specs: Array, states: Array, rows: Array, by_points: bool, totals: Array) -> None:
+    spec = specs[0]
+    for index in range(len(rows)):
+        for seat in range(spec.players):
+            table = states[rows[index]].table
+            totals[index, seat] = total_reward(spec, table, spec.side[seat], by_points)
+
+
+@kernel
+def read_turns(states: Array, rows: Array, seats: Array, legal_sets: Array) -> None:
+    for index in range(len(rows)):
+        seats[index] = states[rows[index]].table.to_move
+        legal_sets[index] = states[rows[index]].legal
+
+
+@kernel
+def write_seat_masks(states: Array, rows: Array, seats: Array, masks: Array) -> None:
+    """A seat of NONE stands for the mover."""
+    for index in range(len(rows)):
+        state = states[rows[index]]
+        its_turn = seats[index] == NONE or seats[index] == state.table.to_move
+        expand_bits(masks, index * ACTION_COUNT, state.legal if its_turn else 0, ACTION_COUNT)
+
+
 @inlined
-def fill_view(state: Record, seat: int, view: Record) -> None:
+def fill_view(state: State, seat: int, view: ViewRecord) -> None:
     view.seat = seat
     view.legal = state.legal if seat == state.table.to_move else 0
     copy_into(view.hand, state.hands[seat])
     copy_into(view.table, state.table)
+    copy_into(view.memory, state.memories[seat])
+    copy_into(view.reveals, state.reveals)
 
 
 @kernel
@@ -185,6 +222,20 @@ def take_views(states: Array, rows: Array, seats: Array, views: Array) -> None:
         fill_view(
             state, state.table.to_move if seats[index] == NONE else seats[index], views[index]
         )
+
+
+@kernel
+def first_misstated(specs: Array, views: Array) -> int:
+    """The index of the first view whose legal actions are not those of its hand, or NONE."""
+    for index in range(len(views)):
+        view, legal = views[index], 0
+        if view.seat == view.table.to_move and view.table.phase == DECLARING:
+            legal = declarations(specs[0], view.table, view.seat, view.hand) | 1 << PASS
+        elif view.seat == view.table.to_move and view.table.phase == PLAYING:
+            legal = playable(specs[0], view.table, view.hand.held)
+        if legal != view.legal:
+            return index
+    return NONE
 
 
 @kernel
@@ -206,6 +257,11 @@ def move_one(specs: Array, states: Array, action: int, on_illegal: int) -> bool:
 @kernel
 def pay_one(specs: Array, states: Array, by_points: bool, rewards: Array) -> None:
     pay(specs[0], states[0], by_points, rewards, 0)
+
+
+@kernel
+def write_off_one(specs: Array, states: Array) -> None:
+    write_off(specs[0], states[0])
 
 
 @kernel
@@ -238,8 +294,8 @@ def resume_position(specs: Array, states: Array) -> None:
     """List the legal cards of a position that was set up by hand. Its scores earn no reward."""
     spec, state = specs[0], states[0]
     proceed(spec, state, 0)
-    for side in range(spec.sides):
-        state.paid[side] = scaled_margin(spec, state.table, side)
+    write_off(spec, state)
+    begin_past(spec, state)
 
 
 @kernel

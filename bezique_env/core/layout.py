@@ -15,7 +15,18 @@ from bezique_env.rules import MAX_HAND, MAX_PACKS, MAX_PLAYERS
 from bezique_env.rules.cards import KINDS
 from bezique_env.rules.combinations import CLASSES, COMBINATIONS
 
+# Numba gives a record's fields as attributes, which no static type describes. Each alias names
+# the dtype below that an argument has; `Record` is any other, such as a kernel's scratch space.
 Record: TypeAlias = Any
+Spec: TypeAlias = Any
+State: TypeAlias = Any
+TableRecord: TypeAlias = Any
+ViewRecord: TypeAlias = Any
+Seat: TypeAlias = Any
+Hand: TypeAlias = Any
+ShownCard: TypeAlias = Any
+Memory: TypeAlias = Any
+MenuRow: TypeAlias = Any  # a `COMBINATION`
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 NONE = -1
@@ -26,6 +37,8 @@ MAX_LEVEL = 4
 FAMILIES = len(CLASSES)
 COMBINATION_COUNT = len(COMBINATIONS)
 EVENT_SEAT_SHIFT = 6  # an event is a seat above an action id
+REVEAL_SEAT_SHIFT, REVEAL_TIME_SHIFT = 5, 7
+PASSED = 1 << 7
 
 # Phases. A seat decides in the first two; the next two wait for a card.
 PLAYING, DECLARING, DEALING, DRAWING, BETWEEN_DEALS, OVER = range(6)
@@ -94,6 +107,20 @@ TABLE = record(
 
 HAND = record(("held", "i8"), ("count", "i1", (KINDS,)))
 
+# Public, but of no use to the rules: what the table showed and may since have lost.
+REVEALS = record(
+    ("turn_up", "i2"),  # as dealt
+    ("count", "i2"),
+    ("cards", "u2", (MAX_CARDS,)),  # the events before it, above the seat, above the card
+)
+
+# What only one seat knows of the deal's past.
+MEMORY = record(
+    ("dealt", "i2"),  # the first so many cards are its first hand, sorted
+    ("count", "i2"),
+    ("cards", "u1", (MAX_CARDS // 2,)),  # as received, with PASSED on a draw that follows a pass
+)
+
 STATE = record(
     ("legal", "i8"),
     ("stream", "u8"),  # with the episode and the deal's number, it fixes a shuffle
@@ -105,9 +132,19 @@ STATE = record(
     ("hands", HAND, (MAX_PLAYERS,)),
     ("table", TABLE),
     ("deck", "u1", (MAX_CARDS,)),  # hands from the dealer's left, the turn-up, the stock
+    ("memories", MEMORY, (MAX_PLAYERS,)),
+    ("reveals", REVEALS),
 )
 
-VIEW = record(("legal", "i8"), ("seat", "i8"), ("hand", HAND), ("table", TABLE))
+# Its fields leave no gap, so no byte of a view is left over from other memory.
+VIEW = record(
+    ("legal", "i8"),
+    ("seat", "i8"),
+    ("hand", HAND),
+    ("table", TABLE),
+    ("memory", MEMORY),
+    ("reveals", REVEALS),
+)
 
 PART = record(("cards", "i8"), ("rank", "i1"), ("copies", "i1"))
 

@@ -7,7 +7,7 @@ from bezique_env.core.card_sets import COURTS, has, rank_of, rank_total, suit_of
 from bezique_env.core.hands import add_shown, give_up, reveal, shown_copies, take, wear
 from bezique_env.core.intrinsics import bit_count, highest_bit, lowest_bit
 from bezique_env.core.jit import helper, inlined
-from bezique_env.core.layout import NONE, Record
+from bezique_env.core.layout import NONE, Hand, MenuRow, Record, Seat, ShownCard, Spec, TableRecord
 from bezique_env.rules import MAX_HAND
 from bezique_env.rules.actions import EXCHANGE_SEVEN
 from bezique_env.rules.cards import SEVEN
@@ -16,12 +16,12 @@ HIDDEN = MAX_HAND
 
 
 @inlined
-def menu_of(spec: Record, table: Record) -> Record:
+def menu_of(spec: Spec, table: TableRecord) -> Record:
     return spec.menus[table.trump + 1]
 
 
 @inlined
-def may_serve(spec: Record, shown: Record, row: Record) -> bool:
+def may_serve(spec: Spec, shown: ShownCard, row: MenuRow) -> bool:
     """Only at a higher level; under re-scoring also at its own, once its combination is broken."""
     level = shown.level[row.family]
     if level == row.level:
@@ -30,7 +30,7 @@ def may_serve(spec: Record, shown: Record, row: Record) -> bool:
 
 
 @helper
-def declarations(spec: Record, table: Record, seat: int, hand: Record) -> int:
+def declarations(spec: Spec, table: TableRecord, seat: int, hand: Hand) -> int:
     """The set of declarations open to this hand if it wins a trick, without `pass`."""
     place, menu = table.seats[seat], menu_of(spec, table)
     found = 0
@@ -47,7 +47,7 @@ def declarations(spec: Record, table: Record, seat: int, hand: Record) -> int:
 
 
 @helper
-def can_declare(spec: Record, place: Record, hand: Record, row: Record) -> bool:
+def can_declare(spec: Spec, place: Seat, hand: Hand, row: MenuRow) -> bool:
     any_new = False
     for number in range(row.part_count):
         part = row.parts[number]
@@ -64,7 +64,7 @@ def can_declare(spec: Record, place: Record, hand: Record, row: Record) -> bool:
 
 
 @inlined
-def can_exchange(spec: Record, table: Record, place: Record, hand: Record) -> bool:
+def can_exchange(spec: Spec, table: TableRecord, place: Seat, hand: Hand) -> bool:
     if table.turn_up == NONE or spec.seven_points == 0:
         return False
     unscored = hand.count[8 * table.trump + SEVEN]
@@ -75,7 +75,7 @@ def can_exchange(spec: Record, table: Record, place: Record, hand: Record) -> bo
 
 
 @helper
-def declare(spec: Record, table: Record, seat: int, hand: Record, action: int) -> int:
+def declare(spec: Spec, table: TableRecord, seat: int, hand: Hand, action: int) -> int:
     """Make a legal declaration and return its points."""
     place, menu = table.seats[seat], menu_of(spec, table)
     if action == EXCHANGE_SEVEN:
@@ -102,7 +102,7 @@ def declare(spec: Record, table: Record, seat: int, hand: Record, action: int) -
 
 
 @helper
-def _exchange(table: Record, place: Record, hand: Record) -> None:
+def _exchange(table: TableRecord, place: Seat, hand: Hand) -> None:
     seven, taken = 8 * table.trump + SEVEN, table.turn_up
     given = NONE
     for index in range(place.shown_count - 1, -1, -1):
@@ -116,7 +116,7 @@ def _exchange(table: Record, place: Record, hand: Record) -> None:
 
 
 @helper
-def _shown_place(table: Record, place: Record, copy: int) -> int:
+def _shown_place(table: TableRecord, place: Seat, copy: int) -> int:
     if copy < HIDDEN:
         return copy
     reveal(table, place, copy - HIDDEN)
@@ -124,7 +124,7 @@ def _shown_place(table: Record, place: Record, copy: int) -> int:
 
 
 @helper
-def _choose_copies(spec: Record, table: Record, place: Record, hand: Record, row: Record) -> int:
+def _choose_copies(spec: Spec, table: TableRecord, place: Seat, hand: Hand, row: MenuRow) -> int:
     """Show the copies that a combination takes, and return the set of their places."""
     # If used copies could fill every part, the first part that has a new one must take it.
     short_part = NONE
@@ -148,7 +148,7 @@ def _choose_copies(spec: Record, table: Record, place: Record, hand: Record, row
 
 
 @helper
-def _used(spec: Record, place: Record, row: Record, part: Record) -> int:
+def _used(spec: Spec, place: Seat, row: MenuRow, part: Record) -> int:
     """The places of the copies that have served in the class and may serve in this part."""
     places = 0
     for index in range(place.shown_count):
@@ -160,11 +160,11 @@ def _used(spec: Record, place: Record, row: Record, part: Record) -> int:
 
 @helper
 def _best_copy(
-    spec: Record,
-    table: Record,
-    place: Record,
-    hand: Record,
-    row: Record,
+    spec: Spec,
+    table: TableRecord,
+    place: Seat,
+    hand: Hand,
+    row: MenuRow,
     part: Record,
     allowed: int,
 ) -> int:
@@ -188,14 +188,14 @@ def _best_copy(
 
 
 @helper
-def _marry(table: Record, place: Record, hand: Record, row: Record) -> int:
+def _marry(table: TableRecord, place: Seat, hand: Hand, row: MenuRow) -> int:
     king, queen = _couple(place, hand, row)
     king, queen = _shown_place(table, place, king), _shown_place(table, place, queen)
     return 1 << king | 1 << queen
 
 
 @helper
-def _couple(place: Record, hand: Record, row: Record) -> tuple[int, int]:
+def _couple(place: Seat, hand: Hand, row: MenuRow) -> tuple[int, int]:
     """An unmarried pairing: most cards face up, then the most worn king, then queen."""
     kings = _suitors(place, hand, row, highest_bit(row.parts[0].cards))
     all_queens = _suitors(place, hand, row, highest_bit(row.parts[1].cards))
@@ -218,7 +218,7 @@ def _couple(place: Record, hand: Record, row: Record) -> tuple[int, int]:
 
 
 @helper
-def _suitors(place: Record, hand: Record, row: Record, card: int) -> int:
+def _suitors(place: Seat, hand: Hand, row: MenuRow, card: int) -> int:
     """The set of a card's copies that have served no higher than a marriage."""
     copies = (hand.count[card] > shown_copies(place, card)) << (HIDDEN + card)
     for index in range(place.shown_count):

@@ -6,10 +6,22 @@ from bezique_env.core.card_sets import COURTS, has
 from bezique_env.core.hands import unseen_by
 from bezique_env.core.intrinsics import clear, copy_into, scratch
 from bezique_env.core.jit import helper
-from bezique_env.core.layout import DECLARING, MAX_CARDS, NONE, PLAYING, Record, record
+from bezique_env.core.layout import (
+    DECLARING,
+    MAX_CARDS,
+    NONE,
+    PLAYING,
+    Record,
+    Spec,
+    State,
+    TableRecord,
+    ViewRecord,
+    record,
+)
 from bezique_env.core.melds import declarations, menu_of
+from bezique_env.core.past import imagine_memory
 from bezique_env.core.rng import below, branch, shuffle
-from bezique_env.core.scoring import scaled_margin
+from bezique_env.core.scoring import write_off
 from bezique_env.core.tricks import playable
 from bezique_env.rules import MAX_HAND, MAX_PLAYERS
 from bezique_env.rules.actions import PASS
@@ -32,7 +44,7 @@ _new_pool = scratch(
 
 
 @helper
-def sample_world(spec: Record, view: Record, key: np.uint64, state: Record) -> None:
+def sample_world(spec: Spec, view: ViewRecord, key: np.uint64, state: State) -> None:
     """Fill `state` with a game that gives this view. It depends on the view and key alone."""
     clear(state)
     copy_into(state.table, view.table)
@@ -53,12 +65,17 @@ def sample_world(spec: Record, view: Record, key: np.uint64, state: Record) -> N
     for index in range(pool.in_hands, pool.size):
         state.deck[state.next_card + index - pool.in_hands] = pool.cards[index]
     state.stream = branch(key, -1)
-    for side in range(spec.sides):
-        state.paid[side] = scaled_margin(spec, table, side)
+    copy_into(state.reveals, view.reveals)
+    copy_into(state.memories[view.seat], view.memory)
+    for seat in range(spec.players):
+        if seat != view.seat:
+            draws = view.memory.count - view.memory.dealt
+            imagine_memory(state, seat, draws, branch(key, -2 - seat))
+    write_off(spec, state)
 
 
 @helper
-def _gather_unseen(spec: Record, view: Record, pool: Record) -> None:
+def _gather_unseen(spec: Spec, view: ViewRecord, pool: Record) -> None:
     unseen_by(view.table, view.seat, view.hand, pool.unseen)
     for card in range(KINDS):
         for _ in range(pool.unseen[card]):
@@ -73,7 +90,7 @@ def _gather_unseen(spec: Record, view: Record, pool: Record) -> None:
 
 
 @helper
-def _give_out(spec: Record, view: Record, pool: Record, state: Record) -> bool:
+def _give_out(spec: Spec, view: ViewRecord, pool: Record, state: State) -> bool:
     """Deal the pool as it lies, and tell whether that fits everything public."""
     table = state.table
     for seat in range(spec.players):
@@ -101,7 +118,7 @@ def _give_out(spec: Record, view: Record, pool: Record, state: Record) -> bool:
 
 
 @helper
-def _swap_until_possible(table: Record, pool: Record, key: np.uint64) -> None:
+def _swap_until_possible(table: TableRecord, pool: Record, key: np.uint64) -> None:
     """Make random swaps that put no more cards where they cannot be, until none is; then mix."""
     misplaced = 0
     for index in range(pool.size):
@@ -120,7 +137,7 @@ def _swap_until_possible(table: Record, pool: Record, key: np.uint64) -> None:
 
 
 @helper
-def _plant_combination(spec: Record, table: Record, pool: Record, key: np.uint64) -> None:
+def _plant_combination(spec: Spec, table: TableRecord, pool: Record, key: np.uint64) -> None:
     """Move some cards of a random combination to the declarer, where luck would take too long."""
     menu = menu_of(spec, table)
     row = menu.rows[below(branch(key, 0), max(menu.size, 1))]

@@ -10,7 +10,9 @@ from bezique_env.core.layout import (
     OVER,
     RUBICON_SETTLEMENT,
     Array,
-    Record,
+    Spec,
+    State,
+    TableRecord,
 )
 
 BRISQUE_POINTS = 10
@@ -18,7 +20,7 @@ POINTS_A_REWARD = 100
 
 
 @helper
-def close_deal(spec: Record, table: Record) -> None:
+def close_deal(spec: Spec, table: TableRecord) -> None:
     if spec.settlement != NO_SETTLEMENT:
         table.winner, table.settlement = settle(spec, table.scores, table.brisques)
     elif table.single_deal or spec.target == 0:
@@ -35,7 +37,7 @@ def close_deal(spec: Record, table: Record) -> None:
 
 
 @helper
-def _highest(spec: Record, table: Record, among: int) -> int:
+def _highest(spec: Spec, table: TableRecord, among: int) -> int:
     leaders, best = 0, -1
     for side in range(spec.sides):
         if has(among, side) and table.scores[side] >= best:
@@ -45,7 +47,7 @@ def _highest(spec: Record, table: Record, among: int) -> int:
 
 
 @helper
-def _match_winner(spec: Record, table: Record) -> int:
+def _match_winner(spec: Spec, table: TableRecord) -> int:
     reached = 0
     for side in range(spec.sides):
         reached |= (table.scores[side] >= spec.target) << side
@@ -57,7 +59,7 @@ def _match_winner(spec: Record, table: Record) -> int:
 
 
 @helper
-def settle(spec: Record, scores: Array, brisques: Array) -> tuple[int, int]:
+def settle(spec: Spec, scores: Array, brisques: Array) -> tuple[int, int]:
     """The winner of a Rubicon or six-pack game, or NONE, and what the game is worth."""
     is_rubicon = spec.settlement == RUBICON_SETTLEMENT
     brisque, unit = (BRISQUE_POINTS, 100) if is_rubicon else (0, 1)
@@ -76,7 +78,7 @@ def settle(spec: Record, scores: Array, brisques: Array) -> tuple[int, int]:
 
 
 @inlined
-def scaled_margin(spec: Record, table: Record, side: int) -> int:
+def scaled_margin(spec: Spec, table: TableRecord, side: int) -> int:
     """A side's lead over the mean of the others, times their number so that it stays whole.
 
     A settlement or a forfeit takes the place of the lead.
@@ -85,17 +87,22 @@ def scaled_margin(spec: Record, table: Record, side: int) -> int:
         return spec.forfeit_points * (1 - spec.sides if side == table.forfeited_by else 1)
     if table.phase == OVER and spec.settlement != NO_SETTLEMENT:
         return table.settlement * (1 if side == table.winner else -1)
+    return _scaled_lead(spec, table, side)
+
+
+@inlined
+def _scaled_lead(spec: Spec, table: TableRecord, side: int) -> int:
     total = table.scores[0] + table.scores[1] + table.scores[2] + table.scores[3]
     return table.scores[side] * spec.sides - total
 
 
 @inlined
-def margin(spec: Record, table: Record, side: int) -> float:
+def margin(spec: Spec, table: TableRecord, side: int) -> float:
     return scaled_margin(spec, table, side) / (spec.sides - 1)
 
 
 @inlined
-def outcome(spec: Record, table: Record, side: int) -> float:
+def outcome(spec: Spec, table: TableRecord, side: int) -> float:
     """The `win` reward: 0 until somebody has won or forfeited."""
     if table.forfeited_by != NONE:
         return -1.0 if side == table.forfeited_by else 1 / (spec.sides - 1)
@@ -105,14 +112,31 @@ def outcome(spec: Record, table: Record, side: int) -> float:
 
 
 @helper
-def pay(spec: Record, state: Record, by_points: bool, rewards: Array, row: int) -> None:
+def total_reward(spec: Spec, table: TableRecord, side: int, by_points: bool) -> float:
+    """The sum of all that `pay` gives a side, from the start of the game to this point."""
+    if not by_points:
+        return outcome(spec, table, side)
+    before_forfeit = _scaled_lead(spec, table, side) if table.forfeited_by != NONE else 0
+    total = before_forfeit + scaled_margin(spec, table, side)
+    return total / ((spec.sides - 1) * POINTS_A_REWARD)
+
+
+@inlined
+def write_off(spec: Spec, state: State) -> None:
+    """Count the points so far as paid, so that the next rewards are for the next move alone."""
+    for side in range(spec.sides):
+        state.paid[side] = scaled_margin(spec, state.table, side)
+
+
+@helper
+def pay(spec: Spec, state: State, by_points: bool, rewards: Array, row: int) -> None:
     """Write what each seat has earned since it was last paid."""
     table = state.table
     for side in range(spec.sides):
+        now = scaled_margin(spec, table, side)
+        earned = now if table.forfeited_by != NONE else now - state.paid[side]
+        state.paid[side] = now
         if by_points:
-            now = scaled_margin(spec, table, side)
-            earned = now if table.forfeited_by != NONE else now - state.paid[side]
-            state.paid[side] = now
             rewards[row, side] = earned / ((spec.sides - 1) * POINTS_A_REWARD)
         else:
             rewards[row, side] = outcome(spec, table, side)

@@ -20,7 +20,7 @@ from bezique_env.rules.combinations import (
 
 @lru_cache(maxsize=256)
 def spec_of(rules: Rules) -> Array:
-    """An array of one `SPEC`, shared between callers."""
+    """An array of one `SPEC`. Callers share it, so it lies in memory that cannot be written."""
     specs = np.zeros(1, SPEC)
     spec = specs[0]
     derived = {
@@ -41,7 +41,7 @@ def spec_of(rules: Rules) -> Array:
     spec["sorted_deck"][: len(rules.deck)] = card_ids(rules.deck)
     for trump in range(NONE, 4):
         _fill_menu(spec["menus"][trump + 1], rules, trump)
-    return specs
+    return np.frombuffer(specs.tobytes(), SPEC)
 
 
 def points_for(combination: Combination, rules: Rules, trump: int) -> int:

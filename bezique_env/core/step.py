@@ -19,16 +19,18 @@ from bezique_env.core.layout import (
     NONE,
     OVER,
     PLAYING,
-    Record,
+    Spec,
+    State,
 )
 from bezique_env.core.melds import declarations, declare
+from bezique_env.core.past import note_reveals, remember_pass
 from bezique_env.core.scoring import close_deal
 from bezique_env.core.tricks import award_trick, play_card, playable
-from bezique_env.rules.actions import FIRST_COMBINATION, PASS
+from bezique_env.rules.actions import EXCHANGE_SEVEN, FIRST_COMBINATION, PASS
 
 
 @helper
-def apply(spec: Record, state: Record, action: int) -> None:
+def apply(spec: Spec, state: State, action: int) -> None:
     """Make a legal move. After a deal's last card, the caller starts the next deal."""
     table = state.table
     seat = table.to_move
@@ -36,8 +38,13 @@ def apply(spec: Record, state: Record, action: int) -> None:
         table.events[table.event_count] = seat << EVENT_SEAT_SHIFT | action
         table.event_count += 1
     if action >= FIRST_COMBINATION:
-        if action != PASS:
+        if action == PASS:
+            remember_pass(state.memories[seat])
+        else:
+            shown_before = table.seats[seat].shown_count
             table.scores[spec.side[seat]] += declare(spec, table, seat, state.hands[seat], action)
+            if action != EXCHANGE_SEVEN:  # everybody knows the two cards of an exchange
+                note_reveals(state, seat, shown_before)
         open_draw(spec, state)
     else:
         play_card(spec, table, state.hands[seat], action)
@@ -58,7 +65,7 @@ def apply(spec: Record, state: Record, action: int) -> None:
 
 
 @helper
-def proceed(spec: Record, state: Record, draws: int) -> None:
+def proceed(spec: Spec, state: State, draws: int) -> None:
     """Make up to `draws` draws from the hidden stock, then list what may be played."""
     table = state.table
     while table.phase == DRAWING and (draws > 0 or turn_up_is_next(table)):
@@ -69,7 +76,7 @@ def proceed(spec: Record, state: Record, draws: int) -> None:
 
 
 @helper
-def deal(spec: Record, state: Record, shuffled: bool) -> None:
+def deal(spec: Spec, state: State, shuffled: bool) -> None:
     """Start a deal, from a fresh shuffle or from the deck as it lies."""
     if shuffled:
         shuffle_deck(spec, state)
@@ -80,7 +87,7 @@ def deal(spec: Record, state: Record, shuffled: bool) -> None:
 
 
 @inlined
-def fine(spec: Record, state: Record, action: int) -> int:
+def fine(spec: Spec, state: State, action: int) -> int:
     """Fine the mover for an illegal action, and return the move that the table makes instead."""
     table = state.table
     is_card = action < FIRST_COMBINATION
@@ -101,7 +108,7 @@ def fine(spec: Record, state: Record, action: int) -> int:
 
 
 @inlined
-def forfeit(spec: Record, state: Record, seat: int) -> None:
+def forfeit(spec: Spec, state: State, seat: int) -> None:
     table = state.table
     table.forfeited_by = spec.side[seat]
     table.winner = 1 - spec.side[seat] if spec.sides == 2 else NONE

@@ -3,12 +3,12 @@
 from bezique_env.core.card_sets import ALL_CARDS, has, outranking, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import give_up, most_worn
 from bezique_env.core.jit import helper, inlined
-from bezique_env.core.layout import Record
+from bezique_env.core.layout import Hand, Spec, TableRecord
 from bezique_env.rules.cards import TEN
 
 
 @inlined
-def beating(spec: Record, trump: int, best: int) -> int:
+def beating(spec: Spec, trump: int, best: int) -> int:
     """The cards that take a trick from `best`."""
     trumps = suit_cards(trump)
     if has(trumps, best):
@@ -18,7 +18,7 @@ def beating(spec: Record, trump: int, best: int) -> int:
 
 
 @inlined
-def endgame_duty(spec: Record, trump: int, led: int, best: int, held: int) -> tuple[int, int]:
+def endgame_duty(spec: Spec, trump: int, led: int, best: int, held: int) -> tuple[int, int]:
     """The held cards that may be played, and the cards that would have come before them."""
     winners = beating(spec, trump, best) if spec.must_win else ALL_CARDS
     passed_over = 0
@@ -33,14 +33,14 @@ def endgame_duty(spec: Record, trump: int, led: int, best: int, held: int) -> tu
 
 
 @inlined
-def playable(spec: Record, table: Record, held: int) -> int:
+def playable(spec: Spec, table: TableRecord, held: int) -> int:
     if table.stock_size > 0 or table.trick_size == 0:
         return held
     return endgame_duty(spec, table.trump, table.trick[0], table.best_card, held)[0]
 
 
 @helper
-def play_card(spec: Record, table: Record, hand: Record, card: int) -> None:
+def play_card(spec: Spec, table: TableRecord, hand: Hand, card: int) -> None:
     place = table.seats[table.to_move]
     if table.stock_size == 0 and table.trick_size > 0:
         place.lacks |= endgame_duty(spec, table.trump, table.trick[0], table.best_card, 1 << card)[
@@ -57,7 +57,7 @@ def play_card(spec: Record, table: Record, hand: Record, card: int) -> None:
 
 
 @helper
-def award_trick(spec: Record, table: Record) -> None:
+def award_trick(spec: Spec, table: TableRecord) -> None:
     side = spec.side[table.best_seat]
     table.scores[side] += table.trick_points
     for index in range(spec.players):

@@ -4,48 +4,67 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
 from bezique_env.core import kernels
-from bezique_env.core.layout import NONE, STATE, VIEW, Array
+from bezique_env.core.layout import STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, IllegalAction, one_of
 from bezique_env.game.position import state_from_position
 from bezique_env.game.refusals import refusal
+from bezique_env.game.rewards import REWARDS, RewardLike, Transition, shaped
 from bezique_env.game.table import Table
 from bezique_env.game.view import Origin, View, Views
 from bezique_env.observations import privileged
 from bezique_env.rules import Rules, RulesLike, as_rules
-from bezique_env.rules.actions import action_id, action_names
+from bezique_env.rules.actions import ACTIONS, action_id, action_names
 from bezique_env.rules.cards import CARDS, card_id, card_ids, counted_names
 
 EPISODES = ("match", "deal")
 DRAWS = ("order", "seat")
-_ONLY_ROW = np.zeros(1, np.int64)
+ILLEGAL_MODES = ("raise", "penalize", "forfeit")  # in the order of the kernels' constants
+_FINED = 1 << 7
 
 
-@dataclass
-class Log:
-    """What a record needs beyond the state."""
+class Log(NamedTuple):
+    """All that it takes to play a game again."""
 
-    first_dealer: int
-    decks: list[bytes] = field(default_factory=list)  # of the finished deals, in the order drawn
-    moves: list[tuple[int, bool]] = field(default_factory=list)  # action id, and whether fined
+    dealer: int  # of the first deal
+    decks: tuple[tuple[str, ...], ...]  # one a deal, in the order dealt and drawn
+    actions: tuple[str, ...]
+    fined: frozenset[int]  # indices of the actions that were illegal
+
+
+class _Past(NamedTuple):
+    """The log as it grows. Nothing in it changes, so copies of a game share it."""
+
+    dealer: int
+    deals: tuple[tuple[bytes, bytes], ...] = ()  # each finished deal's deck and moves
+    moves: bytes = b""  # this deal's action ids, with _FINED where illegal
 
 
 class Game(Table):
     """A match or a single deal. `game.view(seat)` is what a player may see of it.
 
-    `deck` fixes the first shuffle: each hand in full from the dealer's left, then the turn-up,
-    then the stock from the top. With `draw="outside"` nothing is shuffled: whenever `phase` is
-    `deal` or `draw`, the game waits for `supply`.
+    Args:
+        rules: a `Rules`, a preset's name or a rules file.
+        seed: fixes every shuffle and the first dealer.
+        episode: `match` or `deal`.
+        draw: `order` draws from the top of the stock. With `seat`, each seat's draws are fixed
+            whoever wins the tricks. With `outside` nothing is shuffled: whenever `phase` is
+            `deal` or `draw`, the game waits for `supply`.
+        deck: the first shuffle: each hand in full from the dealer's left, then the turn-up, then
+            the stock from the top.
+        dealer: the first dealer's seat.
+
+    `specs` and `states` are the rules and the whole game as compiled code reads them.
     """
 
-    _log: Log | None  # None for a game that did not start from a deal
+    _past: _Past | None  # None for a game that did not start from a deal
+    _decks_to_come: tuple[bytes, ...]
 
     def __init__(
         self,
@@ -60,13 +79,37 @@ class Game(Table):
         self._adopt(as_rules(rules), np.zeros(1, STATE))
         draw = one_of("draw", draw, (*DRAWS, "outside"))
         self._table["single_deal"] = one_of("episode", episode, EPISODES) == "deal"
-        self._state["draw_by_seat"], self._state["outside_draws"] = (
-            draw == "seat",
-            draw == "outside",
-        )
-        self._planned_decks = [] if deck is None else [checked_deck(self.rules, deck)]
-        kernels.seed_streams(self._states, seed_key(seed), 0)
-        self._start_episode(None if dealer is None else self._seat(dealer))
+        self._state["draw_by_seat"] = draw == "seat"
+        self._state["outside_draws"] = draw == "outside"
+        kernels.seed_streams(self.states, seed_key(seed), 0)
+        self.restart(deck, dealer)
+
+    @classmethod
+    def from_decks(
+        cls,
+        rules: RulesLike,
+        decks: Sequence[Sequence[str]],
+        seed: int | None = None,
+        *,
+        episode: str = "match",
+        dealer: int | None = None,
+    ) -> Game:
+        """A game whose first deals have the shuffles `decks`. `seed` shuffles any later ones."""
+        game = cls(rules, seed, episode=episode, deck=decks[0] if decks else None, dealer=dealer)
+        game._decks_to_come = tuple(checked_deck(game.rules, deck) for deck in decks[1:])
+        return game
+
+    @classmethod
+    def from_states(cls, rules: Rules, states: Array) -> Game:
+        """The game in an array of one state, as compiled code made it. The array is not copied."""
+        if states.shape != (1,) or states.dtype != STATE:
+            raise BeziqueError("states must be an array of one state, such as a game's `states`")
+        game = object.__new__(cls)
+        game._adopt(rules, states)
+        untouched = game._table["event_count"] == 0 and game.deal_number == 0
+        if untouched and sorted(game._deck()) == card_ids(rules.deck):
+            game._past = _Past(game.dealer)
+        return game
 
     @classmethod
     def from_position(
@@ -83,9 +126,10 @@ class Game(Table):
         """One deal from the start of a trick. Cards that are not listed count as played."""
         rules = as_rules(rules)
         states = state_from_position(rules, hands, stock, turn_up, trump, leader, scores, declared)
-        return cls._from_state(rules, states)
+        return cls.from_states(rules, states)
 
     def hand(self, seat: int) -> list[str]:
+        """A seat's cards, sorted, face-up ones included."""
         return counted_names(self._state["hands"][self._seat(seat)]["count"])
 
     @property
@@ -99,31 +143,82 @@ class Game(Table):
         """Each side's lead over the mean of the others; at the end, any settlement or forfeit."""
         margins = np.empty((1, self.rules.sides))
         scores, winner = np.empty(margins.shape, np.int64), np.empty(1, np.int64)
-        kernels.read_results(self._specs, self._states, scores, margins, winner)
+        kernels.read_results(self.specs, self.states, scores, margins, winner)
         return margins[0].tolist()
 
     @property
-    def forfeited_by(self) -> int | None:
-        """The side that forfeited the game, if one did."""
-        side = int(self._table["forfeited_by"])
-        return None if side == NONE else side
+    def log(self) -> Log | None:
+        """The decks and moves so far. None for a game that did not start from a deal."""
+        if self._past is None:
+            return None
+        deals = (*self._past.deals, (self._deck(), self._past.moves))
+        moves = b"".join(moves for _, moves in deals)
+        return Log(
+            self._past.dealer,
+            tuple(tuple(CARDS[card] for card in deck) for deck, _ in deals),
+            tuple(ACTIONS[move % _FINED] for move in moves),
+            frozenset(index for index, move in enumerate(moves) if move >= _FINED),
+        )
+
+    def rewards(self, reward: str = "points") -> list[float]:
+        """Each seat's total so far of the reward `points` or `win`."""
+        by_points = one_of("reward", reward, REWARDS) == "points"
+        totals = np.empty((1, self.rules.players))
+        kernels.read_rewards(self.specs, self.states, np.zeros(1, np.int64), by_points, totals)
+        return totals[0].tolist()
 
     def legal(self) -> list[str]:
+        """The names of the mover's legal actions."""
         return action_names(int(self._state["legal"]))
 
     def play(self, action: str | SupportsIndex) -> None:
         """Make a move, or raise `IllegalAction` and change nothing."""
         self._move(action_id(action), kernels.RAISE)
+        kernels.write_off_one(self.specs, self.states)
 
     def play_or_fine(self, action: str | SupportsIndex) -> bool:
         """Make a move; if it is illegal, fine the mover, move for it, and return True."""
-        return self._move(action_id(action), kernels.PENALIZE)
+        return self.step(action, illegal="penalize")[1]
+
+    def step(
+        self, action: str | SupportsIndex, reward: RewardLike = "win", illegal: str = "raise"
+    ) -> tuple[list[float], bool]:
+        """Make a move, and return each seat's reward for it and whether it was illegal.
+
+        Args:
+            action: a name or an id.
+            reward: `win`, `points`, or a function of a `Transition`.
+            illegal: `raise`, `penalize` or `forfeit`.
+        """
+        number, seat = action_id(action), self.to_move
+        on_illegal = ILLEGAL_MODES.index(one_of("illegal", illegal, ILLEGAL_MODES))
+        by_points = callable(reward) or one_of("reward", reward, REWARDS) == "points"
+        before = self.view(seat).as_batch() if callable(reward) else None
+        was_illegal = self._move(number, on_illegal)
+        rewards = np.empty((1, self.rules.players))
+        kernels.pay_one(self.specs, self.states, by_points, rewards)
+        if callable(reward) and before is not None:
+            after, win = self.view(seat).as_batch(), np.array([self.rewards("win")])
+            done = np.array([self.over])
+            move = Transition(before, np.array([number]), after, after.seats, done, rewards, win)
+            rewards = shaped(reward, move)
+        return rewards[0].tolist(), was_illegal
+
+    def restart(self, deck: Sequence[str] | None = None, dealer: int | None = None) -> None:
+        """Begin the next episode of this game's seed. `deck` and `dealer` are as for `Game`."""
+        decks = () if deck is None else (checked_deck(self.rules, deck),)
+        dealer = None if dealer is None else self._seat(dealer)
+        kernels.start_episodes(self.specs, self.states, np.zeros(1, np.int64), False)
+        if dealer is not None:
+            self._table["dealer"] = dealer
+        self._origin, self._past, self._decks_to_come = Origin(), _Past(self.dealer), decks
+        self._deal()
 
     def forfeit(self, seat: int) -> None:
         """End the game against a seat."""
         if self.over:
             raise IllegalAction("the game is over")
-        kernels.forfeit_seat(self._specs, self._states, 0, self._seat(seat))
+        kernels.forfeit_seat(self.specs, self.states, 0, self._seat(seat))
 
     def supply(self, card: str) -> None:
         """Under `draw="outside"`, name the next card to be dealt or drawn: any in `stock`."""
@@ -132,26 +227,29 @@ class Game(Table):
             raise IllegalAction("no card is due now")
         if number not in self._state["deck"][self._state["next_card"] : len(self.rules.deck)]:
             raise IllegalAction(f"no {CARDS[number]} is left in the stock")
-        kernels.supply_card(self._specs, self._states, number)
+        kernels.supply_card(self.specs, self.states, number)
 
     def view(self, seat: int) -> View:
-        records = np.empty(1, VIEW)
-        kernels.view_one(self._states, self._seat(seat), records)
-        return View(Views(self.rules, self._specs, records, self._origin, _ONLY_ROW, _ONLY_ROW))
+        """A copy of what a seat can see now."""
+        records, (rows, episodes) = np.empty(1, VIEW), np.zeros((2, 1), np.int64)
+        kernels.view_one(self.states, self._seat(seat), records)
+        return View(Views(self.rules, self.specs, records, self._origin, rows, episodes))
 
     def state(self, seat: int = 0) -> Array:
         """The whole state, hidden cards included, relative to a seat. For critics only."""
         out = np.empty((1, privileged.state_encoding(self.rules).size), np.int8)
-        privileged.encode_states(self._specs, self._states, np.array([self._seat(seat)]), out)
+        privileged.encode_states(self.specs, self.states, np.array([self._seat(seat)]), out)
         return out[0]
 
-    def copy(self) -> Game:
+    def copy(self, episode: str | None = None) -> Game:
+        """A twin that plays on by itself. With `episode="deal"` it stops when this deal ends."""
         twin = object.__new__(type(self))
-        states = np.frombuffer(bytearray(self._states.tobytes()), STATE)  # NumPy's fastest copy
-        twin._adopt(self.rules, states, self._specs)
-        twin._planned_decks = list(self._planned_decks)
-        if log := self._log:
-            twin._log = Log(log.first_dealer, list(log.decks), list(log.moves))
+        states = np.frombuffer(bytearray(self.states.tobytes()), STATE)  # NumPy's fastest copy
+        twin._adopt(self.rules, states, self.specs)
+        twin._past, twin._decks_to_come = self._past, self._decks_to_come
+        if episode is not None and one_of("episode", episode, EPISODES) != self.episode:
+            twin._table["single_deal"] = not self._table["single_deal"]
+            twin._past = None if self.deal_number or self.over else self._past
         return twin
 
     __copy__ = copy
@@ -160,52 +258,33 @@ class Game(Table):
         return self.copy()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.rules, self._states.tobytes(), self._planned_decks, self._log
+        return self.rules, self.states.tobytes(), self._decks_to_come, self._past
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         self._adopt(saved[0], np.frombuffer(bytearray(saved[1]), STATE))
-        self._planned_decks, self._log = saved[2:]
+        self._decks_to_come, self._past = saved[2:]
 
     def __repr__(self) -> str:
         turn = "over" if self.over else f"seat {self.to_move} to {self.phase}"
         return f"<Game {self.rules.name}, {turn}, scores {self.scores}>"
 
-    # The rest is for this package's environments, batches and records.
-
-    @classmethod
-    def _from_state(cls, rules: Rules, states: Array) -> Game:
-        game = object.__new__(cls)
-        game._adopt(rules, states)
-        untouched = game._table["event_count"] == 0 and game.deal_number == 0
-        if untouched and sorted(game._deck()) == card_ids(rules.deck):
-            game._log = Log(game.dealer)
-        return game
-
     def _adopt(self, rules: Rules, states: Array, specs: Array | None = None) -> None:
         self.rules = rules
-        self._specs = spec_of(rules) if specs is None else specs
-        self._states, self._state = states, states[0]
+        self.specs = spec_of(rules) if specs is None else specs
+        self.states, self._state = states, states[0]
         self._table = self._state["table"]
         self._origin = Origin()
-        self._planned_decks = []
-        self._log = None
-
-    def _start_episode(self, dealer: int | None = None) -> None:
-        """Begin the next episode of this game's random stream."""
-        kernels.start_episodes(self._specs, self._states, _ONLY_ROW, False)
-        if dealer is not None:
-            self._table["dealer"] = dealer
-        self._origin, self._log = Origin(), Log(self.dealer)
-        self._deal()
+        self._past, self._decks_to_come = None, ()
 
     def _deck(self) -> bytes:
         return self._state["deck"][: len(self.rules.deck)].tobytes()
 
     def _deal(self) -> None:
-        shuffled = not self._planned_decks
+        shuffled = not self._decks_to_come
         if not shuffled:
-            self._state["deck"][: len(self.rules.deck)] = list(self._planned_decks.pop(0))
-        kernels.deal_one(self._specs, self._states, shuffled)
+            self._state["deck"][: len(self.rules.deck)] = list(self._decks_to_come[0])
+            self._decks_to_come = self._decks_to_come[1:]
+        kernels.deal_one(self.specs, self.states, shuffled)
 
     def _move(self, action: int, on_illegal: int) -> bool:
         """Move under one of the kernels' three modes, and tell whether the action was illegal."""
@@ -213,23 +292,56 @@ class Game(Table):
         is_illegal = not legal >> action & 1
         if is_illegal and (on_illegal == kernels.RAISE or not legal):
             raise IllegalAction(refusal(self.view(self.to_move), action))
-        deal_is_due = kernels.move_one(self._specs, self._states, action, on_illegal)
-        if self._log and not (is_illegal and on_illegal == kernels.FORFEIT):
-            self._log.moves.append((action, is_illegal))
+        deal_is_due = kernels.move_one(self.specs, self.states, action, on_illegal)
+        if self._past and not (is_illegal and on_illegal == kernels.FORFEIT):
+            dealer, deals, moves = self._past
+            moves += bytes([action + _FINED * is_illegal])
             if deal_is_due:
-                self._log.decks.append(self._deck())
+                deals, moves = (*deals, (self._deck(), moves)), b""
+            self._past = _Past(dealer, deals, moves)
         if deal_is_due:
             self._deal()
         return is_illegal
 
+    # Former doors, kept until their callers have moved.
+    _from_state = from_states
+    _specs = property(lambda self: self.specs)
+    _states = property(lambda self: self.states)
+
+    @property
+    def _planned_decks(self) -> Any:
+        return self._decks_to_come
+
+    @_planned_decks.setter
+    def _planned_decks(self, decks: Any) -> None:
+        self._decks_to_come = tuple(decks)
+
+    @property
+    def _log(self) -> Any:
+        from types import SimpleNamespace
+
+        if not (log := self.log):
+            return None
+        moves = [(action_id(name), i in log.fined) for i, name in enumerate(log.actions)]
+        decks = [bytes(card_ids(deck)) for deck in log.decks[:-1]]
+        return SimpleNamespace(first_dealer=log.dealer, decks=decks, moves=moves)
+
+    @_log.setter
+    def _log(self, _: Any) -> None:
+        self._past = None
+
+    def _start_episode(self, dealer: int | None = None) -> None:
+        decks = self._decks_to_come
+        self.restart([CARDS[card] for card in decks[0]] if decks else None, dealer)
+
     def _collect_rewards(self, by_points: bool) -> list[float]:
-        """What each seat has earned since the last call, which is made once after each move."""
         rewards = np.empty((1, self.rules.players))
-        kernels.pay_one(self._specs, self._states, by_points, rewards)
+        kernels.pay_one(self.specs, self.states, by_points, rewards)
         return rewards[0].tolist()
 
 
 def checked_deck(rules: Rules, deck: Sequence[str]) -> bytes:
+    """The ids of a shuffle, if it holds exactly the cards of these rules."""
     cards = card_ids(deck)
     given, due = Counter(CARDS[card] for card in cards), Counter(rules.deck)
     for name in given | due:

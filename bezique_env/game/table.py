@@ -1,17 +1,20 @@
 """The public part of a game, read in the players' own words."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
-from bezique_env.core.layout import EVENT_SEAT_SHIFT, NONE, OVER, Record
+from bezique_env.core.layout import EVENT_SEAT_SHIFT, NONE, OVER, Record, TableRecord
 from bezique_env.errors import whole_number
 from bezique_env.rules import Rules
 from bezique_env.rules.actions import ACTIONS
 from bezique_env.rules.cards import CARDS, SUITS, counted_names
 
-_PHASES = ("play", "declare", "deal", "draw", "deal", "over")
+PHASES = ("play", "declare", "deal", "draw", "deal", "over")
 
 
 class Move(NamedTuple):
+    """A public move: who made it, and the action's name."""
+
     seat: int
     action: str
 
@@ -20,7 +23,9 @@ class Table:
     """What everybody can see. `Game` and `View` both offer it."""
 
     rules: Rules
-    _table: Record
+    _table: TableRecord
+    # Drawing is a later layer, so the package sets this.
+    notebook_picture: ClassVar[Callable[[Any], bytes | None]]
 
     @property
     def to_move(self) -> int:
@@ -29,7 +34,7 @@ class Table:
     @property
     def phase(self) -> str:
         """`play`, `declare` or `over`; also `deal` or `draw` while a card is awaited."""
-        return _PHASES[self._table["phase"]]
+        return PHASES[self._table["phase"]]
 
     @property
     def over(self) -> bool:
@@ -40,6 +45,17 @@ class Table:
         """The winning side; None until the end, and for a draw."""
         side = int(self._table["winner"])
         return None if side == NONE else side
+
+    @property
+    def forfeited_by(self) -> int | None:
+        """The side that forfeited the game, if one did."""
+        side = int(self._table["forfeited_by"])
+        return None if side == NONE else side
+
+    @property
+    def settlement(self) -> int:
+        """What a finished Rubicon or six-pack game is worth to its winner; otherwise 0."""
+        return int(self._table["settlement"])
 
     @property
     def dealer(self) -> int:
@@ -102,6 +118,7 @@ class Table:
         return [Move(seat, ACTIONS[action]) for seat, action in moves]
 
     def hand_size(self, seat: int) -> int:
+        """How many cards a seat holds, face-up ones included."""
         return int(self._table["seats"][self._seat(seat)]["hand_size"])
 
     def known(self, seat: int) -> list[str]:
@@ -115,9 +132,7 @@ class Table:
 
     def _repr_png_(self) -> bytes | None:
         """Jupyter's picture. Without pillow it shows the `repr` instead."""
-        from bezique_env.render import _notebook_picture
-
-        return _notebook_picture(self)
+        return Table.notebook_picture(self)
 
     def _shown(self, seat: int) -> Record:
         place = self._table["seats"][self._seat(seat)]

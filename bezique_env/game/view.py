@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 
 import numpy as np
 
 from bezique_env.core import kernels
-from bezique_env.core.layout import STATE, Array, Record
+from bezique_env.core.layout import STATE, Array, TableRecord
 from bezique_env.core.rng import seed_key
-from bezique_env.errors import one_of
+from bezique_env.core.spec import spec_of
+from bezique_env.errors import BeziqueError
+from bezique_env.game import view_json
 from bezique_env.game.table import Table
 from bezique_env.observations import planes
-from bezique_env.observations.encodings import ENCODERS, LegalFeatures, layout_of, legal_features
+from bezique_env.observations.arrays import ViewArrays, arrays_of
+from bezique_env.observations.encodings import Encoding, LegalFeatures, built_in, legal_features
+from bezique_env.observations.history import EVENT_KINDS
 from bezique_env.rules import Rules
-from bezique_env.rules.actions import ACTION_COUNT, action_names
+from bezique_env.rules.actions import ACTION_COUNT, ACTIONS, action_names
 from bezique_env.rules.cards import counted_names
 
 if TYPE_CHECKING:
@@ -26,12 +30,22 @@ if TYPE_CHECKING:
 class Origin:
     """Marks the views of one `Game` or batch, so that a bot can tell its games apart."""
 
+    __slots__ = ("__weakref__",)  # every seat sees it, so it must not carry messages
+
+
+class Event(NamedTuple):
+    """One thing that a seat has lived through: `dealt`, `turn_up`, `move`, `shown` or `drawn`."""
+
+    kind: str
+    seat: int
+    name: str  # of the card or the action
+
 
 class Views:
     """Many views as arrays. They are copies: later moves do not change them.
 
-    `specs` and `records` are what compiled bots read. `origin`, `rows` and `episodes` together
-    tell which game a view is of.
+    `arrays` has them in plain NumPy, and `specs` and `records` are what compiled bots read.
+    `origin`, `rows` and `episodes` together tell which game a view is of.
     """
 
     def __init__(
@@ -43,48 +57,101 @@ class Views:
         rows: Array,
         episodes: Array,
     ) -> None:
-        self.rules, self.specs, self.records = rules, specs, records
+        self.rules, self.specs, self.records = rules, specs.view(), records
         self.origin, self.rows, self.episodes = origin, rows, episodes
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Views | View]) -> Views:
+        """The views in `parts` as one batch. They must share their rules.
+
+        Views of different origins become those of new games, one each.
+        """
+        batches = [part.as_batch() if isinstance(part, View) else part for part in parts]
+        if not batches or any(batch.rules != batches[0].rules for batch in batches):
+            raise BeziqueError("concatenate needs at least one view, and all under the same rules")
+        first = batches[0]
+        records = np.concatenate([raw(batch.records) for batch in batches])
+        origin, rows = Origin(), np.arange(len(records))
+        if all(batch.origin is first.origin for batch in batches):
+            origin, rows = first.origin, np.concatenate([batch.rows for batch in batches])
+        episodes = np.concatenate([batch.episodes for batch in batches])
+        return cls(
+            first.rules, first.specs, records.view(first.records.dtype), origin, rows, episodes
+        )
+
+    @classmethod
+    def from_records(cls, rules: Rules, records: Array) -> Views:
+        """Views from records that compiled code made. Each counts as one of a new game."""
+        rows = np.arange(len(records))
+        return cls(rules, spec_of(rules), records, Origin(), rows, np.zeros_like(rows))
+
+    @classmethod
+    def from_dicts(cls, dicts: Sequence[Mapping[str, Any]]) -> Views:
+        """Read and check what `to_dicts` gives. Each view counts as one of a new game."""
+        return cls.from_records(*view_json.from_dicts(dicts))
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """Each view as data fit for JSON."""
+        return view_json.to_dicts(self.rules, self.records)
 
     def __len__(self) -> int:
         return len(self.records)
 
-    def __getitem__(self, index: SupportsIndex) -> View:
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> View: ...
+    @overload
+    def __getitem__(self, index: slice | list[int]) -> Views: ...
+    def __getitem__(self, index: Any) -> View | Views:
+        if isinstance(index, slice) or np.ndim(index) == 1:
+            return self.select(index)
         position = range(len(self))[index]
         return View(self.select(slice(position, position + 1)))
 
     def __iter__(self) -> Iterator[View]:
         return (self[index] for index in range(len(self)))
 
-    def select(self, which: Array | slice) -> Views:
-        """Some of the views, by indices, a boolean mask or a slice."""
-        records = raw(self.records)[which].copy().view(self.records.dtype)
-        return Views(
-            self.rules, self.specs, records, self.origin, self.rows[which], self.episodes[which]
-        )
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (self.rules, self.records, self.origin, self.rows, self.episodes)
+
+    def select(self, which: Any) -> Views:
+        """Some of the views; `which` is indices, a boolean mask or a slice."""
+        records = raw(self.records)[which]
+        rows, episodes = self.rows[which].copy(), self.episodes[which].copy()
+        records = (records.copy() if isinstance(which, slice) else records).view(self.records.dtype)
+        return Views(self.rules, self.specs, records, self.origin, rows, episodes)
 
     @property
     def seats(self) -> Array:
+        """Whose view each is."""
         return self.records["seat"].copy()
 
     @property
     def mask(self) -> Array:
+        """The legal actions, as [views, 59]."""
         masks = np.empty((len(self), ACTION_COUNT), np.bool_)
         planes.write_masks(self.records, masks)
         return masks
 
     @property
     def observation(self) -> Array:
+        """The `planes` encoding."""
         return self.encode("planes")
 
-    def encode(self, name: str = "planes") -> Array:
-        layout = layout_of(one_of("encoding", name, ENCODERS), self.rules.players)
-        out = np.empty((len(self), layout.size), layout.dtype)
-        ENCODERS[layout.name](self.specs, self.records, out)
-        return out
+    @cached_property
+    def arrays(self) -> ViewArrays:
+        """The hands, the table and the scores as named arrays, to build an encoding from."""
+        return arrays_of(self.rules, self.specs, self.records)
+
+    def encode(self, name: str | Callable[[Views], Any] = "planes") -> Array:
+        """Observations, [views, size]. `name` is an encoding's name, or a function of views."""
+        if isinstance(name, Encoding):
+            return name(self)
+        return (
+            checked_observations(name, self) if callable(name) else built_in(name, self.rules)(self)
+        )
 
     def legal_features(self) -> LegalFeatures:
-        """The `features` encoding without the rows of illegal actions."""
+        """The `compact` encoding in three arrays, with only as many slots as these views need."""
         return legal_features(self.specs, self.records)
 
 
@@ -95,16 +162,27 @@ class View(Table):
         self.rules = views.rules
         self._views = views
 
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> View:
+        """Read and check what `to_dict` gives."""
+        return cls(Views.from_dicts([data]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole view as data fit for JSON."""
+        return self._views.to_dicts()[0]
+
     @cached_property
-    def _table(self) -> Record:
+    def _table(self) -> TableRecord:
         return self._views.records[0]["table"]
 
     @property
     def seat(self) -> int:
+        """Whose view it is."""
         return int(self._views.records[0]["seat"])
 
     @property
     def hand(self) -> list[str]:
+        """The seat's cards, sorted, face-up ones included."""
         return counted_names(self._views.records[0]["hand"]["count"])
 
     @property
@@ -113,14 +191,28 @@ class View(Table):
         return action_names(int(self._views.records[0]["legal"]))
 
     @property
+    def recall(self) -> list[Event]:
+        """The deal as this seat lived it, in order: the `history` encoding in words."""
+        layout, seat, players = built_in("history", self.rules), self.seat, self.rules.players
+        events = layout.split(layout(self._views)[0])["events"].tolist()
+        return [
+            Event(EVENT_KINDS[kind], (seat + steps) % players, ACTIONS[value])
+            for kind, steps, value in events
+            if kind
+        ]
+
+    @property
     def mask(self) -> Array:
+        """The legal actions, as 59 booleans."""
         return self._views.mask[0]
 
     @property
     def observation(self) -> Array:
+        """The `planes` encoding."""
         return self.encode("planes")
 
-    def encode(self, name: str = "planes") -> Array:
+    def encode(self, name: str | Callable[[Views], Any] = "planes") -> Array:
+        """An observation. `name` is an encoding's name, or a function of `Views`."""
         return self._views.encode(name)[0]
 
     def as_batch(self) -> Views:
@@ -128,13 +220,16 @@ class View(Table):
         return self._views
 
     def sample(self, seed: int | None = None) -> Game:
-        """A game that this seat cannot tell from the real one, with later deals reseeded."""
+        """A determinization: a game that this seat cannot tell from the real one.
+
+        `seed` picks the hidden cards, and shuffles any later deals.
+        """
         from bezique_env.game.game import Game
 
         states, views = np.empty(1, STATE), self._views
         keys = np.array([seed_key(seed)])
         kernels.sample_worlds(views.specs, views.records, np.zeros(1, np.int64), keys, states)
-        return Game._from_state(self.rules, states)
+        return Game.from_states(self.rules, states)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"rules": self.rules, "_views": self._views}
@@ -146,3 +241,25 @@ class View(Table):
 def raw(records: Array) -> Array:
     """Records as opaque bytes, which NumPy copies far faster than it does field by field."""
     return records.view(f"V{records.dtype.itemsize}")
+
+
+def name_of(function: object) -> str:
+    """What to call a user's function, class or object."""
+    return str(getattr(function, "name", getattr(function, "__name__", type(function).__name__)))
+
+
+def checked_observations(function: Callable[[Views], Any], views: Views) -> Array:
+    """A copy of what a user's encoding gives, if that is a row of finite numbers a view."""
+    observations = np.array(function(views), order="C")
+    name, shape = name_of(function), observations.shape
+    if len(shape) != 2 or shape[0] != len(views) or not shape[1]:
+        raise BeziqueError(f"the encoding {name} must give shape ({len(views)}, size), not {shape}")
+    if observations.dtype.kind not in "biuf":
+        raise BeziqueError(f"the encoding {name} must give numbers, not {observations.dtype}")
+    if not np.isfinite(observations).all():
+        raise BeziqueError(f"the encoding {name} gave a number that is not finite")
+    return observations
+
+
+def _rebuilt(rules: Rules, records: Array, origin: Origin, rows: Array, episodes: Array) -> Views:
+    return Views(rules, spec_of(rules), records, origin, rows, episodes)

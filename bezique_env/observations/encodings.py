@@ -1,40 +1,57 @@
-"""The encodings of a view, by name: their layouts, bounds and versions."""
+"""The `Encoding` base, and the built-in encodings by name and version."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bezique_env.core.layout import Array
-from bezique_env.errors import one_of
-from bezique_env.observations import planes
+from bezique_env.core import kernels
+from bezique_env.core.layout import VIEW, Array
+from bezique_env.errors import BeziqueError, one_of
+from bezique_env.observations import history, planes
+from bezique_env.observations.features import compact
 from bezique_env.observations.features import encoder as features
 from bezique_env.observations.features import layout as feature_pieces
 from bezique_env.observations.pieces import Piece, total_size
-from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules import Rules, RulesLike, as_rules
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The layout of a flat observation."""
+    """The layout of a flat observation, and the way to fill it: `encoding(views)`.
+
+    `bz.encoding` makes one. `pieces` names its parts, which `split` cuts out.
+    """
 
     name: str
     version: int
     dtype: np.dtype[Any]
     pieces: tuple[Piece, ...]
 
+    def __call__(self, views: Any) -> Array:
+        """The observations of some `Views`, as [views, size]."""
+        raise NotImplementedError
+
+    @property
+    def built_in(self) -> bool:
+        """Whether its name and version are enough to find it again."""
+        return False
+
     @cached_property
     def size(self) -> int:
+        """The length of one observation."""
         return total_size(self.pieces)
 
     @property
     def low(self) -> Array:
+        """The least value of each number."""
         return np.concatenate([np.full(p.size, p.low, self.dtype) for p in self.pieces])
 
     @property
     def high(self) -> Array:
+        """The greatest value of each number."""
         return np.concatenate([np.full(p.size, p.high, self.dtype) for p in self.pieces])
 
     def split(self, observation: Any) -> dict[str, Any]:
@@ -74,20 +91,87 @@ def _encode_features(specs: Array, views: Array, out: Array) -> None:
     features.spread_compact(specs, views, *legal_features(specs, views), out)
 
 
-# Each writes (specs, views, out).
-ENCODERS: dict[str, Callable[[Array, Array, Array], None]] = {
-    "planes": planes.encode_views,
-    "features": _encode_features,
+def _features_of_seats(specs: Array, states: Array, rows: Array, seats: Array, out: Array) -> None:
+    views = np.empty(len(rows), VIEW)
+    kernels.take_views(states, rows, seats, views)
+    _encode_features(specs, views, out)
+
+
+class _Recipe(NamedTuple):
+    dtype: type
+    pieces: Callable[[Rules], tuple[Piece, ...]]
+    encode_views: Callable[[Array, Array, Array], None]  # specs, views, out
+    encode_seats: Callable[..., None]  # specs, states, rows, seats, out
+
+
+# A version's numbers never change: a change is a new row here, and the old one stays.
+_RECIPES = {
+    "planes": {
+        1: _Recipe(
+            np.int8,
+            lambda rules: planes.pieces(rules.players),
+            planes.encode_views,
+            planes.encode_seats,
+        )
+    },
+    "features": {
+        1: _Recipe(
+            np.float32, lambda _: feature_pieces.PIECES, _encode_features, _features_of_seats
+        )
+    },
+    "compact": {1: _Recipe(np.float32, compact.pieces, compact.encode_views, compact.encode_seats)},
+    "history": {1: _Recipe(np.int8, history.pieces, history.encode_views, history.encode_seats)},
 }
+NAMES = tuple(_RECIPES)
 
 
-def encoding(name: str = "planes", rules: RulesLike = "two_player") -> Encoding:
-    """The layout of the encoding `planes` or `features` under some rules."""
-    return layout_of(one_of("encoding", name, ENCODERS), as_rules(rules).players)
+@dataclass(frozen=True)
+class BuiltIn(Encoding):
+    """A compiled encoding, laid out for some rules."""
+
+    rules: Rules = field(compare=False, repr=False)
+
+    def __call__(self, views: Any) -> Array:
+        same = views.rules is self.rules
+        layout = self if same else _laid_out(self.name, self.version, views.rules)
+        out = np.empty((len(views), layout.size), self.dtype)
+        _RECIPES[self.name][self.version].encode_views(views.specs, views.records, out)
+        return out
+
+    @property
+    def built_in(self) -> bool:
+        return True
+
+    def write_seats(
+        self, specs: Array, states: Array, rows: Array, seats: Array, out: Array
+    ) -> None:
+        """Encode straight from the states. Like any kernel, it trusts its arguments."""
+        _RECIPES[self.name][self.version].encode_seats(specs, states, rows, seats, out)
+
+
+def built_in(name: object, rules: Rules, version: int | None = None) -> BuiltIn:
+    """The encoding of this name and version; by default, its first."""
+    name = one_of("encoding", name, NAMES)
+    if version is not None and version not in _RECIPES[name]:
+        raise BeziqueError(
+            f"this release has {name} up to version {max(_RECIPES[name])}, not {version!r}: "
+            "upgrade bezique"
+        )
+    return _laid_out(name, version or 1, rules)
 
 
 @lru_cache
+def _laid_out(name: str, version: int, rules: Rules) -> BuiltIn:
+    recipe = _RECIPES[name][version]
+    return BuiltIn(name, version, np.dtype(recipe.dtype), recipe.pieces(rules), rules)
+
+
+def encoding(name: str = "planes", rules: RulesLike = "two_player") -> Encoding:
+    return built_in(name, as_rules(rules))
+
+
+ENCODERS = {name: versions[1].encode_views for name, versions in list(_RECIPES.items())[:2]}
+
+
 def layout_of(name: str, players: int) -> Encoding:
-    if name == "planes":
-        return Encoding(name, planes.VERSION, np.dtype(np.int8), planes.pieces(players))
-    return Encoding(name, feature_pieces.VERSION, np.dtype(np.float32), feature_pieces.PIECES)
+    return encoding(name, f"four_pack:players={players}")

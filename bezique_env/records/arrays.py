@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bezique_env.batch.game_array import REWARDS
-from bezique_env.core import kernels
-from bezique_env.core.layout import VIEW, Array
-from bezique_env.errors import RecordError, one_of
+from bezique_env.core.layout import Array
+from bezique_env.errors import RecordError
+from bezique_env.game import encodings
+from bezique_env.game.encodings import EncodingLike
+from bezique_env.game.rewards import RewardLike, checked_reward
 from bezique_env.game.view import Views
-from bezique_env.observations.encodings import ENCODERS
+from bezique_env.observations.encodings import Encoding
 from bezique_env.records.files import each_record
 from bezique_env.records.record import Record
-from bezique_env.rules.actions import action_id
+from bezique_env.rules import Rules
+from bezique_env.rules.actions import ACTION_COUNT, action_id
 
 
 class Decisions(NamedTuple):
@@ -28,45 +30,55 @@ class Decisions(NamedTuple):
 
 
 def to_arrays(
-    records: Record | Iterable[Record], encoding: str = "planes", reward: str = "points"
+    records: Record | Iterable[Record],
+    encoding: EncodingLike = "planes",
+    reward: RewardLike = "points",
 ) -> Decisions:
-    """Every legal move of some games, with what its player saw and went on to earn."""
-    encoding = one_of("encoding", encoding, ENCODERS)
-    by_points = one_of("reward", reward, REWARDS) == "points"
+    """Every legal move of some games, with what its player saw and went on to earn.
+
+    Args:
+        records: one or many.
+        encoding: a name, or a function of `Views`.
+        reward: `points`, `win`, or a function of a `Transition`.
+    """
+    reward = checked_reward(reward)
+    layouts: dict[Rules, Encoding] = {}
     games: list[Decisions] = []
     for number, record in enumerate(each_record(records)):
-        games.append(_decisions(record, number, encoding, by_points))
-        if games[-1].observations.shape[1] != games[0].observations.shape[1]:
+        if record.rules not in layouts:
+            layouts[record.rules] = encodings.encoding(encoding, record.rules)
+        (first_rules, first), layout = next(iter(layouts.items())), layouts[record.rules]
+        if layout.size != first.size:
             raise RecordError(
-                f"record {number} has {record.rules.players} players and the first does not, so "
-                f"their {encoding} differ in size: convert them separately"
+                f"record {number} has {record.rules.players} players and hands of "
+                f"{record.rules.hand_size}, so its {layout.name} differ in size from those of the "
+                f"first, which is {first_rules.name}: convert them separately"
             )
+        games.append(_decisions(record, number, layout, reward))
     if not games:
         raise RecordError("there are no records to convert")
     return Decisions(*map(np.concatenate, zip(*games, strict=True)))
 
 
-def _decisions(record: Record, number: int, encoding: str, by_points: bool) -> Decisions:
-    game, moves = record._start(0), len(record.actions)
-    seen = np.empty(moves, VIEW)
-    rewards = np.zeros((moves, record.rules.players))
-    for index in range(moves):
-        kernels.view_one(game._states, game.to_move, seen[index : index + 1])
-        record._move(game, index)
-        rewards[index] = game._collect_rewards(by_points)
-    record._finish(game)
-    if moves and game.forfeited_by is not None:
-        rewards[-1] += game._collect_rewards(by_points)
+def _decisions(record: Record, number: int, layout: Encoding, reward: RewardLike) -> Decisions:
+    rewards = np.zeros((len(record.actions), record.rules.players))
+    seen, kept = [], []
+    for index, (game, action) in enumerate(record.positions()):
+        if index not in record.fined:
+            seen.append(game.view(game.to_move))
+            kept.append(index)
+        rewards[index] = game.step(action, reward, "penalize")[0]
+    if record.actions and record.result.forfeited_by is not None and isinstance(reward, str):
+        rewards[-1] += np.subtract(record.replay(0).rewards(reward), game.rewards(reward))
     to_come = rewards[::-1].cumsum(axis=0)[::-1]
 
-    rows = np.arange(moves)
-    kept = np.delete(rows, sorted(record.fined))
-    views = Views(record.rules, game._specs, seen, game._origin, rows, rows).select(kept)
+    views = Views.concatenate(seen) if seen else None
+    seats = views.seats if views else np.empty(0, np.int64)
     return Decisions(
-        views.encode(encoding),
-        views.mask,
-        np.array([action_id(name) for name in record.actions], np.int64)[kept],
-        to_come[kept, views.seats].astype(np.float32),
-        views.seats,
+        layout(views) if views else np.empty((0, layout.size), layout.dtype),
+        views.mask if views else np.empty((0, ACTION_COUNT), np.bool_),
+        np.array([action_id(record.actions[index]) for index in kept], np.int64),
+        to_come[np.array(kept, np.int64), seats].astype(np.float32),
+        seats,
         np.full(len(kept), number),
     )

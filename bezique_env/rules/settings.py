@@ -17,6 +17,7 @@ from bezique_env.rules.combinations import DEFAULT_VALUES
 from bezique_env.rules.presets import BY_PLAYER_COUNT, PRESETS
 
 RULES_VERSION = 1
+_LATER_PRESETS = ("midi",)
 
 # The state's arrays and 32-bit scores are sized for these.
 MAX_PLAYERS = 4
@@ -150,6 +151,8 @@ class Rules:
     def to_dict(self) -> dict[str, Any]:
         """The nearest preset and the settings that differ from it, fit for JSON."""
         options = [self._differences_from(name) for name in PRESETS]
+        # A variant keeps its name when a preset is added, so a later one names only itself.
+        options = [one for one in options if len(one) == 1 or one["preset"] not in _LATER_PRESETS]
         nearest = min(options, key=len)
         return {"version": RULES_VERSION, **nearest}
 

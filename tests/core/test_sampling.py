@@ -137,7 +137,7 @@ def test_a_sample_depends_on_the_view_and_the_seed_alone():
         bz.Game.from_position("two_player", [["AS", "9C"], hand], stock, "TH")
         for hand, stock in (("KD QD", "QC JC 8S"), ("8S JC", "KD QC QD"))
     ]
-    samples = [[game.view(0).sample(seed)._states.tobytes() for seed in (1, 2)] for game in games]
+    samples = [[game.view(0).sample(seed).states.tobytes() for seed in (1, 2)] for game in games]
     assert samples[0] == samples[1]
     assert samples[0][0] != samples[0][1]
 

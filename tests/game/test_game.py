@@ -89,7 +89,7 @@ def test_cards_supplied_from_outside_give_the_same_game(preset):
         while game.phase in ("deal", "draw"):
             assert not game.legal()
             game.supply(next(cards))
-        assert seen_by(game, game.to_move)[:3] == seen_by(expected, game.to_move)[:3]
+        assert seen_by(game, game.to_move) == seen_by(expected, game.to_move)
         game.play(action)
 
 
@@ -110,8 +110,7 @@ def test_a_position_scores_nothing_for_its_set_up():
     assert (game.scores, game.dealer, game.to_move, game.trump) == ([120, 30], 0, 1, "H")
     assert game.face_up(0) == ["KH", "QH"] and len(game.played) == 64 - 18
     game.play("7S")
-    game.play("JH")
-    assert game._collect_rewards(by_points=True) == [0.02, -0.02]
+    assert game.step("JH", "points")[0] == [0.02, -0.02]
     assert game.phase == "play"  # the marriage is spent, and the jack of the sequence is gone
 
 

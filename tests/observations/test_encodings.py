@@ -99,7 +99,7 @@ def test_observations_are_relative_to_the_observer(preset):
     turned, _ = both_games(preset, {}, decks, (game.dealer + 1) % players, "deal")
     while not game.over:
         seat = game.to_move
-        assert seen_by(game, seat)[1:] == seen_by(turned, (seat + 1) % players)[1:]
+        assert seen_by(game, seat)[1:-1] == seen_by(turned, (seat + 1) % players)[1:-1]
         action = collector(game.legal(), game.hand(seat), rng)
         game.play(action)
         turned.play(action)

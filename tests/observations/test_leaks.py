@@ -130,3 +130,8 @@ def test_a_view_holds_no_way_back_to_the_game():
     ]
     assert pickle.dumps(games[0].view(0)) == pickle.dumps(games[1].view(0))
     assert (games[0].state(0) != games[1].state(0)).any()
+
+
+def test_a_view_has_no_gap_for_stale_memory_to_show_through():
+    record = bz.Game().view(0).as_batch().records.dtype
+    assert sum(record[name].itemsize for name in record.names) == record.itemsize
