@@ -57,10 +57,11 @@ def test_a_deal_conserves_cards_and_points(rules, seed):
     earned, scores = np.zeros(rules.players), game.scores
     while not game.over:
         if rng.random() < 0.1:
-            game.play_or_fine(rng.choice(bz.ACTIONS))
+            action = rng.choice(bz.ACTIONS)
         else:
-            game.play(collector(game.legal(), game.hand(game.to_move), rng))
-        earned += game._collect_rewards(by_points=True)
+            action = collector(game.legal(), game.hand(game.to_move), rng)
+        earned += game.step(action, "points", "penalize")[0]
+        assert earned == pytest.approx(game.rewards("points"))
         assert all(now >= before for now, before in zip(game.scores, scores, strict=True))
         scores = game.scores
         if rng.random() < 0.15:
@@ -95,8 +96,7 @@ def test_the_largest_values_do_not_overflow():
     )  # fmt: skip
     game, earned = bz.Game(rules, 0), np.zeros(4)
     while not game.over:
-        game.play_or_fine("quadruple_bezique")
-        earned += game._collect_rewards(by_points=True)
+        earned += game.step("quadruple_bezique", "points", "penalize")[0]
     assert min(game.scores) > 200 * most
     assert earned * 100 == pytest.approx(game.margins)
     assert_within(bz.encoding("planes", rules), game.view(0).observation)

@@ -45,7 +45,7 @@ def actions_table():
 
 def sizes_table():
     rows = []
-    for name in ("planes", "features"):
+    for name in ("planes", "features", "compact", "history"):
         layouts = [bz.encoding(name, f"four_pack:players={players}") for players in (2, 3, 4)]
         rows.append([f"`{name}`", layouts[0].version, layouts[0].dtype, *(e.size for e in layouts)])
     return table(["Encoding", "Version", "Type", "2 players", "3 players", "4 players"], rows)
@@ -68,6 +68,8 @@ def sections():
         + pieces_table(feature_pieces.PIECES),
         "action_features": pieces_table(feature_pieces.ACTION_PIECES),
         "table_features": pieces_table(feature_pieces.TABLE_PIECES),
+        "compact": pieces_table(bz.encoding("compact").pieces),
+        "history": pieces_table(bz.encoding("history").pieces),
         "state": state_table(),
     }
 
