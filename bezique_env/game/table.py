@@ -29,6 +29,7 @@ class Table:
 
     @property
     def to_move(self) -> int:
+        """The seat that must decide."""
         return int(self._table["to_move"])
 
     @property
@@ -38,6 +39,7 @@ class Table:
 
     @property
     def over(self) -> bool:
+        """Whether the episode has ended."""
         return int(self._table["phase"]) == OVER
 
     @property
@@ -59,6 +61,7 @@ class Table:
 
     @property
     def dealer(self) -> int:
+        """The seat that dealt this deal."""
         return int(self._table["dealer"])
 
     @property
@@ -73,15 +76,18 @@ class Table:
 
     @property
     def episode(self) -> str:
+        """`deal` or `match`."""
         return "deal" if self._table["single_deal"] else "match"
 
     @property
     def trump(self) -> str | None:
+        """`S`, `H`, `D` or `C`; None while there are no trumps."""
         suit = int(self._table["trump"])
         return None if suit == NONE else SUITS[suit]
 
     @property
     def turn_up(self) -> str | None:
+        """The card turned up under the stock, if there is one."""
         card = int(self._table["turn_up"])
         return None if card == NONE else CARDS[card]
 

@@ -123,9 +123,11 @@ class Rules:
 
     @property
     def sides(self) -> int:
+        """How many scores there are: one for each player, or for each pair of partners."""
         return 2 if self.teams else self.players
 
     def side_of(self, seat: int) -> int:
+        """The side that a seat scores for."""
         return seat % self.sides
 
     @cached_property
