@@ -6,25 +6,51 @@ import bezique_env as bz
 from agents.policy.agent import Policy
 from agents.policy.trained import load_policy
 from bezique_env.core.layout import Array
+from bezique_env.errors import whole_number
 
+LATEST = 1
 _WEIGHTS = Path(__file__).parent / "weights"
 
 
-def weights_for(rules: bz.Rules) -> Path:
-    """The weights of the nearest preset; failing that, of one with as many players and sides."""
+def checked_version(version: int | None) -> int:
+    """A version of `pretrained` or `champion`; the latest for None."""
+    return LATEST if version is None else whole_number("version", version, 1, LATEST)
+
+
+def weights_for(rules: bz.Rules, version: int | None = None) -> Path:
+    """The weights of the nearest preset; failing that, of one with as many players and sides.
+
+    A version's folder holds only the files that it improved on.
+    """
+    version = checked_version(version)
     preset = rules.to_dict()["preset"]
+    if preset == "midi" and version == 1:
+        preset = "mini"
     if preset == "four_pack":
         preset = f"four_pack_{rules.players}"
     elif bz.Rules.preset(preset).players != rules.players:
         preset = {2: "two_player", 3: "three_player", 4: "partnership"}[rules.players]
-    return _WEIGHTS / f"{preset}.safetensors"
+    folders = [*(_WEIGHTS / str(number) for number in range(version, 1, -1)), _WEIGHTS]
+    return next(path for one in folders if (path := one / f"{preset}.safetensors").exists())
 
 
 class Pretrained(Policy):
-    name, version = "pretrained", 1
+    """The shipped policy, under any rules.
 
-    def __init__(self, seed: int | None = None, temperature: float = 0.0) -> None:
+    Args:
+        seed: Fixes the moves that are drawn.
+        temperature: As for any `Policy`.
+        version: Which release's weights to play; by default, the latest.
+    """
+
+    name = "pretrained"
+    version: int = LATEST
+
+    def __init__(
+        self, seed: int | None = None, temperature: float = 0.0, version: int | None = None
+    ) -> None:
         super().__init__(seed, temperature)
+        self.version = checked_version(version)
         self._policies: dict[bz.Rules, Policy] = {}
 
     def check_rules(self, rules: bz.Rules) -> None:
@@ -35,6 +61,6 @@ class Pretrained(Policy):
 
     def _policy(self, rules: bz.Rules) -> Policy:
         if rules not in self._policies:
-            self._policies[rules] = load_policy(weights_for(rules))
+            self._policies[rules] = load_policy(weights_for(rules, self.version))
             self._policies[rules].name = self.name
         return self._policies[rules]

@@ -4,17 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from agents.policy.pretrained import Pretrained
-from agents.search.beliefs import MOST_WORLDS
-from agents.search.rollouts import margins_after, solvable, solve_views
-from agents.search.solver import new_memory
+from agents.bots.greedy import Greedy
+from agents.bots.heuristic import Heuristic
+from agents.policy.pretrained import LATEST, Pretrained, checked_version
+from agents.search import MOST_WORLDS
+from agents.search.beliefs import Beliefs
+from agents.search.fixed_odds import FixedOdds
+from agents.search.rollouts import Rollouts, checked_policy
+from agents.search.solver import solvable
 from bezique_env import Agent, Rules, Views
+from bezique_env.agent import RandomAgent
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 
 _CANDIDATES = 4
 _LEAST_LOGIT = 9.0  # an action that the policy ranks so far below its best is not tried
-_WORLDS_A_HEAT = 24
+_WORLDS_A_STAGE = 24
 _VIEWS_AT_ONCE = 32
 _DOUBT = 1.5  # standard errors behind the leader at which a candidate is dropped
 _TRUST = 0.06  # points that one logit is worth, for each squared point of the rollouts' error
@@ -22,15 +27,30 @@ _ROUNDS_SEARCHED = 8  # of stock left; longer rollouts are dearer and noisier
 
 
 class Champion(Agent):
-    """Wraps any agent that has `probabilities`; by default, `pretrained`."""
+    """A policy with search.
 
-    name, version = "champion", 1
+    Args:
+        seed: Fixes the worlds, and so every move.
+        worlds: The most that one move may use.
+        policy: Any `Policy`, or another agent that has `probabilities`; by default, `pretrained`.
+        version: Which release's search, and `pretrained`, to play; by default, the latest.
+    """
 
-    def __init__(self, seed: int | None = None, worlds: int = 144, policy: Any = None) -> None:
+    name = "champion"
+    version: int = LATEST
+
+    def __init__(
+        self,
+        seed: int | None = None,
+        worlds: int = 144,
+        policy: Any = None,
+        version: int | None = None,
+    ) -> None:
+        self.version = checked_version(version)
         self.worlds = whole_number("worlds", worlds, 1, MOST_WORLDS)
-        self.policy = Pretrained() if policy is None else policy
+        self.policy = Pretrained(version=version) if policy is None else checked_policy(policy)
         if policy is not None:
-            self.name, self.path = f"search:{policy.name}", policy.path
+            self.name, self.path = f"search:{policy.name}", getattr(policy, "path", None)
         super().__init__(seed)
 
     def reset(self, seed: int | None = None) -> None:
@@ -42,39 +62,52 @@ class Champion(Agent):
 
     def act(self, views: Views) -> Array:
         keys = self.rng.integers(1 << 64, size=len(views), dtype=np.uint64)
-        memory, tables = new_memory(views.rules.hand_size), views.records["table"]
+        tables = views.records["table"]
         with np.errstate(divide="ignore"):
             logits = np.log(self.policy.probabilities(views))
         actions = logits.argmax(axis=1)
         has_choice = np.bitwise_count(views.records["legal"]) > 1
-        solved = has_choice & solvable(views.rules, tables)
-        solve_views(views.specs, views.records, np.flatnonzero(solved), memory, actions)
+        is_solved = has_choice & solvable(views.rules, tables)
+        if len(rows := np.flatnonzero(is_solved)):
+            actions[rows] = self._solve(views.select(rows), logits[rows], keys[rows])
         is_late = tables["stock_size"] <= _ROUNDS_SEARCHED * views.rules.players
-        searched = np.flatnonzero(has_choice & is_late & ~solved)
+        searched = np.flatnonzero(has_choice & is_late & ~is_solved)
         for start in range(0, len(searched), _VIEWS_AT_ONCE):
             rows = searched[start : start + _VIEWS_AT_ONCE]
-            actions[rows] = self._race(views.select(rows), logits[rows], keys[rows], memory)
+            actions[rows] = self._race(self._rollouts(views.select(rows), keys[rows]), logits[rows])
         return actions
 
-    def _race(self, views: Views, logits: Array, keys: Array, memory: Array) -> Array:
-        """Try the likeliest actions in heats of worlds, dropping those that fall clearly behind."""
-        each = np.arange(len(views))
+    def _rollouts(self, views: Views, keys: Array) -> Rollouts:
+        if self.version == 1:
+            return Rollouts(FixedOdds(views), keys, self.policy)
+        stand_ins = (Heuristic(), Greedy(), RandomAgent(int(keys[0])))
+        return Rollouts(Beliefs(views), keys, self.policy, stand_ins=stand_ins)
+
+    def _solve(self, views: Views, logits: Array, keys: Array) -> Array:
+        """A card that gets the best result against best play."""
+        rows, cards = np.nonzero(views.mask)
+        margins = np.full(logits.shape, -np.inf)
+        exact = Rollouts(FixedOdds(views), keys, self.policy)
+        margins[rows, cards] = exact.margins(rows, cards, range(1))[:, 0]
+        liking = np.arange(logits.shape[1]) if self.version == 1 else np.maximum(logits, -1e9)
+        return np.where(margins == margins.max(axis=1)[:, None], liking, -np.inf).argmax(axis=1)
+
+    def _race(self, rollouts: Rollouts, logits: Array) -> Array:
+        """Try the likeliest actions in stages, dropping those that fall clearly behind."""
+        each = np.arange(len(logits))
         candidates = np.argsort(-logits, axis=1, kind="stable")[:, :_CANDIDATES]
         prior = np.take_along_axis(logits, candidates, axis=1) - logits.max(axis=1, keepdims=True)
         alive = prior > -_LEAST_LOGIT
         prior[~alive] = 0
-        leader = np.zeros(len(views), np.int64)
+        leader = np.zeros(len(logits), np.int64)
         totals, products = np.zeros(alive.shape), np.zeros((*alive.shape, _CANDIDATES))
-        for first in range(0, self.worlds, _WORLDS_A_HEAT):
+        for first in range(0, self.worlds, _WORLDS_A_STAGE):
             alive[alive.sum(axis=1) < 2] = False
             if not alive.any():
                 break
-            worlds = range(first, min(first + _WORLDS_A_HEAT, self.worlds))
-            rows = np.nonzero(alive)[0]
+            worlds = range(first, min(first + _WORLDS_A_STAGE, self.worlds))
             margins = np.zeros((*alive.shape, len(worlds)))
-            margins[alive] = margins_after(
-                self.policy, views, rows, candidates[alive], keys, worlds, memory
-            )
+            margins[alive] = rollouts.margins(np.nonzero(alive)[0], candidates[alive], worlds)
             totals += margins.sum(axis=2)
             products += margins @ margins.transpose(0, 2, 1)
             means = totals / worlds.stop

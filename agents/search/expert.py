@@ -3,14 +3,14 @@
 import numpy as np
 
 from agents.bots import heuristic
-from agents.search import search_kernel
-from agents.search.beliefs import MOST_WORLDS, likely_world
+from agents.search import MOST_WORLDS
+from agents.search.fixed_odds import likely_world
 from agents.search.solver import best_card, is_solvable, new_memory, solve
 from bezique_env import Agent, Views
 from bezique_env.core.card_sets import has
 from bezique_env.core.intrinsics import bit_count, copy_into, lowest_bit, scratch
-from bezique_env.core.jit import helper
-from bezique_env.core.layout import OVER, STATE, Array, Record, record
+from bezique_env.core.jit import helper, kernel
+from bezique_env.core.layout import OVER, STATE, Array, Record, Spec, State, ViewRecord, record
 from bezique_env.core.rng import branch
 from bezique_env.core.scoring import margin
 from bezique_env.core.step import apply
@@ -44,7 +44,7 @@ class Expert(Agent):
         return actions
 
 
-@search_kernel
+@kernel
 def _choose_all(
     specs: Array,
     weights: Array,
@@ -69,9 +69,9 @@ def _choose_all(
 
 @helper
 def _search(
-    spec: Record,
+    spec: Spec,
     weights: Record,
-    view: Record,
+    view: ViewRecord,
     key: np.uint64,
     worlds: int,
     memory: Array,
@@ -106,7 +106,7 @@ def _extreme(totals: Record, actions: int, sign: int) -> int:
 
 @helper
 def _play_out(
-    spec: Record, weights: Record, state: Record, seat: int, exact: bool, memory: Array
+    spec: Spec, weights: Record, state: State, seat: int, exact: bool, memory: Array
 ) -> float:
     """The seat's final margin when everybody plays on, each from their own view."""
     table = state.table

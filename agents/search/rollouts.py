@@ -1,75 +1,121 @@
-"""A policy's rollouts in sampled worlds, many at once so that the network sees large batches."""
+"""A policy's rollouts in sampled worlds, many at once so that its network sees large batches."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from agents.search import search_kernel
-from agents.search.beliefs import likely_world
-from agents.search.solver import LARGEST_HAND, best_card, solve_rows
-from bezique_env import Agent, Rules, Views
-from bezique_env.batch.game_array import GameArray
-from bezique_env.core.intrinsics import copy_into, scratch
-from bezique_env.core.layout import STATE, Array
-from bezique_env.core.rng import branch
+import bezique_env as bz
+from agents.search.beliefs import Beliefs
+from agents.search.fixed_odds import FixedOdds
+from agents.search.solver import new_memory, solvable, solve_rows
+from bezique_env.core.layout import PLAYING, STATE, Array
+from bezique_env.core.scoring import POINTS_A_REWARD
 
-_new_state = scratch(STATE)
+_MOST_GAMES = 8192  # played side by side
+_ROUNDS_WORTH_FINISHING = 3  # with no more stock than this beyond the horizon, play to the end
+_GOLDEN = (5**0.5 - 1) / 2
 
 
-def margins_after(
-    policy: Agent,
-    views: Views,
-    rows: Array,
-    actions: Array,
-    keys: Array,
-    worlds: range,
-    memory: Array,
-) -> Array:
-    """The mover's final margin after `actions[i]` in `views[rows[i]]`, as [actions, worlds].
+def checked_policy(policy: Any) -> Any:
+    if not (isinstance(policy, bz.Agent) and hasattr(policy, "probabilities")):
+        name = getattr(policy, "name", policy)
+        raise bz.BeziqueError(
+            f"search needs a policy, such as agents.load('pretrained'), and {name!r} is none"
+        )
+    return policy
 
-    All the actions of one view meet the same worlds.
+
+class Rollouts:
+    """Tries actions in the worlds that some movers believe in.
+
+    Args:
+        beliefs: The movers' views, and where they take the hidden cards to be.
+        keys: One for each view. With a world's number, it fixes that world.
+        policy: Plays on for every seat, until the solver can.
+        horizon: Stop after so many tricks, and add the policy's value. None plays to the end.
+        stand_ins: An agent for each of the `STYLES` after the first. In each world, another seat
+            is played by one of them as often as the beliefs say that it plays that way.
     """
-    rules = views.rules
-    games = GameArray(rules, len(rows) * len(worlds), 0)
-    _fill_worlds(views.specs, views.records, rows, keys, worlds.start, games.states)
-    tables, seats = games.states["table"], games.to_move
-    solved = np.full(len(games), np.nan)
-    live, moves = games.all_rows, np.repeat(actions, len(worlds))
-    while len(live):
-        live = live[~games.advance(live, moves).done]
-        exact = solvable(rules, tables)[live]
-        found = np.empty(exact.sum())
-        solve_rows(games.specs, games.states, live[exact], memory, found)
-        solved[live[exact]] = found * (1 - 2 * seats[live[exact]])
-        live = live[~exact]
-        if len(live):
-            moves = policy.act(games.views(live))
-    reached = games.results().margins[games.all_rows, seats % rules.sides]
-    return np.where(np.isnan(solved), reached, solved).reshape(len(rows), len(worlds))
 
+    def __init__(
+        self,
+        beliefs: Beliefs | FixedOdds,
+        keys: Array,
+        policy: Any,
+        horizon: int | None = None,
+        stand_ins: Sequence[bz.Agent] = (),
+    ) -> None:
+        self.beliefs, self.keys, self.policy = beliefs, keys, policy
+        self.horizon, self.stand_ins = horizon, stand_ins
+        self.views, self.rules = beliefs.views, beliefs.views.rules
+        self._memory = new_memory(self.rules.hand_size)
 
-def solvable(rules: Rules, tables: Array) -> Array:
-    sizes = tables["seats"]["hand_size"]
-    in_reach = np.maximum(sizes[:, 0], sizes[:, 1]) <= LARGEST_HAND
-    return (tables["stock_size"] == 0) & in_reach & (rules.players == 2)
+    def margins(self, rows: Array, actions: Array, worlds: range) -> Array:
+        """The mover's final margin after `actions[i]` in view `rows[i]`, as [actions, worlds].
 
+        All the actions of one view meet the same worlds.
+        """
+        step = max(_MOST_GAMES // len(rows), 1)
+        parts = (worlds[start : start + step] for start in range(0, len(worlds), step))
+        return np.hstack([self._play(rows, actions, part) for part in parts])
 
-@search_kernel
-def solve_views(specs: Array, views: Array, rows: Array, memory: Array, actions: Array) -> None:
-    world = _new_state()
-    for row in rows:
-        likely_world(specs[0], views[row], np.uint64(0), world)
-        actions[row] = best_card(specs[0], world, memory)
+    def _play(self, rows: Array, actions: Array, worlds: range) -> Array:
+        games = self._games(rows, worlds)
+        tables, seats = games.states["table"], games.to_move
+        seating, last_stock = self._seating(rows, worlds), self._last_stock(tables["stock_size"])
+        all_play_well = ~seating.any(axis=1)
+        solved, still_to_come = np.full(len(games), np.nan), np.zeros(len(games))
 
+        def settle(live: Array) -> Array:
+            """Value those of the games that need no more play, and tell which they are."""
+            is_exact = (solvable(self.rules, tables) & all_play_well)[live]
+            found = np.empty(is_exact.sum())
+            solve_rows(games.specs, games.states, live[is_exact], self._memory, found)
+            solved[live[is_exact]] = found * (1 - 2 * seats[live[is_exact]])
+            # Only the mover's own value knows what the cards that it has kept are worth.
+            is_far = (tables["stock_size"] <= last_stock) & (tables["to_move"] == seats)
+            is_far = (is_far & (tables["phase"] == PLAYING))[live]
+            if is_far.any():
+                values = self.policy.values(games.views(live[is_far]))
+                still_to_come[live[is_far]] = POINTS_A_REWARD * values
+            return is_exact | is_far
 
-@search_kernel
-def _fill_worlds(
-    specs: Array, views: Array, rows: Array, keys: Array, first_world: int, states: Array
-) -> None:
-    worlds = len(states) // len(rows)
-    for index in range(len(rows)):
-        row = rows[index]
-        for number in range(worlds):
-            state = states[index * worlds + number]
-            if index > 0 and rows[index - 1] == row:
-                copy_into(state, states[(index - 1) * worlds + number])
-            else:
-                likely_world(specs[0], views[row], branch(keys[row], first_world + number), state)
+        live = np.flatnonzero(~games.advance(None, np.repeat(actions, len(worlds))).done)
+        players = [self.policy, *self.stand_ins]
+        for turn in bz.turns(games, players, seating, rows=live[~settle(live)]):
+            live = turn.rows[~turn.done]
+            turn.stop(live[settle(live)])
+        reached = games.results().margins[np.arange(len(games)), seats % self.rules.sides]
+        margins = np.where(np.isnan(solved), reached + still_to_come, solved)
+        return margins.reshape(len(rows), len(worlds))
+
+    def _games(self, rows: Array, worlds: range) -> bz.GameArray:
+        different, place = np.unique(rows, return_inverse=True)
+        states = np.empty(len(different) * len(worlds), STATE)
+        self.beliefs.deal(different, self.keys, worlds, states)
+        games = bz.GameArray(self.rules, len(rows) * len(worlds), 0)
+        by_view = states.view(np.uint8).reshape(len(different), -1)
+        games.states.view(np.uint8).reshape(len(rows), -1)[:] = by_view[place]
+        return games
+
+    def _last_stock(self, stock: Array) -> Array:
+        """The size of the stock at which each rollout stops; -1 for never."""
+        if self.horizon is None:
+            return np.full(len(stock), -1)
+        left = stock - self.horizon * self.rules.players
+        return np.where(left > _ROUNDS_WORTH_FINISHING * self.rules.players, left, -1)
+
+    def _seating(self, rows: Array, worlds: range) -> Array:
+        """[games, seats]: 0 for the policy, and from 1 on the stand-ins."""
+        players = self.rules.players
+        seating = np.zeros((len(rows), len(worlds), players), np.int64)
+        if self.stand_ins and isinstance(self.beliefs, Beliefs):
+            bounds = self.beliefs.styles[rows].cumsum(axis=-1)[:, None, :, :-1]
+            for steps in range(1, players):
+                # Multiples of the golden ratio spread the styles evenly over any run of worlds.
+                luck = (np.array(worlds) * steps * _GOLDEN + 0.5) % 1
+                styles = (luck[:, None] > bounds[:, :, steps - 1]).sum(axis=-1)
+                seats = (self.views.seats[rows] + steps) % players
+                seating[np.arange(len(rows)), :, seats] = styles
+        return seating.reshape(-1, players)

@@ -6,10 +6,9 @@ The stack is explicit because Numba cannot cache a recursive kernel.
 
 import numpy as np
 
-from agents.search import search_kernel
 from bezique_env.core.card_sets import has, rank_of
 from bezique_env.core.intrinsics import copy_into, highest_bit, lowest_bit, scratch
-from bezique_env.core.jit import helper, inlined
+from bezique_env.core.jit import helper, inlined, kernel
 from bezique_env.core.layout import (
     HAND,
     NO_SETTLEMENT,
@@ -17,11 +16,14 @@ from bezique_env.core.layout import (
     RUBICON_SETTLEMENT,
     Array,
     Record,
+    Spec,
+    State,
+    TableRecord,
     record,
 )
 from bezique_env.core.scoring import settle
 from bezique_env.core.tricks import beating, endgame_duty
-from bezique_env.rules import MAX_HAND
+from bezique_env.rules import MAX_HAND, Rules
 from bezique_env.rules.cards import KINDS, TEN
 
 LARGEST_HAND = 12  # that is solved in a fraction of a second
@@ -55,13 +57,20 @@ def new_memory(hand_size: int) -> Array:
     return np.zeros(1 << (14 if hand_size <= 8 else 18), _ENTRY)
 
 
+def solvable(rules: Rules, tables: Array) -> Array:
+    """Which of the tables hold an endgame that the solver takes."""
+    sizes = tables["seats"]["hand_size"]
+    in_reach = np.maximum(sizes[:, 0], sizes[:, 1]) <= LARGEST_HAND
+    return (tables["stock_size"] == 0) & in_reach & (rules.players == 2)
+
+
 @inlined
-def is_solvable(spec: Record, table: Record) -> bool:
+def is_solvable(spec: Spec, table: TableRecord) -> bool:
     in_reach = table.seats[table.to_move].hand_size <= LARGEST_HAND
     return spec.players == 2 and table.stock_size == 0 and in_reach
 
 
-@search_kernel
+@kernel
 def solve_rows(specs: Array, states: Array, rows: Array, memory: Array, margins: Array) -> None:
     """Seat 0's final margin under best play, for endgames that are not yet over."""
     for index in range(len(rows)):
@@ -69,12 +78,12 @@ def solve_rows(specs: Array, states: Array, rows: Array, memory: Array, margins:
 
 
 @helper
-def solve(spec: Record, state: Record, memory: Array) -> int:
+def solve(spec: Spec, state: State, memory: Array) -> int:
     return _value(spec, state, state.legal, memory)
 
 
 @helper
-def best_card(spec: Record, state: Record, memory: Array) -> int:
+def best_card(spec: Spec, state: State, memory: Array) -> int:
     """Of the cards that get the best result, the last in the action table."""
     sign, legal = 1 - 2 * state.table.to_move, state.legal
     best, most = NONE, -_INFINITY
@@ -88,7 +97,7 @@ def best_card(spec: Record, state: Record, memory: Array) -> int:
 
 
 @helper
-def _value(spec: Record, state: Record, first_cards: int, memory: Array) -> int:
+def _value(spec: Spec, state: State, first_cards: int, memory: Array) -> int:
     """Close in on the value with yes-or-no searches, which prune far more than one open search."""
     search = _new_search()
     _set_up(spec, state, search)
@@ -110,7 +119,7 @@ def _value(spec: Record, state: Record, first_cards: int, memory: Array) -> int:
 
 @helper
 def _search(
-    spec: Record, table: Record, search: Record, first_cards: int, guess: int, memory: Array
+    spec: Spec, table: TableRecord, search: Record, first_cards: int, guess: int, memory: Array
 ) -> int:
     """A lower bound on the value if it is at least `guess`, else an upper bound."""
     root = search.nodes[0]
@@ -147,7 +156,7 @@ def _search(
 
 
 @inlined
-def _set_up(spec: Record, state: Record, search: Record) -> None:
+def _set_up(spec: Spec, state: State, search: Record) -> None:
     search.trump = state.table.trump
     search.key = _KEYS[2, search.trump + 1]
     for seat in range(2):
@@ -162,7 +171,7 @@ def _set_up(spec: Record, state: Record, search: Record) -> None:
 
 
 @inlined
-def _play(spec: Record, search: Record, node: Record, child: Record) -> None:
+def _play(spec: Spec, search: Record, node: Record, child: Record) -> None:
     """Try the node's next card: the likeliest best first, then high leads and low replies."""
     card = node.first
     if card == NONE:
@@ -181,7 +190,7 @@ def _play(spec: Record, search: Record, node: Record, child: Record) -> None:
 
 
 @inlined
-def _take_back(spec: Record, search: Record, node: Record) -> None:
+def _take_back(spec: Spec, search: Record, node: Record) -> None:
     _move_card(search, node, 1)
     if node.led != NONE:
         _count_trick(spec, search, node, -1)
@@ -197,7 +206,7 @@ def _move_card(search: Record, node: Record, change: int) -> None:
 
 
 @inlined
-def _count_trick(spec: Record, search: Record, node: Record, sign: int) -> None:
+def _count_trick(spec: Spec, search: Record, node: Record, sign: int) -> None:
     for card in (node.led & 31, node.card & 31):
         search.scores[node.winner & 1] += sign * spec.card_points[card]
         search.points_left -= sign * spec.card_points[card]
@@ -205,7 +214,7 @@ def _count_trick(spec: Record, search: Record, node: Record, sign: int) -> None:
 
 
 @inlined
-def _final_margin(spec: Record, search: Record, last_winner: int) -> int:
+def _final_margin(spec: Spec, search: Record, last_winner: int) -> int:
     bonus = 0 if spec.last_trick_is_stock else spec.last_trick_points
     search.scores[last_winner] += bonus
     margin = search.scores[0] - search.scores[1]
@@ -217,13 +226,13 @@ def _final_margin(spec: Record, search: Record, last_winner: int) -> int:
 
 
 @inlined
-def _lead_so_far(spec: Record, search: Record) -> int:
+def _lead_so_far(spec: Spec, search: Record) -> int:
     """Stored values leave this out, so that they hold however a position was reached."""
     return search.scores[0] - search.scores[1] if spec.settlement == NO_SETTLEMENT else 0
 
 
 @inlined
-def _open(spec: Record, search: Record, node: Record, memory: Array) -> int:
+def _open(spec: Spec, search: Record, node: Record, memory: Array) -> int:
     """Prepare a node and return `_INFINITY`; or return its value, if the memory settles it."""
     held = search.hands[node.mover & 1].held
     node.best, node.first = _INFINITY if node.mover else -_INFINITY, NONE
@@ -254,7 +263,7 @@ def _open(spec: Record, search: Record, node: Record, memory: Array) -> int:
 
 
 @inlined
-def _distinct(spec: Record, search: Record, node: Record, cards: int) -> int:
+def _distinct(spec: Spec, search: Record, node: Record, cards: int) -> int:
     """Drop a nine or an eight where the next card down does the same job."""
     if spec.offsuit_wins:
         return cards
@@ -264,7 +273,7 @@ def _distinct(spec: Record, search: Record, node: Record, cards: int) -> int:
 
 
 @inlined
-def _key(spec: Record, search: Record, mover: int) -> int:
+def _key(spec: Spec, search: Record, mover: int) -> int:
     key = search.key + mover * _KEYS[3, 0]
     if spec.settlement != NO_SETTLEMENT:
         key += search.scores[0] * _KEYS[3, 1] + search.scores[1] * _KEYS[3, 2]
@@ -274,7 +283,7 @@ def _key(spec: Record, search: Record, mover: int) -> int:
 
 
 @inlined
-def _remember(spec: Record, search: Record, node: Record, memory: Array) -> None:
+def _remember(spec: Spec, search: Record, node: Record, memory: Array) -> None:
     if node.led != NONE or search.cards_left <= 2:
         return
     entry = memory[node.key >> 8 & (len(memory) - 1)]

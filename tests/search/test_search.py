@@ -61,7 +61,7 @@ def test_the_solver_agrees_with_brute_force(rules):
     memory, expert = new_memory(8), agents.load("expert")
     for _ in range(40):
         game, solved = endgame(rules, rng), np.empty(1)
-        solve_rows(game._specs, game._states, np.zeros(1, np.int64), memory, solved)
+        solve_rows(game.specs, game.states, np.zeros(1, np.int64), memory, solved)
         assert solved[0] == brute_force(game)
         assert brute_force(after(game, expert.choose(game.view(game.to_move)))) == solved[0]
 
