@@ -1,0 +1,198 @@
+"""`Position`: a deal as the seat to move sees it, typed in rather than played to."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from bezique_env.errors import BeziqueError, did_you_mean, one_of, whole_number
+from bezique_env.files import check_format, write_atomically
+from bezique_env.game.seat_table import records_of
+from bezique_env.game.view import View, Views
+from bezique_env.rules import MAX_TARGET, Rules, RulesLike, as_rules, rules_file
+from bezique_env.rules.cards import CARDS, SUITS, card_id, card_ids, suit_id
+
+FORMAT, VERSION = "bezique-position", 1
+
+Cards: TypeAlias = str | Sequence[str]
+BySeat: TypeAlias = Mapping[int, Cards] | Sequence[Cards]
+
+
+@dataclass(frozen=True)
+class Position:
+    """What the seat to move knows. One that no game could reach raises `BeziqueError`.
+
+    Cards are a list of names, or one string of them. The sizes of the other hands and of the stock
+    follow from the cards played.
+
+    Args:
+        rules: As `Game` takes them.
+        hand: The seat's cards, those that are face up included.
+        played: The cards of the finished tricks.
+        unseen: Instead of `played`: the cards that the seat cannot place. All others were played.
+        trick: The cards of this trick, from the leader's on.
+        turn_up: The card under the stock.
+        trump: The trump suit, where no turn-up shows it.
+        face_up: For each seat, its declarations in the order made, each followed by those of its
+            cards that are still held: `{1: ["bezique", "four_aces AS AD"]}`. With none listed, all
+            are. A card that is face up already serves again where it may; write `+QS` for a twin.
+        known: For each seat, cards that everybody has seen but that are not face up.
+        voids: For each seat, suits that the endgame has shown it to lack.
+        scores: One a side. By default, its declarations and an even share of the tricks.
+        brisques: Aces and tens taken by each side. By default, an even share.
+        phase: `play`; or `declare`, when the seat has just taken a trick.
+        seat: Its number.
+        episode: `deal`; or `match`, where the scores are a match's.
+
+    Example:
+        Position("two_player", "QS QS JD JD 9S 8S 7D 7C", trick="AC", turn_up="9H").view()
+    """
+
+    rules: Any
+    hand: Cards
+    _: KW_ONLY
+    played: Cards | None = None
+    unseen: Cards | None = None
+    trick: Cards = ()
+    turn_up: str | None = None
+    trump: str | None = None
+    face_up: BySeat = ()
+    known: BySeat = ()
+    voids: BySeat = ()
+    scores: Sequence[int] | None = None
+    brisques: Sequence[int] | None = None
+    phase: str = "play"
+    seat: int = 0
+    episode: str = "deal"
+
+    def __post_init__(self) -> None:
+        rules = as_rules(self.rules)
+        readers = {
+            "rules": lambda _: rules,
+            "hand": _sorted_cards,
+            "played": _sorted_cards,
+            "unseen": _sorted_cards,
+            "trick": lambda cards: tuple(CARDS[card] for card in card_ids(cards)),
+            "turn_up": lambda card: CARDS[card_id(card)],
+            "trump": lambda suit: SUITS[suit_id(suit)],
+            "face_up": lambda given: tuple(map(_entries, _by_seat(given, rules))),
+            "known": lambda given: tuple(map(_sorted_cards, _by_seat(given, rules))),
+            "voids": lambda given: tuple(map(_suits, _by_seat(given, rules))),
+            "scores": lambda numbers: _by_side(numbers, rules),
+            "brisques": lambda numbers: _by_side(numbers, rules),
+            "phase": lambda word: one_of("phase", word, ("play", "declare")),
+            "seat": lambda seat: whole_number("it", seat, 0, rules.players - 1),
+            "episode": lambda word: one_of("episode", word, ("deal", "match")),
+        }
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                try:
+                    object.__setattr__(self, field.name, readers[field.name](value))
+                except BeziqueError as error:
+                    raise BeziqueError(f"{field.name}: {error}") from None
+        self.view()
+
+    def view(self) -> View:
+        """The seat's view, for an agent or `agents.analyse`. `view.sample()` makes it a game."""
+        return Views.from_records(self.rules, records_of(self))[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a position file holds, fit for JSON."""
+        data: dict[str, Any] = {"format": FORMAT, "version": VERSION, "rules": self.rules.name}
+        for field in fields(self)[1:]:
+            value = getattr(self, field.name)
+            if field.name in ("known", "voids"):
+                value = [" ".join(words) for words in value] if any(value) else ()
+            elif field.name == "face_up":
+                value = [list(entries) for entries in value] if any(value) else ()
+            if value != field.default:
+                is_cards = field.name in ("hand", "played", "unseen", "trick")
+                data[field.name] = " ".join(value) if is_cards else value
+        return data
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Position:
+        """Read what `to_dict` gives. Only `hand` is needed; `rules` are `two_player` by default."""
+        if not isinstance(data, Mapping):
+            raise BeziqueError(f"a position is a table of settings, not {type(data).__name__}")
+        given = {"format": FORMAT, "version": VERSION, **rules_file.lower_keys(data)}
+        given["format"] = str(given["format"]).lower()
+        check_format("this", given, FORMAT, VERSION)
+        del given["format"], given["version"]
+        names = [field.name for field in fields(cls)]
+        for key in given:
+            if key not in names:
+                raise BeziqueError(f"unknown key {key!r}: {did_you_mean(key, names)}")
+        if "hand" not in given:
+            raise BeziqueError("a position needs a hand")
+        return cls(_stored_rules(given.pop("rules", "two_player")), **given)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Position:
+        """Read a TOML or JSON position file."""
+        try:
+            return cls.from_dict(rules_file.read(path))
+        except BeziqueError as error:
+            raise BeziqueError(f"{os.fspath(path)}: {error}") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a position file, TOML or JSON by its suffix."""
+        data, suffix = self.to_dict(), Path(path).suffix.lower()
+        if suffix not in (".toml", ".json"):
+            raise BeziqueError(f"{os.fspath(path)}: a position file ends in .toml or .json")
+        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in data.items()]
+        text = json.dumps(data, indent=2) if suffix == ".json" else "\n".join(lines)
+        write_atomically(Path(path), f"{text}\n".encode())
+
+
+def _stored_rules(rules: Any) -> RulesLike:
+    """Never through `as_rules`: one file must not be able to name another."""
+    return Rules.from_dict(rules_file.read_inline(rules) if isinstance(rules, str) else rules)
+
+
+def _sorted_cards(cards: Any) -> tuple[str, ...]:
+    return tuple(CARDS[card] for card in sorted(card_ids(cards)))
+
+
+def _suits(suits: Any) -> tuple[str, ...]:
+    words = suits.replace(",", " ").split() if isinstance(suits, str) else _listed(suits)
+    return tuple(SUITS[suit] for suit in sorted(set(map(suit_id, words))))
+
+
+def _entries(entries: Any) -> tuple[str, ...]:
+    listed = [entries] if isinstance(entries, str) else _listed(entries)
+    if not all(isinstance(entry, str) for entry in listed):
+        raise BeziqueError(f"write each declaration as text, such as 'marriage:S KS', not {listed}")
+    return tuple(" ".join(entry.split()) for entry in listed if entry.strip())
+
+
+def _listed(items: Any) -> list[Any]:
+    if isinstance(items, str | Mapping) or not hasattr(items, "__len__"):
+        raise BeziqueError(f"expected a list, not {items!r}")
+    return list(items)
+
+
+def _by_seat(given: Any, rules: Rules) -> list[Any]:
+    if isinstance(given, Mapping):
+        found: list[Any] = [()] * rules.players
+        for key, value in given.items():
+            seat = int(key) if isinstance(key, str) and key.isdecimal() else key
+            found[whole_number("a seat", seat, 0, rules.players - 1)] = value
+        return found
+    if isinstance(given, str) or len(_listed(given)) not in (0, rules.players):
+        raise BeziqueError(
+            f"say whose they are: give one entry a seat, {rules.players} in all, or a table by "
+            f"seat number, not {given!r}"
+        )
+    return list(given) or [()] * rules.players
+
+
+def _by_side(numbers: Any, rules: Rules) -> tuple[int, ...]:
+    if len(_listed(numbers)) != rules.sides:
+        raise BeziqueError(f"give one number a side, {rules.sides} in all, not {numbers!r}")
+    return tuple(whole_number("each", number, 0, MAX_TARGET) for number in numbers)
