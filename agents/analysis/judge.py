@@ -1,0 +1,196 @@
+"""Prices actions from the mover's view alone, by rollouts in the worlds that it may be in."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+import bezique_env as bz
+from agents.arena.estimates import Estimate, t_quantile
+from agents.loading import load
+from agents.policy.pretrained import Pretrained, weights_for
+from agents.search import MOST_WORLDS
+from agents.search.beliefs import Beliefs
+from agents.search.rollouts import Rollouts, checked_policy
+from agents.search.solver import solvable
+from bezique_env.core.layout import Array
+from bezique_env.core.rng import seed_key
+from bezique_env.errors import whole_number
+from bezique_env.game.refusals import refusal
+
+WORLDS = 32
+_HORIZON = 5  # tricks; a shorter look-ahead overstates the cost of unusual moves
+_CHALLENGERS = 2  # to the policy's choice
+_MISTAKE = 0.025  # of the spread of a deal's results
+_FREE = Estimate(0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Price:
+    """What one move gave up.
+
+    Attributes:
+        action: The move made.
+        best: The best one found.
+        cost: The points between them, with a 95% interval. It is measured in other worlds than
+            those that picked `best`, so luck adds nothing to a sum of costs. One may be below 0.
+        exact: Whether the solver gave it.
+        mistake: Whether even the interval's low end is a cost that matters: see `least_mistake`.
+    """
+
+    action: str
+    best: str
+    cost: Estimate
+    exact: bool
+    mistake: bool
+
+
+def analyse(
+    view: bz.View, worlds: int = WORLDS, seed: int | None = 0, policy: Any = None
+) -> dict[str, Estimate]:
+    """The points that each legal action gives up against the best, with 95% intervals.
+
+    The best comes first, then the others by their cost. In a two-player endgame costs are exact.
+
+    Args:
+        view: The view of the seat to move.
+        worlds: The budget. Every action is tried in so many, and the leaders in twice as many more.
+        seed: Fixes the worlds.
+        policy: A `Policy`, or a name that `agents.load` takes, to play on with; `pretrained`.
+
+    Example:
+        best, *others = agents.analyse(game.view(game.to_move))
+    """
+    return Judge(worlds, seed, policy).costs(_to_move(view))[0]
+
+
+def price_move(
+    view: bz.View,
+    action: str | SupportsIndex,
+    worlds: int = WORLDS,
+    seed: int | None = 0,
+    policy: Any = None,
+) -> Price:
+    """What a legal `action` gives up, and whether it is a mistake. The rest is as in `analyse`."""
+    views, number = _to_move(view), bz.action_id(action)
+    if not view.mask[number]:
+        raise bz.IllegalAction(refusal(view, number))
+    return Judge(worlds, seed, policy).prices(views, np.array([number]))[0]
+
+
+@cache
+def least_mistake(rules: bz.Rules) -> float:
+    """The points that a mistake costs at least: about 5 in `two_player`, more in larger games."""
+    described = json.loads(weights_for(rules, 1).with_suffix(".json").read_bytes())
+    return _MISTAKE * 100 * described["value_scale"]
+
+
+class Judge:
+    """Prices many views at once. A view's result does not depend on the others."""
+
+    def __init__(self, worlds: int = WORLDS, seed: int | None = 0, policy: Any = None) -> None:
+        self.worlds = whole_number("worlds", worlds, 2, MOST_WORLDS)
+        self.key = seed_key(seed)
+        self.policy = _pretrained() if policy is None else checked_policy(load(policy, seed))
+
+    def costs(self, views: bz.Views) -> list[dict[str, Estimate]]:
+        """What `analyse` gives, for each view."""
+        margins, best = self._find_best(self._rollouts(views))
+        found = []
+        for row, by_action in enumerate(margins):
+            costs = {bz.ACTIONS[best[row]]: _FREE}
+            others = (action for action in np.flatnonzero(views.mask[row]) if action != best[row])
+            gaps = {
+                action: _estimate(by_action[best[row]] - by_action[action]) for action in others
+            }
+            for action in sorted(gaps, key=gaps.__getitem__):
+                costs[bz.ACTIONS[action]] = Estimate(*(max(0.0, end) for end in gaps[action]))
+            found.append(costs)
+        return found
+
+    def prices(self, views: bz.Views, actions: Array) -> list[Price]:
+        """What `price_move` gives, for each view and its action."""
+        rollouts = self._rollouts(views)
+        margins, best = self._find_best(rollouts)
+        exact, each = solvable(views.rules, views.records["table"]), np.arange(len(views))
+        gaps = margins[each, best] - margins[each, actions]
+        best = np.where(exact & (gaps[:, 0] == 0), actions, best)
+        if len(rows := np.flatnonzero((best != actions) & ~exact)):
+            pairs, fresh = np.stack([best[rows], actions[rows]], axis=1), self._stage(3, 5)
+            tried = rollouts.margins(rows.repeat(2), pairs.ravel(), fresh)
+            gaps[rows] = np.nan
+            gaps[rows, : len(fresh)] = tried[::2] - tried[1::2]
+        least, found = least_mistake(views.rules), []
+        for row in each:
+            cost = _FREE if best[row] == actions[row] else _estimate(gaps[row])
+            names = bz.ACTIONS[actions[row]], bz.ACTIONS[best[row]]
+            found.append(Price(*names, cost, bool(exact[row]), cost.low >= least))
+        return found
+
+    def _rollouts(self, views: bz.Views) -> Rollouts:
+        # A policy with no values in points must play each deal out.
+        has_values = getattr(self.policy, "reward", None) == "points" and hasattr(
+            self.policy, "evaluate"
+        )
+        has_values = has_values and not np.isnan(self.policy.evaluate(views[0])[1])
+        keys = np.full(len(views), self.key)
+        return Rollouts(Beliefs(views), keys, self.policy, _HORIZON if has_values else None)
+
+    def _stage(self, start: int, stop: int) -> range:
+        return range(start * self.worlds, stop * self.worlds)
+
+    def _find_best(self, rollouts: Rollouts) -> tuple[Array, Array]:
+        """Margins as [views, actions, worlds], NaN where not tried; and each view's best action.
+
+        The policy's choice stands unless another is ahead of it by more than a standard error:
+        the highest of several noisy means is more often lucky than good.
+        """
+        views = rollouts.views
+        legal, each = views.mask, np.arange(len(views))
+        margins = np.full((*legal.shape, 3 * self.worlds), np.nan, np.float32)
+        usual = self.policy.probabilities(views).argmax(axis=1)
+        exact = solvable(views.rules, views.records["table"])[:, None]
+
+        def run(wanted: Array, worlds: range) -> None:
+            if wanted.any():
+                found = rollouts.margins(*np.nonzero(wanted), worlds)
+                margins[wanted, worlds.start : worlds.stop] = found
+
+        run(legal & exact, range(1))
+        run(legal & ~exact & (legal.sum(axis=1) > 1)[:, None], self._stage(0, 1))
+        means = margins[:, :, : self.worlds].mean(axis=2)
+        lead = np.nan_to_num(means - means[each, usual, None])
+        finalists = (lead > 0) & (lead >= np.sort(lead, axis=1)[:, -_CHALLENGERS, None])
+        finalists[each, usual] = finalists.any(axis=1)
+        run(finalists, self._stage(1, 3))
+
+        leads = margins - margins[each, usual, None]
+        surely = leads.mean(axis=2) - leads.std(axis=2, ddof=1) / np.sqrt(leads.shape[2])
+        surely = np.nan_to_num(np.where(exact, leads[:, :, 0], surely))
+        return margins, np.where(surely.max(axis=1) > 0, surely.argmax(axis=1), usual)
+
+
+def _estimate(gaps: Array) -> Estimate:
+    """The mean of those gaps that were measured. A single one is the solver's."""
+    gaps = gaps[~np.isnan(gaps)].astype(np.float64)
+    mean, count = float(gaps.mean()), len(gaps)
+    half = t_quantile(count - 1) * float(gaps.std(ddof=1)) / count**0.5 if count > 1 else 0.0
+    return Estimate(mean, mean - half, mean + half)
+
+
+def _to_move(view: bz.View) -> bz.Views:
+    if not isinstance(view, bz.View):
+        raise bz.BeziqueError(
+            f"analysis takes one seat's View, such as game.view(game.to_move) or position.view(), "
+            f"not {type(view).__name__}"
+        )
+    if not view.legal:
+        raise bz.IllegalAction(f"seat {view.seat} has no move to make now")
+    return view.as_batch()
+
+
+@cache
+def _pretrained() -> Pretrained:
+    return Pretrained()

@@ -1,0 +1,187 @@
+"""`bezique analyse`."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+from joblib import cpu_count
+from rich import box
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+import bezique_env as bz
+from agents.analysis import analyse, review, suite
+from agents.analysis.games import KINDS, PHASES
+from agents.analysis.judge import WORLDS, least_mistake
+from bezique_env.errors import whole_number
+from bezique_env.game.seat_position import Position
+
+_POSITION_SUFFIXES = (".toml", ".json")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Price every move of stored games, or every legal action of a position."""
+
+    file: Annotated[tyro.conf.Positional[Path | None], tyro.conf.arg(metavar="FILE")] = None
+    """Game records; or a position, whose name ends in .toml or .json."""
+    players: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME ...")] = ()
+    """Price only these players' moves."""
+    worlds: int = WORLDS
+    """The budget: sampled worlds for each action. Four times as many halve the error."""
+    seed: int = 0
+    """Fixes the worlds."""
+    policy: Annotated[str | None, tyro.conf.arg(metavar="AGENT")] = None
+    """The policy that plays on after a move: pretrained."""
+    worst: int = 10
+    """How many mistakes to list."""
+    jobs: int | None = None
+    """Processes to work in: one a core. The result does not depend on it."""
+    suite: Annotated[str | None, tyro.conf.arg(metavar="AGENT")] = None
+    """Instead of a file: ask this agent the positions whose answers are proved."""
+    json: bool = False
+    """Print the result as JSON, and nothing else."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = tyro.cli(
+        Options, args=arguments, prog="bezique analyse", config=(tyro.conf.FlagCreatePairsOff,)
+    )
+    if (options.file is None) == (options.suite is None):
+        raise bz.BeziqueError("name a file of games or a position, or else give --suite AGENT")
+    whole_number("worst", options.worst, 0, None)
+    with contextlib.redirect_stdout(sys.stderr):  # a user's agent may print
+        if options.file is None:
+            result, show = _ask_suite(options), _show_suite
+        elif _is_position(options.file):
+            result, show = _price_position(options.file, options), _show_position
+        else:
+            result, show = _price_games(options.file, options), _show_games
+    if options.json:
+        print(json.dumps(result, indent=2))
+    else:
+        console = Console(highlight=False, markup=False, emoji=False)
+        if not console.is_terminal:
+            console.width = 200  # a file has room for long names
+        show(result, options, console)
+    return 0
+
+
+def _is_position(path: Path) -> bool:
+    """A file of records may be named .json too, but every record has decks."""
+    suffix = path.suffix.lower()
+    return suffix in _POSITION_SUFFIXES and (
+        suffix == ".toml" or b'"decks"' not in path.read_bytes()
+    )
+
+
+def _price_games(path: Path, options: Options) -> dict[str, Any]:
+    jobs = cpu_count() if options.jobs is None else options.jobs
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Pricing moves", total=None)
+        return review(
+            bz.records.read(path),
+            options.players,
+            options.worlds,
+            options.seed,
+            options.policy,
+            jobs,
+            lambda done, total: bar.update(task, completed=done, total=total),
+        )
+
+
+def _price_position(path: Path, options: Options) -> dict[str, Any]:
+    position = Position.load(path)
+    costs = analyse(position.view(), options.worlds, options.seed, options.policy)
+    return {
+        "position": position.to_dict(),
+        "costs": {
+            action: {end: round(points, 2) for end, points in cost._asdict().items()}
+            for action, cost in costs.items()
+        },
+    }
+
+
+def _ask_suite(options: Options) -> dict[str, Any]:
+    moves = suite.ask(options.suite, options.seed)
+    answers = [
+        {"name": case.name, "best": case.best, "played": moves[case.name], "why": case.why}
+        for case in suite.cases()
+    ]
+    right = sum(answer["played"] in answer["best"] for answer in answers)
+    return {"agent": options.suite, "right": right, "positions": answers}
+
+
+def _table(*headings: str, left: int = 1) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for number, heading in enumerate(headings):
+        table.add_column(
+            Text(heading), justify="left" if number < left else "right", overflow="fold"
+        )
+    return table
+
+
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in name)
+
+
+def _written(mean: float, low: float | None, high: float | None) -> str:
+    return f"{mean:,.1f}" + ("" if high in (None, mean) else f" ± {high - mean:,.1f}")
+
+
+def _show_games(result: dict[str, Any], options: Options, console: Console) -> None:
+    players = result["players"]
+    console.print(
+        f"Points given up a deal in {result['rules']}, with 95% intervals over the deals\n"
+    )
+    table = _table("Player", "Deals", "Given up", "Mistakes")
+    for name, one in players.items():
+        counts = f"{one['deals']:,}", _written(**one["given_up"]), f"{one['mistakes']:,}"
+        table.add_row(_printable(name), *counts)
+    console.print(table, "")
+    for group, parts in (("by_phase", PHASES), ("by_kind", KINDS)):
+        table = _table("Player", *(part.capitalize() for part in parts))
+        for name, one in players.items():
+            table.add_row(_printable(name), *(_written(**one[group][part]) for part in parts))
+        console.print(table, "")
+
+    mistakes = sorted(
+        (move for move in result["moves"] if move["mistake"]), key=lambda m: -m["cost"]
+    )
+    least = least_mistake(bz.Game(result["rules"]).rules)
+    console.print(f"A mistake is a move that surely cost {least:,.1f} points or more.")
+    if mistakes[: options.worst]:
+        table = _table("Player", "Played", "Better", "Cost", "Game", "Deal", "Move", left=3)
+        for move in mistakes[: options.worst]:
+            cost = _written(move["cost"], move["low"], move["high"])
+            place = (str(move[key] + 1) for key in ("game", "deal", "index"))
+            table.add_row(_printable(move["player"]), move["action"], move["best"], cost, *place)
+        console.print("", table)
+
+
+def _show_position(result: dict[str, Any], options: Options, console: Console) -> None:
+    table = _table("Action", "Points given up", "95% interval")
+    for action, cost in result["costs"].items():
+        interval = (
+            f"{cost['low']:,.1f} to {cost['high']:,.1f}" if cost["low"] < cost["high"] else ""
+        )
+        table.add_row(action, f"{cost['mean']:,.1f}", interval)
+    console.print(table)
+
+
+def _show_suite(result: dict[str, Any], options: Options, console: Console) -> None:
+    for answer in result["positions"]:
+        if answer["played"] not in answer["best"]:
+            best = " or ".join(answer["best"])
+            console.print(f"{answer['name']}: played {answer['played']}, not {best}.")
+            console.print(f"{answer['why']}\n")
+    console.print(f"{result['agent']} is right in {result['right']} of {len(result['positions'])}.")
