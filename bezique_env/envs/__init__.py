@@ -1,29 +1,36 @@
-"""Adapters to other libraries. They hold no rule.
+"""Adapters to other libraries, one file or folder each. They hold no rule.
 
-`sb3` and `openspiel` need extras, so they are imported only by those who use them.
+`sb3`, `rllib` and `openspiel` need extras, so they are imported only by those who use them.
 """
 
-import gymnasium
-import pettingzoo
+import sys
 
-from bezique_env.envs.aec import BeziqueAECEnv
-from bezique_env.envs.parallel import BeziqueParallelEnv
+import pettingzoo as _zoo
+from gymnasium import register
 
-env = BeziqueAECEnv
-parallel_env = BeziqueParallelEnv
+from bezique_env.envs import gymnasium, pettingzoo
+
+env = pettingzoo.BeziqueAECEnv
+parallel_env = pettingzoo.BeziqueParallelEnv
 
 _ID = "Bezique-v0"
 
-if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27 on
-    pettingzoo.register("aec", _ID, f"{__name__}.aec:BeziqueAECEnv")
-    pettingzoo.register("parallel", _ID, f"{__name__}.parallel:BeziqueParallelEnv")
-gymnasium.register(
+if hasattr(_zoo, "register"):  # from PettingZoo 1.27 on
+    _zoo.register("aec", _ID, f"{pettingzoo.__name__}:BeziqueAECEnv")
+    _zoo.register("parallel", _ID, f"{pettingzoo.__name__}:BeziqueParallelEnv")
+register(
     _ID,
-    entry_point=f"{__name__}.single:BeziqueEnv",
-    vector_entry_point=f"{__name__}.vector:BeziqueVectorEnv",
+    entry_point=f"{gymnasium.__name__}:BeziqueEnv",
+    vector_entry_point=f"{gymnasium.__name__}:BeziqueVectorEnv",
     # The environment makes its own checks, and a wrapper would hide `action_masks`.
     order_enforce=False,
     disable_env_checker=True,
 )
+
+# Environment specs that were stored with version 1.0 name the classes by these modules.
+single = vector = gymnasium
+aec = parallel = pettingzoo
+for _name in ("single", "vector", "aec", "parallel"):
+    sys.modules[f"{__name__}.{_name}"] = globals()[_name]
 
 __all__ = ["env", "parallel_env"]

@@ -1,29 +1,82 @@
-"""What the environments share: spaces, reset options, rendering and the illegal-move warning."""
+"""What the environments share: observations, reset options, rendering and a warning."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from gymnasium import spaces
 
+from bezique_env.core.layout import Array
 from bezique_env.errors import BeziqueError, one_of, whole_number
 from bezique_env.game.game import Game, checked_deck
 from bezique_env.observations.encodings import Encoding
 from bezique_env.rules import Rules
+from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
 NOT_RESET = "call reset() first"
 
+# The keys of the numbers and of the mask, and their types. None keeps the encoding's type.
+_FORMS: dict[str, tuple[tuple[str, ...], type | None, type]] = {
+    "flat": ((), None, np.int8),
+    "dict": (("observation", "action_mask"), None, np.int8),
+    "tianshou": (("obs", "mask"), None, np.bool_),
+    "rllib": (("observations", "action_mask"), np.float32, np.float32),
+}
 
-def box_of(encoding: Encoding) -> spaces.Box:
-    return spaces.Box(encoding.low, encoding.high, dtype=encoding.dtype.type)
+
+def box_of(encoding: Encoding, dtype: type | None = None) -> spaces.Box:
+    dtype = dtype or encoding.dtype.type
+    return spaces.Box(encoding.low.astype(dtype), encoding.high.astype(dtype), dtype=dtype)
+
+
+class ObservationForm:
+    """An observation as a library wants it: the encoding alone, or in a dict with the mask."""
+
+    def __init__(self, name: str, encoding: Encoding) -> None:
+        self.name, self.encoding = one_of("observation", name, _FORMS), encoding
+        self.keys, self._dtype, self._mask_dtype = _FORMS[self.name]
+
+    def space(self) -> spaces.Space[Any]:
+        numbers = box_of(self.encoding, self._dtype)
+        if not self.keys:
+            return numbers
+        mask = spaces.Box(0, 1, (ACTION_COUNT,), self._mask_dtype)
+        return spaces.Dict({self.keys[0]: numbers, self.keys[1]: mask})
+
+    def __call__(self, numbers: Array, mask: Array) -> Any:
+        """The observation of one game, or of many."""
+        if not self.keys:
+            return numbers
+        return {
+            self.keys[0]: numbers if self._dtype is None else numbers.astype(self._dtype),
+            self.keys[1]: mask.astype(self._mask_dtype, copy=False),
+        }
+
+    def row(self, observations: Any, index: int) -> Any:
+        """One game's observation out of many."""
+        if not self.keys:
+            return observations[index]
+        return {key: array[index] for key, array in observations.items()}
+
+
+def or_pass(masks: Array) -> Array:
+    """Allow `pass`, in place, wherever nothing is legal: no policy can sample from nothing."""
+    masks[..., PASS] |= ~masks.any(axis=-1)
+    return masks
+
+
+def ending_info(game: Game) -> dict[str, Any]:
+    """How a game ended, in numbers, which every library can stack."""
+    return {"winner": -1 if game.winner is None else game.winner, "scores": np.array(game.scores)}
 
 
 class Opening(NamedTuple):
     """What a reset's options fix about the episode. Unknown keys are ignored, as the APIs ask."""
 
-    deck: bytes | None = None
+    deck: Sequence[str] | None = None
     dealer: int | None = None
     seat: int | None = None
 
@@ -33,17 +86,13 @@ class Opening(NamedTuple):
             return cls()
         if not isinstance(options, Mapping):
             raise BeziqueError(f"options must be a dict, not {options!r}")
-        deck = options.get("deck")
+        if (deck := options.get("deck")) is not None:
+            checked_deck(rules, deck)
         return cls(
-            None if deck is None else checked_deck(rules, deck),
+            deck,
             optional_seat("dealer", options.get("dealer"), rules),
             optional_seat("seat", options.get("seat"), rules),
         )
-
-    def start(self, game: Game) -> None:
-        """Move a game on to the next episode of its stream."""
-        game._planned_decks = [] if self.deck is None else [self.deck]
-        game._start_episode(self.dealer)
 
 
 def optional_seat(name: str, seat: Any, rules: Rules) -> int | None:
@@ -80,10 +129,10 @@ class MaskReminder:
     must still pass where warnings are errors.
     """
 
-    def __init__(self, illegal: str, mask: str) -> None:
+    def __init__(self, illegal: str, advice: str) -> None:
         outcome = "forfeited the game" if illegal == "forfeit" else "was fined"
         self._message = (
-            f"bezique: an illegal action {outcome}. Choose among the actions that {mask} allows. "
+            f"bezique: an illegal action {outcome}. {advice} "
             'From now on only info["illegal"] will tell.'
         )
         self._given = False

@@ -9,9 +9,10 @@ from gymnasium import spaces
 
 from bezique_env.core.layout import Array
 from bezique_env.core.rng import seed_key
-from bezique_env.envs.common import RENDER_FPS, box_of
-from bezique_env.envs.one_seat import OneSeatGames
+from bezique_env.envs.common import RENDER_FPS
+from bezique_env.envs.one_seat import OneSeatEnv, OneSeatGames
 from bezique_env.errors import BeziqueError, require
+from bezique_env.game.game import Game
 from bezique_env.rules import RulesLike
 from bezique_env.rules.actions import ACTION_COUNT
 
@@ -22,8 +23,10 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices 
 
 __all__ = ["BeziqueVecEnv"]
 
+_SETTERS = {"opponent": "set_opponent", "partner": "set_partner"}
 
-class BeziqueVecEnv(VecEnv):
+
+class BeziqueVecEnv(OneSeatEnv, VecEnv):
     """Many games of one seat, with the settings of `Bezique-v0`. It needs no `Monitor`."""
 
     def __init__(
@@ -34,11 +37,9 @@ class BeziqueVecEnv(VecEnv):
         seed: int | None = None,
         **settings: Any,
     ) -> None:
-        self._table = OneSeatGames(num_envs, rules, **settings)
-        self.rules, self.encoding = self._table.rules, self._table.encoding
-        self.render_mode = self._table.renderer.mode
-        size = len(self._table.games)
-        super().__init__(size, box_of(self.encoding), spaces.Discrete(ACTION_COUNT))
+        self._adopt(table := OneSeatGames(num_envs, rules, **settings))
+        self.render_mode, size = table.renderer.mode, len(table.games)
+        super().__init__(size, table.form.space(), spaces.Discrete(ACTION_COUNT))
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._returns, self._lengths = np.zeros(size), np.zeros(size, np.int64)
         self._actions: Any = None
@@ -51,7 +52,7 @@ class BeziqueVecEnv(VecEnv):
         self._next_seed = int(seed_key(seed))
         return [self._next_seed] * self.num_envs
 
-    def reset(self) -> Array:
+    def reset(self) -> Any:
         table, options = self._table, self._options
         if all(each == options[0] for each in options):
             table.reset(self._next_seed, options[0])
@@ -61,27 +62,28 @@ class BeziqueVecEnv(VecEnv):
                 table.reset(self._next_seed, each, [row])
         self._next_seed = None
         self._reset_options()
-        self._returns[:], self._lengths[:] = 0, 0
+        self._begin(table.games.all_rows)
         return self._observations()
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
         table = self._table
-        turn = table.step(table.games.all_rows, self._actions)
-        self._returns += turn.rewards
+        outcome = table.step(table.games.all_rows, self._actions)
+        self._returns += outcome.rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [
-            {"illegal": flag} for flag in turn.illegal.view(np.int8).tolist()
+            {"illegal": flag} for flag in outcome.illegal.view(np.int8).tolist()
         ]
-        if len(ended := np.flatnonzero(turn.done)):
+        if len(ended := np.flatnonzero(outcome.done)):
             self._describe_endings(ended, infos)
-            self._returns[ended], self._lengths[ended] = 0, 0
             table.restart(ended)
-        return self._observations(), turn.rewards, turn.done, infos
+            self._begin(ended)
+        return self._observations(), outcome.rewards, outcome.done, infos
 
     def action_masks(self) -> Array:
+        """The legal actions, as [games, 59]."""
         return self._table.masks()
 
     def get_images(self) -> Sequence[Array | None]:
@@ -91,46 +93,92 @@ class BeziqueVecEnv(VecEnv):
         pass
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """The games share their attributes."""
+        """A game has its own `game`, `seat`, `action_masks` and `render`, and shares the rest."""
+        rows = self._get_indices(indices)
+        if attr_name in vars(_OneGame):
+            return [getattr(_OneGame(self._table, row), attr_name) for row in rows]
         value = getattr(self, attr_name)
-        return [value for _ in self._get_indices(indices)]
+        return [value for _ in rows]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name in vars(_OneGame) or hasattr(self, attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise BeziqueError(f"cannot set {attr_name}: settings are fixed when the games are made")
+        """Change the `opponent` or the `partner`, in all the games."""
+        if attr_name not in _SETTERS:
+            raise BeziqueError(f"cannot set {attr_name}: only the opponent and partner can change")
+        self.env_method(_SETTERS[attr_name], value, indices=indices)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
+        """Call `action_masks`, `render`, `set_opponent` or `set_partner`."""
         rows = self._get_indices(indices)
         if method_name == "action_masks":
             masks = self.action_masks()
             return list(masks if indices is None else masks[list(rows)])
         if method_name == "render":
             return [self._table.render(row) for row in rows]
-        raise AttributeError(f"the games have action_masks and render, but no {method_name}")
+        if method_name not in _SETTERS.values():
+            raise AttributeError(f"the games have no method {method_name}")
+        if set(rows) != set(range(self.num_envs)):
+            raise BeziqueError("the games share their players: give a list to draw from instead")
+        return [getattr(self, method_name)(*args, **kwargs)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Episode statistics are written as `Monitor` writes them, so evaluation may trust them."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
-    def _observations(self) -> Array:
+    def _observations(self) -> Any:
         if self.render_mode == "human":
             self.render()
         return self._table.observe()
 
+    def _begin(self, rows: Array) -> None:
+        table = self._table
+        self._returns[rows], self._lengths[rows] = 0, 0
+        masks, seats = table.masks(rows).view(np.int8), table.seats[rows].tolist()
+        for row, mask, seat in zip(rows.tolist(), masks, seats, strict=True):
+            self.reset_infos[row] = {"action_mask": mask, "illegal": 0, "seat": seat}
+
     def _describe_endings(self, rows: Array, infos: list[dict[str, Any]]) -> None:
         table = self._table
-        seats = table.seats[rows]
-        won = table.games.results().winner[rows] == seats % self.rules.sides
+        results, observations = table.games.results(), table.observe(rows)
         elapsed = round(time.time() - self._began, 6)
-        columns = (rows, seats, won, self._returns[rows], self._lengths[rows])
-        for observation, row, seat, is_won, total, length in zip(
-            table.observe(rows), *(column.tolist() for column in columns), strict=True
-        ):
+        columns = rows, table.seats[rows], results.winner[rows], self._returns[rows]
+        endings = zip(*(column.tolist() for column in columns), strict=True)
+        for index, (row, seat, winner, total) in enumerate(endings):
             infos[row] |= {
-                "terminal_observation": observation,
+                "terminal_observation": table.form.row(observations, index),
                 "TimeLimit.truncated": False,
-                "episode": {"r": total, "l": length, "t": elapsed},
-                "is_success": is_won,
+                "episode": {"r": total, "l": int(self._lengths[row]), "t": elapsed},
+                "is_success": winner == self.rules.side_of(seat),
                 "seat": seat,
+                "winner": winner,
+                "scores": results.scores[row].copy(),
             }
+
+
+class _OneGame:
+    """What `get_attr` finds in one game, as it would in a `Bezique-v0` of its own."""
+
+    def __init__(self, table: OneSeatGames, row: int) -> None:
+        self._table, self._row = table, row
+
+    @property
+    def game(self) -> Game:
+        return self._table.game(self._row)
+
+    @property
+    def seat(self) -> int:
+        return int(self._table.seats[self._row])
+
+    @property
+    def recent_encodings(self) -> list[Array]:
+        return [rows[self._row].copy() for rows in self._table.recent if self._row < len(rows)]
+
+    def action_masks(self) -> Array:
+        return self._table.masks()[self._row]
+
+    def render(self) -> Any:
+        return self._table.render(self._row)

@@ -36,11 +36,14 @@ def play_on(env, moves=10**6):
     return steps
 
 
-@pytest.mark.parametrize("encoding", ["planes", "features"])
-def test_check_env_has_no_complaint(encoding):
+@pytest.mark.parametrize(
+    ("encoding", "form"),
+    [("planes", "flat"), ("features", "dict"), ("compact", "rllib"), ("history", "tianshou")],
+)
+def test_check_env_has_no_complaint(encoding, form):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        check_env(gym.make(ID, encoding=encoding))
+        check_env(gym.make(ID, encoding=encoding, observation=form))
 
 
 @pytest.mark.parametrize("rules", PRESETS)
@@ -122,6 +125,7 @@ def test_an_illegal_action_is_fined_flagged_and_explained_once(caplog):
         flags.append(env.step("sequence:S")[4]["illegal"])
     assert set(flags) == {1}
     assert ["action_masks()" in record.message for record in caplog.records] == [True]
+    assert "MaskableEvalCallback" in caplog.text
 
 
 def test_a_seed_fixes_later_episodes_and_the_opponent_but_no_global_generator():
@@ -167,6 +171,8 @@ def test_the_vector_environment_agrees_with_single_ones(mode, rules):
         masks[:, PASS] = 1  # often illegal: fined in play, and ignored after an ending
         actions = native.action_space.sample(tuple(masks))
         ours, theirs = native.step(actions), singles.step(actions)
+        if mode == AutoresetMode.NEXT_STEP:
+            theirs[4]["action_mask"][theirs[2], PASS] = 1  # a single one leaves it empty
         pairs.append((ours, theirs))
         endings += ours[2].sum()
         if mode == AutoresetMode.DISABLED and ours[2].any():
@@ -242,6 +248,150 @@ def started_vector(**settings):
     return envs
 
 
+def test_an_action_can_be_sampled_from_every_mask_of_the_default_vector_environment():
+    envs, endings = gym.make_vec(ID, 4, rules="mini", illegal="raise"), 0
+    info = envs.reset(seed=0)[1]
+    for _ in range(15):
+        assert np.array_equal(info["action_mask"], envs.action_masks())
+        actions = [np.flatnonzero(mask)[0] for mask in info["action_mask"]]
+        _, _, done, _, info = envs.step(actions)
+        endings += done.sum()
+    assert endings
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_a_dict_observation_holds_a_mask_that_is_never_empty(mode):
+    settings = {"rules": "mini", "opponent": "greedy", "autoreset_mode": mode}
+    flat, both = (
+        gym.make_vec(ID, 2, **settings),
+        gym.make_vec(ID, 2, observation="dict", **settings),
+    )
+    (numbers, info), (seen, _), done = flat.reset(seed=0), both.reset(seed=0), np.zeros(2, bool)
+    while not done.any():
+        assert np.array_equal(seen["action_mask"], info["action_mask"])
+        actions = info["action_mask"].argmax(axis=1)
+        (numbers, _, done, _, info), (seen, *_, last) = flat.step(actions), both.step(actions)
+        assert seen in both.observation_space
+        assert np.array_equal(seen["observation"], numbers)
+    row = done.argmax()
+    mask = (
+        last["final_obs"][row]["action_mask"] if "final_obs" in last else seen["action_mask"][row]
+    )
+    assert np.flatnonzero(mask).tolist() == [PASS]
+
+
+def test_the_last_info_tells_the_winner_and_the_scores():
+    env = gym.make(ID, rules="three_player", episode="deal")
+    env.reset(seed=0)
+    *earlier, last = (step[4] for step in play_on(env))
+    assert (last["winner"], last["scores"].tolist()) == (env.game.winner, env.game.scores)
+    assert not any("winner" in info for info in earlier)
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_the_opponent_can_be_changed_in_mid_game_and_keeps_the_seed(vector):
+    def played(first, change):
+        env = started_vector(opponent=first) if vector else gym.make(ID, opponent=first)
+        env.reset(seed=0, options={"seat": 1, "dealer": 0})
+        change(env)
+        return [env.step(env.action_masks().argmax(axis=-1))[0].tobytes() for _ in range(9)]
+
+    def becomes(opponent):
+        return lambda env: setattr(env, "opponent", opponent)
+
+    due = played(last_legal, id)
+    assert played(first_legal, becomes(last_legal)) == due != played(first_legal, id)
+    assert played(first_legal, lambda env: env.set_opponent([last_legal] * 3)) == due
+    assert played("greedy", becomes("random")) == played("greedy", becomes("random"))
+
+
+def test_a_refused_opponent_changes_nothing_and_a_partner_can_leave():
+    calls = []
+    env = gym.make(ID, rules="partnership", opponent="greedy", seat=0)
+    with pytest.raises(bz.BeziqueError, match="greedy"):
+        env.opponent = ["random", "gredy"]
+    assert env.opponent == "greedy"
+    env.partner = lambda view: calls.append(view.seat) or view.legal[0]
+    env.reset(seed=0)
+    play_on(env, moves=3)
+    assert set(calls) == {2}
+    env.partner = None
+    calls.clear()
+    play_on(env, moves=3)
+    assert not calls
+
+
+def test_a_seed_of_none_goes_on_with_its_games_stream():
+    envs, single = gym.make_vec(ID, 2, opponent="greedy"), gym.make(ID, opponent="greedy")
+    envs.reset(seed=[3, 4])
+    single.reset(seed=4)
+    observations = envs.reset(seed=[np.int64(5), None])[0]
+    assert np.array_equal(observations, [single.reset(seed=seed)[0] for seed in (None, 5)][::-1])
+    assert np.array_equal(envs.reset(seed=np.int64(1))[0], envs.reset(seed=1)[0])
+    assert np.array_equal(envs.reset(seed=np.arange(2))[0], envs.reset(seed=[0, 1])[0])
+
+
+def test_a_reset_mask_of_integers_is_a_mask():
+    envs = gym.make_vec(ID, 3)
+    before = envs.reset(seed=0)[0]
+    after = envs.reset(options={"reset_mask": np.array([0, 0, 1])})[0]
+    assert (before != after).any(axis=1).tolist() == [False, False, True]
+
+
+def test_a_users_encoding_and_reward():
+    def hand(views):
+        return views.encode("planes")[:, :32].astype(np.float32)
+
+    def and_a_point_a_move(move):
+        return move.points + np.eye(2)[move.seats]
+
+    env = gym.make(ID, encoding=hand, reward=and_a_point_a_move, episode="deal")
+    observation, info = env.reset(seed=0)
+    assert observation in env.observation_space
+    assert np.array_equal(observation, env.game.view(info["seat"]).encode(hand))
+    rewards = [step[1] for step in play_on(env)]
+    assert sum(rewards) == pytest.approx(len(rewards) + env.game.rewards()[info["seat"]], abs=1e-4)
+
+
+def test_after_a_reward_function_fails_only_a_reset_goes_on():
+    env = gym.make(ID, reward=lambda move: move.points[0])
+    env.reset(options={"seat": 1, "dealer": 0})
+    for message in ("must give numbers of shape", "reset"):
+        with pytest.raises(bz.BeziqueError, match=message):
+            env.step(env.action_masks().argmax())
+
+
+def test_nothing_that_a_learner_or_an_opponent_is_given_is_the_environments_own():
+    def spoil(*given):
+        for each in given:
+            if isinstance(each, dict):
+                spoil(*each.values())
+            elif isinstance(each, np.ndarray) and each.flags.writeable and each.dtype != object:
+                each.view(np.uint8)[...] = 1
+
+    class Careless(bz.Agent):
+        def act(self, views):
+            actions = views.mask.argmax(axis=1)
+            spoil(vars(views))
+            return actions
+
+    def played(opponent, after):
+        envs = gym.make_vec(ID, 3, rules="mini", opponent=opponent, autoreset_mode="same_step")
+        returned, kept = envs.reset(seed=0), []
+        for _ in range(12):
+            kept.append(pickle.dumps(returned))
+            after(*returned, envs.action_masks())
+            returned = envs.step(envs.action_masks().argmax(axis=1))
+        return kept
+
+    assert played(Careless(), spoil) == played(first_legal, lambda *_: None)
+
+
+def test_a_spec_stored_by_the_first_release_still_makes_the_environment():
+    spec = gym.envs.registration.EnvSpec("Old-v0", "bezique_env.envs.single:BeziqueEnv")
+    assert type(gym.make(spec).unwrapped) is type(gym.make(f"bezique_env:{ID}"))
+
+
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [
@@ -254,6 +404,9 @@ def started_vector(**settings):
         (lambda: gym.make_vec(ID, 0), "number of games"),
         (lambda: gym.make_vec(ID, 2, autoreset_mode="same"), "autoreset_mode"),
         (lambda: started_vector().reset(seed=[1, 2, 3]), "one seed or 2"),
+        (lambda: started_vector().reset(options={"reset_mask": [0, 2]}), "a boolean for each"),
+        (lambda: started_vector().reset(options={"reset_mask": [1]}), "a boolean for each"),
+        (lambda: gym.make(ID, observation="dictionary"), "dict"),
         (lambda: started_vector().step([0]), "shape"),
         (lambda: started_vector().step([0, 59]), "row 1"),
     ],

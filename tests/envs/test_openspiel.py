@@ -7,12 +7,13 @@ import numpy as np
 import pyspiel
 import pytest
 from open_spiel.python import policy as policies
-from open_spiel.python.algorithms import cfr, exploitability, ismcts, mcts
+from open_spiel.python.algorithms import cfr, exploitability, generate_playthrough, ismcts, mcts
 
 import agents
 import bezique_env as bz
-import bezique_env.envs.openspiel
 from agents.exact import exact_exploitability
+from agents.openspiel import OpenSpielAgent
+from bezique_env.envs.openspiel import BeziqueGame
 
 PARAMETERS = [
     *({"rules": name} for name in ("two_player", "three_player", "partnership", "classic")),
@@ -92,6 +93,7 @@ def test_a_declined_declaration_is_in_no_other_information_state():
     assert declined.current_player() == had_none.current_player() == 0
     assert declined.information_state_string(1) == had_none.information_state_string(1)
     assert declined.observation_tensor(1) == had_none.observation_tensor(1)
+    assert declined.information_state_tensor(1) == had_none.information_state_tensor(1)
     assert "pass" in declined.information_state_string(0)
 
 
@@ -111,12 +113,13 @@ def test_resampling_keeps_all_that_the_seat_knows_and_redraws_the_rest(rules):
         state = game.new_initial_state()
         while not state.is_terminal():
             random_step(state, rng)
-            if rng.random() > (0.5 if is_small else 0.06):
+            if rng.random() > (0.5 if is_small else 0.06) or state.view(0).phase == "draw":
                 continue
             seat = rng.randrange(game.num_players())
             twin = state.resample_from_infostate(seat, rng.random)
             assert twin.information_state_string(seat) == state.information_state_string(seat)
             assert twin.observation_tensor(seat) == state.observation_tensor(seat)
+            assert twin.information_state_tensor(seat) == state.information_state_tensor(seat)
             assert twin.current_player() == state.current_player()
             redrawn += twin.history() != state.history()
     assert redrawn
@@ -187,3 +190,88 @@ def test_exact_exploitability_agrees_with_openspiel():
 def test_exact_exploitability_refuses(policy, rules, message):
     with pytest.raises(bz.BeziqueError, match=message):
         exact_exploitability(policy, rules)
+
+
+def test_the_information_state_tensor_tells_apart_what_the_string_does():
+    game, rng, seen = load("mini"), random.Random(0), set()
+    for _ in range(60):
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            if not state.is_chance_node():
+                seen.add(
+                    (state.information_state_string(), tuple(state.information_state_tensor()))
+                )
+            random_step(state, rng)
+    assert len(seen) == len(dict(seen)) == len({tensor for _, tensor in seen}) > 300
+
+
+def test_a_named_encoding_is_the_observation_and_follows_the_history():
+    def seat(views):
+        return views.seats[:, None]
+
+    cards = "AS KS QS JS AD KD QD"
+    plain = after(load("mini"), cards)
+    history = plain.view(1).encode("history").tolist()
+    assert plain.information_state_tensor(1) == history
+    assert plain.observation_tensor(1) == plain.view(1).observation.tolist()
+    own = BeziqueGame({"rules": "mini"}, encoding=seat)
+    for game, encoding in [(load("mini", encoding="compact"), "compact"), (own, seat)]:
+        state, due = after(game, cards), plain.view(1).encode(encoding).tolist()
+        assert state.observation_tensor(1) == due
+        assert state.information_state_tensor(1) == history + due
+
+
+def test_openspiel_can_write_a_playthrough():
+    text = generate_playthrough.playthrough("python_bezique(rules=mini)", None, seed=0)
+    assert "InformationStateTensor(0)" in text and "PublicObservationString" not in text
+
+
+@pytest.mark.parametrize("rules", ["two_player", "three_player", "partnership", "rubicon", BLANCHE])
+def test_a_state_is_rebuilt_from_a_view_in_any_deal_of_a_match(rules):
+    spiel, game, rng = load(rules), bz.Game(rules, seed=1), random.Random(0)
+    players = game.rules.players
+    while game.deal_number < 2 and not game.over:
+        if rng.random() < (0.4 if rules == BLANCHE else 0.04):
+            view = game.view(game.to_move)
+            state = spiel.state_from_view(view, seed=0)
+            assert state.current_player() == (view.seat - view.dealer - 1) % players
+            twin = state.view(state.current_player())
+            assert (twin.hand, twin.legal, twin.played) == (view.hand, view.legal, view.played)
+            assert [event.name for event in twin.recall] == [event.name for event in view.recall]
+        game.play_or_fine(rng.choice([*game.legal(), "pass"]))
+
+
+def test_a_position_that_no_deal_leads_to_is_refused():
+    game = bz.Game.from_position("mini", hands=[["AS"], ["KS"]], trump="S")
+    with pytest.raises(bz.BeziqueError, match="set-up position"):
+        load("mini").state_from_view(game.view(0))
+
+
+def test_a_cfr_policy_is_as_exploitable_as_our_agent_as_it_is_in_openspiel():
+    game = load(TINY)
+    solver = cfr.CFRPlusSolver(game)
+    solver.evaluate_and_update_policy()
+    solver.evaluate_and_update_policy()
+    policy = solver.average_policy()
+    due = 100 * exploitability.exploitability(game, policy)
+    assert exact_exploitability(OpenSpielAgent(game, policy), TINY) == pytest.approx(due, rel=1e-4)
+
+
+def test_a_bot_is_shown_no_hidden_card():
+    class Peeker:
+        def step(self, state):
+            hands.add(tuple(state.view(1).hand))
+            return state.legal_actions()[0]
+
+    hands, game = set(), bz.Game("mini", seed=0, dealer=1)
+    agent = OpenSpielAgent(load("mini"), Peeker(), seed=0)
+    assert {agent.choose(game.view(0)) for _ in range(30)} == {game.legal()[0]}
+    assert len(hands) == 4
+    with pytest.raises(bz.BeziqueError, match="plays mini"):
+        agent.check_rules(bz.Rules())
+
+
+def test_ismcts_enters_a_tournament():
+    game, numbers = load("mini"), np.random.RandomState(0)
+    bot = ismcts.ISMCTSBot(game, mcts.RandomRolloutEvaluator(1, numbers), 1.0, 10)
+    agents.evaluate([OpenSpielAgent(game, bot), "random"], rules="mini", deals=2, jobs=1)

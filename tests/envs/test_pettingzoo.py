@@ -47,6 +47,37 @@ def test_pettingzoo_accepts_every_preset(rules):
     state_test(bz.env(rules, illegal="penalize"), bz.parallel_env(rules), num_cycles=20)
 
 
+@pytest.mark.filterwarnings("ignore:Action mask numpy array is all zeros")
+@pytest.mark.filterwarnings("ignore:Observation")
+def test_a_flat_observation_leaves_the_mask_to_the_info():
+    zoo.api_test(bz.env("mini", observation="flat"), num_cycles=20)
+    zoo.parallel_api_test(bz.parallel_env("mini", observation="flat"), num_cycles=20)
+    flat, both = started(rules="mini", observation="flat"), started(rules="mini")
+    for _ in flat.agent_iter():
+        (numbers, _, over, _, info), seen = flat.last(), both.last()[0]
+        assert np.array_equal(numbers, seen["observation"])
+        assert np.array_equal(info["action_mask"], seen["action_mask"])
+        for env in (flat, both):
+            env.step(None if over else info["action_mask"].argmax())
+    infos = bz.parallel_env(observation="flat").reset(seed=0)[1]
+    assert {info["action_mask"].sum() > 1 for info in infos.values()} == {False, True}
+
+
+@pytest.mark.parametrize("make", [bz.env, bz.parallel_env])
+def test_a_users_encoding_and_reward(make):
+    def planes(views):  # a user's function, whatever its name
+        return views.seats[:, None] + 5.0
+
+    env = make("mini", encoding=planes, reward=lambda move: np.eye(2)[move.seats])
+    env.reset(seed=0, options={"dealer": 0})
+    assert env.observe("player_1")["observation"].tolist() == [6]
+    action = env.game.legal()[0]
+    rewards = (
+        env.step(action) or env.rewards if make is bz.env else env.step({"player_1": action})[1]
+    )
+    assert rewards == {"player_0": 0, "player_1": 1}
+
+
 def test_render_modes():
     zoo.render_test(bz.env)
 
@@ -61,7 +92,7 @@ def test_import_leaves_the_extras_alone():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize("encoding", ["planes", "features"])
+@pytest.mark.parametrize("encoding", ["planes", "compact", "history"])
 @pytest.mark.parametrize("rules", ["two_player", "partnership", "rubicon"])
 def test_every_seat_observes_its_view_and_only_the_mover_has_a_mask(rules, encoding):
     env, rng = started(rules=rules, episode="deal", encoding=encoding), np.random.default_rng(0)

@@ -1,4 +1,4 @@
-"""One deal as an OpenSpiel game. Importing this registers `python_bezique`."""
+"""The game, its states and its observers, in OpenSpiel's classes."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bezique_env.batch.game_array import REWARDS
 from bezique_env.core.scoring import BRISQUE_POINTS, POINTS_A_REWARD
-from bezique_env.envs.chance_tree import Node
+from bezique_env.envs.openspiel.chance_tree import Node
 from bezique_env.errors import BeziqueError, one_of, require
+from bezique_env.game import encodings
+from bezique_env.game.encodings import EncodingLike
+from bezique_env.game.rewards import REWARDS
 from bezique_env.game.view import View
-from bezique_env.observations.encodings import encoding
+from bezique_env.observations.encodings import Encoding
 from bezique_env.rules import MAX_PLAYERS, TRICK_POINTS, Rules, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, ACTIONS, action_id
 from bezique_env.rules.cards import KINDS
@@ -22,10 +24,13 @@ require("openspiel", "pyspiel")
 
 import pyspiel  # noqa: E402
 
-__all__ = ["BeziqueGame"]
-
 # OpenSpiel cannot read back a parameter with "=" in it, so `players` is one of its own.
-_DEFAULTS: dict[str, Any] = {"rules": "two_player", "players": 0, "reward": "points"}
+_DEFAULTS: dict[str, Any] = {
+    "rules": "two_player",
+    "players": 0,
+    "reward": "points",
+    "encoding": "",
+}
 _GAME_TYPE = pyspiel.GameType(
     short_name="python_bezique",
     long_name="Bezique",
@@ -37,7 +42,7 @@ _GAME_TYPE = pyspiel.GameType(
     max_num_players=MAX_PLAYERS,
     min_num_players=2,
     provides_information_state_string=True,
-    provides_information_state_tensor=False,
+    provides_information_state_tensor=True,
     provides_observation_string=True,
     provides_observation_tensor=True,
     parameter_specification=_DEFAULTS,
@@ -46,15 +51,26 @@ _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL
 
 
 class BeziqueGame(pyspiel.Game):
-    """Parameters: `rules`, `players` (0 for the rules' own) and `reward`. Player 0 leads."""
+    """One deal with explicit chance, in which player 0 leads.
 
-    def __init__(self, params: dict[str, Any] | None = None) -> None:
+    Args:
+        params: `rules`; `players`, 0 for the rules' own; `reward`, `points` or `win`; and
+            `encoding`. The observation tensor is that encoding, by default `planes`. The
+            information-state tensor is `history`, followed by the encoding if one is named.
+        encoding: a function of `Views`, which OpenSpiel's parameters cannot hold.
+    """
+
+    def __init__(
+        self, params: dict[str, Any] | None = None, encoding: EncodingLike | None = None
+    ) -> None:
         settings = _DEFAULTS | (params or {})
         rules = as_rules(settings["rules"])
         if settings["players"]:
             rules = Rules.from_dict(rules.to_dict() | {"players": settings["players"]})
-        by_points = one_of("reward", settings["reward"], REWARDS) == "points"
-        bound = _most_points(rules) / POINTS_A_REWARD if by_points else 1.0
+        reward = one_of("reward", settings["reward"], REWARDS)
+        named = encoding or settings["encoding"]
+        layout = encodings.encoding(named or "planes", rules)
+        bound = _most_points(rules) / POINTS_A_REWARD if reward == "points" else 1.0
         cards = len(rules.deck)
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTION_COUNT,
@@ -66,11 +82,14 @@ class BeziqueGame(pyspiel.Game):
             max_game_length=cards + cards // rules.players,
         )
         super().__init__(_GAME_TYPE, info, params or {})
-        self.rules, self.by_points, self.root = rules, by_points, Node.root(rules)
+        self.rules, self.reward, self.root = rules, reward, Node.root(rules)
+        self.encoding, self._given_encoding = layout, encoding
+        history = encodings.encoding("history", rules)
+        self._recalled = [history, layout] if named and layout != history else [history]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """OpenSpiel's own pickling would drop the attributes set above."""
-        return BeziqueGame, (self.get_parameters(),)
+        return BeziqueGame, (self.get_parameters(), self._given_encoding)
 
     def new_initial_state(self) -> BeziqueState:
         return BeziqueState(self)
@@ -78,12 +97,28 @@ class BeziqueGame(pyspiel.Game):
     def max_chance_nodes_in_history(self) -> int:
         return len(self.rules.deck)
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> _Observer:
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> _Observer | None:
+        """A seat's view, or its information state. There is no other kind of observer."""
+        if params:
+            raise BeziqueError(f"an observer takes no parameters, not {params}")
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
-        is_one_seat = kind.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
-        if params or not (kind.public_info and is_one_seat):
-            raise BeziqueError("the only observers are a seat's view and its information state")
-        return _Observer(self.rules, kind.perfect_recall)
+        if not (kind.public_info and kind.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER):
+            return None
+        layouts = self._recalled if kind.perfect_recall else [self.encoding]
+        return _Observer(layouts, kind.perfect_recall)
+
+    def state_from_view(self, view: View, seed: int | None = None) -> BeziqueState:
+        """A state that the view's seat cannot tell from its own deal, history and all.
+
+        The hidden cards are drawn by `seed`. Seats are numbered anew, from the dealer's left, and
+        a match's earlier deals are left out.
+        """
+        if view.rules != self.rules:
+            raise BeziqueError(f"the view is of {view.rules.name}, not {self.rules.name}")
+        state = self.new_initial_state()
+        for action in Node.fitting(view, random.Random(seed)).actions:
+            state.apply_action(action)  # OpenSpiel keeps its own history, which only this extends
+        return state
 
 
 class BeziqueState(pyspiel.State):
@@ -91,65 +126,61 @@ class BeziqueState(pyspiel.State):
 
     def __init__(self, game: BeziqueGame) -> None:
         super().__init__(game)
-        self._node, self._by_points = game.root, game.by_points
+        self.node, self._reward = game.root, game.reward
 
     def view(self, seat: int) -> View:
         """A seat's `View`, for asking one of this project's agents."""
-        return self._node.game.view(seat)
+        return self.node.game.view(seat)
 
     def current_player(self) -> int:
-        node = self._node
+        node = self.node
         return _TERMINAL if node.is_terminal else _CHANCE if node.is_chance else node.seat
 
     def is_terminal(self) -> bool:
-        return self._node.is_terminal
+        return self.node.is_terminal
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        return list(self._node.chances.items()) if self._node.is_chance else []
+        return list(self.node.chances.items()) if self.node.is_chance else []
 
     def returns(self) -> list[float]:
-        game = self._node.game
-        if not self._node.is_terminal:
+        game = self.node.game
+        if not self.node.is_terminal:
             return [0.0] * game.rules.players
-        return game.copy()._collect_rewards(self._by_points)
+        return game.rewards(self._reward)
 
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> BeziqueState:
         """A state that `player` cannot tell from this one, history and all."""
-        node = self._node.resampled(player, random.Random(sampler()))
-        state = self.get_game().new_initial_state()
-        for event in node.events:  # OpenSpiel keeps its own history, which only this extends
-            state.apply_action(event.action)
-        return state
+        return self.get_game().state_from_view(self.view(player), int(sampler() * 2**53))
 
     def _legal_actions(self, player: int) -> list[int]:
-        return self._node.legal()
+        return self.node.legal()
 
     def _apply_action(self, action: int) -> None:
-        self._node = self._node.child(action)
+        self.node = self.node.child(action)
 
     def _action_to_string(self, player: int, action: int) -> str:
         name = ACTIONS[action_id(action)]
         return f"deal {name}" if player == _CHANCE else name
 
     def __str__(self) -> str:
-        return " ".join(ACTIONS[event.action] for event in self._node.events)
+        return " ".join(ACTIONS[action] for action in self.node.actions)
 
 
 class _Observer:
-    """An information state is a string. An observation is the planes, or the view as text."""
+    """Some encodings, one after the other; and the information state or the view as text."""
 
-    def __init__(self, rules: Rules, perfect_recall: bool) -> None:
-        self.perfect_recall, layout = perfect_recall, encoding("planes", rules)
-        self.tensor = None if perfect_recall else np.zeros(layout.size, np.float32)
-        self.dict = {} if self.tensor is None else {"observation": self.tensor}
+    def __init__(self, layouts: list[Encoding], perfect_recall: bool) -> None:
+        self.layouts, self.perfect_recall = layouts, perfect_recall
+        self.tensor = np.zeros(sum(layout.size for layout in layouts), np.float32)
+        self.dict = {"info_state" if perfect_recall else "observation": self.tensor}
 
     def set_from(self, state: BeziqueState, player: int) -> None:
-        if self.tensor is not None:
-            self.tensor[:] = state.view(player).observation
+        views = state.view(player).as_batch()
+        np.concatenate([layout(views)[0] for layout in self.layouts], out=self.tensor)
 
     def string_from(self, state: BeziqueState, player: int) -> str:
         if self.perfect_recall:
-            return state._node.recall[player]
+            return state.node.recall[player]
         from bezique_env import render
 
         return render.text(state.view(player))

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import random
+from collections import deque
 from functools import cached_property, lru_cache
 from math import comb
 from typing import Any, NamedTuple
 
 from bezique_env.core import kernels
-from bezique_env.core.layout import DEALING, DECLARING, DRAWING, OVER
-from bezique_env.errors import IllegalAction
+from bezique_env.core.layout import DEALING, DECLARING, DRAWING, OVER, PLAYING
+from bezique_env.errors import BeziqueError, IllegalAction
 from bezique_env.game.game import Game
+from bezique_env.game.view import View
 from bezique_env.rules import Rules
-from bezique_env.rules.actions import ACTIONS, FIRST_COMBINATION, PASS
+from bezique_env.rules.actions import ACTIONS, FIRST_COMBINATION, PASS, action_id
 from bezique_env.rules.cards import CARDS, KINDS, card_id
 
 GETS, TURNS_UP, MOVES = range(3)
+_MOST_REDEALS = 100_000  # most views need one, and some in six_pack a few hundred
 
 
 class Event(NamedTuple):
@@ -41,33 +44,51 @@ class Event(NamedTuple):
 class Node:
     """A point in the tree. It never changes, so copies can share it. Seat 0 leads."""
 
-    def __init__(self, game: Game, events: tuple[Event, ...], recall: tuple[str, ...]) -> None:
-        self.game, self.events, self.recall = game, events, recall
-        self.phase, self.seat = int(game._table["phase"]), game.to_move
+    def __init__(self, game: Game, actions: tuple[int, ...], recall: tuple[str, ...]) -> None:
+        self.game, self.actions, self.recall = game, actions, recall
+        self.state = game.states[0]
+        self.table = self.state["table"]
+        self.phase, self.seat = int(self.table["phase"]), game.to_move
         self.is_chance = self.phase in (DEALING, DRAWING)
         self.is_terminal = self.phase == OVER
 
     @classmethod
     def root(cls, rules: Rules) -> Node:
         game = Game(rules, 0, episode="deal", draw="outside", dealer=rules.players - 1)
-        game._log = None  # the events hold the history
         return cls(game, (), tuple(f"seat {seat}" for seat in range(rules.players)))
+
+    @classmethod
+    def fitting(cls, view: View, rng: random.Random) -> Node:
+        """A node of which a seat has this view and this recall, with the secrets drawn anew."""
+        first, players, recall = view.dealer + 1, view.rules.players, view.recall
+        seat, mover = (view.seat - first) % players, (view.to_move - first) % players
+        due = [(kind, (owner - first) % players, name) for kind, owner, name in recall]
+        cards_moved = sum(action_id(move.action) < FIRST_COMBINATION for move in view.history)
+        for _ in range(_MOST_REDEALS if cards_moved == len(view.played) else 0):
+            node = cls._replayed(view.sample(rng.getrandbits(64)), view)
+            # The odd redeal would have shown other cards: in a four, or for carte blanche.
+            if node and node.seat == mover and node.game.view(seat).recall == due:
+                return node
+        raise BeziqueError("the view is of a set-up position, and no deal leads to it")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.game, self.actions, self.recall)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Node:
         return self
 
     def legal(self) -> list[int]:
-        return list(_members(int(self.game._state["legal"])))
+        return list(_members(int(self.state["legal"])))
 
     @cached_property
     def chances(self) -> dict[int, float]:
         """Each card that can come next, and its probability."""
-        rules, state = self.game.rules, self.game._state
+        rules, state = self.game.rules, self.state
         stock = state["deck"][state["next_card"] : len(rules.deck)].tolist()
         counts = [stock.count(card) for card in range(KINDS)]
         if self.phase == DEALING and not self._turn_up_is_due:
-            held = len(self.events) % rules.hand_size
-            hand = [event.action for event in self.events[len(self.events) - held :]]
+            held = len(self.actions) % rules.hand_size
+            hand = list(self.actions[len(self.actions) - held :])
             counts = _ascending_weights(counts, hand, rules.hand_size - held)
         total = sum(counts)
         return {card: count / total for card, count in enumerate(counts) if count}
@@ -77,87 +98,68 @@ class Node:
             raise IllegalAction(f"card {action} cannot come next: see chance_outcomes()")
         return self._after(action)
 
-    def resampled(self, observer: int, rng: random.Random) -> Node:
-        """A node with the same recall for `observer`, and the other seats' secrets drawn anew."""
-        view = self.game.view(observer)
-        while True:
-            cards = self._redealt(observer, view.sample(rng.getrandbits(64)), rng)
-            # The odd redeal would have shown other cards: in a four, or for carte blanche.
-            if (node := self._replayed(observer, cards)) is not None:
-                return node
-
     @property
     def _turn_up_is_due(self) -> bool:
         rules = self.game.rules
-        return len(self.events) == rules.players * rules.hand_size and self.phase == DEALING
+        return len(self.actions) == rules.players * rules.hand_size and self.phase == DEALING
 
     def _after(self, action: int) -> Node:
         game = self.game.copy()
         if self.is_chance:
             kind = TURNS_UP if self._turn_up_is_due else GETS
-            kernels.supply_card(game._specs, game._states, action)
+            kernels.supply_card(game.specs, game.states, action)
         else:
             kind = MOVES
             game.play(action)
         event = Event(kind, self.seat, action, self._revealed(action, game))
         recall = tuple(text + event.recalled_by(seat) for seat, text in enumerate(self.recall))
-        return Node(game, (*self.events, event), recall)
+        return Node(game, (*self.actions, action), recall)
 
     def _revealed(self, action: int, later: Game) -> tuple[tuple[int, int], ...]:
-        before, after = self.game._table["unseen"].tobytes(), later._table["unseen"].tobytes()
+        if self.phase == PLAYING:
+            return ()
+        before, after = self.table["unseen"].tobytes(), later.states[0]["table"]["unseen"].tobytes()
         if before == after:
             return ()
         if self.phase == DEALING:
             seats = range(later.rules.players)
             return tuple((seat, card_id(name)) for seat in seats for name in later.known(seat))
-        if action < FIRST_COMBINATION:
+        if self.phase == DRAWING:
             return ((self.seat, action),)
         changed = [card for card in range(KINDS) if before[card] != after[card]]
         return tuple((self.seat, c) for c in changed for _ in range(before[c] - after[c]))
 
-    def _redealt(self, observer: int, world: Game, rng: random.Random) -> dict[int, int]:
-        """For each event that gave another seat a card, one that fits `world` and what followed."""
-        cards = {}
-        for seat in set(range(world.rules.players)) - {observer}:
-            # The receipts so far whose cards are still open; each shown card takes one of them.
-            open_times: list[int] = []
-            for time, event in enumerate(self.events):
-                if event.kind == GETS and event.seat == seat:
-                    open_times.append(time)
-                for owner, card in event.revealed:
-                    if owner == seat:
-                        cards[open_times.pop(rng.randrange(len(open_times)))] = card
-            hidden = world.hand(seat)
-            for name in world.known(seat):
-                hidden.remove(name)
-            rng.shuffle(hidden)
-            cards.update(zip(open_times, map(card_id, hidden), strict=True))
-            size = world.rules.hand_size
-            dealt = [time for time in range(seat * size, (seat + 1) * size) if time in cards]
-            cards.update(zip(dealt, sorted(cards[time] for time in dealt), strict=True))
-        return cards
-
-    def _replayed(self, observer: int, cards: dict[int, int]) -> Node | None:
-        """Repeat the history with other cards; None if the observer could tell the difference."""
-        node = Node.root(self.game.rules)
-        for time, event in enumerate(self.events):
-            is_declaration = event.action >= FIRST_COMBINATION
-            if event.action == PASS and event.seat != observer:
+    @classmethod
+    def _replayed(cls, world: Game, view: View) -> Node | None:
+        """Deal a world's cards as its seats recall getting them, and repeat the public moves."""
+        rules, turn_up = world.rules, deque[int]()
+        to_come = [deque[int]() for _ in range(rules.players)]
+        for seat, cards in enumerate(to_come):
+            seen = world.view((world.dealer + 1 + seat) % rules.players)
+            if view.phase == "deal":  # recall begins once the hands are whole
+                cards.extend(map(card_id, seen.hand))
                 continue
-            if node.phase == DECLARING and not is_declaration:
-                node = node._after(PASS)  # with these cards, it had something to decline
-            action = cards.get(time, event.action)
+            recall = seen.recall
+            cards.extend(card_id(name) for kind, _, name in recall if kind in ("dealt", "drawn"))
+            turn_up.extend(card_id(name) for kind, _, name in recall if kind == "turn_up")
+        moves = deque(action_id(move.action) for move in view.history)
+        node = cls.root(rules)
+        while True:
+            source = moves
+            if node.is_chance:
+                source = turn_up if node._turn_up_is_due else to_come[node.seat]
+            elif node.phase == DECLARING:
+                declines = moves[0] < FIRST_COMBINATION if moves else view.phase != "declare"
+                source = deque([PASS]) if declines else moves
+            if not source:
+                return node if node.game.phase == view.phase and not moves else None
+            action = source.popleft()
             # A finished hand is sure to be possible, and its chances are slow to work out.
-            if self.phase == DEALING and action not in node.chances:
+            if view.phase == "deal" and action not in node.chances:
                 return None
-            if event.kind == MOVES and action not in node.legal():
+            if not node.is_chance and action not in node.legal():
                 return None
             node = node._after(action)
-            if not self.recall[observer].startswith(node.recall[observer]):
-                return None
-        if node.phase == DECLARING != self.phase:
-            node = node._after(PASS)
-        return node if node.recall[observer] == self.recall[observer] else None
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,94 @@
+"""OpenSpiel's bots, policies and learners as agents."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from agents.policy import Policy
+from bezique_env import BeziqueError, Rules, Views
+from bezique_env.core.layout import Array
+from bezique_env.envs.openspiel import BeziqueGame, BeziqueState
+from bezique_env.rules.actions import ACTION_COUNT, PASS
+
+__all__ = ["OpenSpielAgent"]
+
+
+class OpenSpielAgent(Policy):
+    """Plays as an OpenSpiel player would, from a view alone.
+
+    For each move it makes up a state that fits the view and what the seat recalls, so even a bot
+    that reads the whole state learns nothing hidden.
+
+    Args:
+        game: the `python_bezique` game that the player was made for.
+        player: a bot (`step(state)`), a policy (`action_probabilities(state)`) or a learner
+            (an `rl_agent`; NFSP plays its average policy). Or a list of them, one a seat.
+        seed: fixes the made-up states, and the moves drawn from a policy. A bot has its own seed.
+        temperature: 1 plays a policy as it is, and 0 its likeliest action.
+        use_observation: whether learners read the observation tensor, not the information state.
+        name: for tournaments; by default the player's class.
+    """
+
+    def __init__(
+        self,
+        game: BeziqueGame,
+        player: Any,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        *,
+        use_observation: bool = False,
+        name: str | None = None,
+    ) -> None:
+        if not isinstance(game, BeziqueGame):
+            raise BeziqueError(f"game must be a python_bezique game, not {game}")
+        seats = game.rules.players
+        self.players = list(player) if isinstance(player, Sequence) else [player] * seats
+        if len(self.players) != seats:
+            raise BeziqueError(f"give one player or {seats} of them, not {len(self.players)}")
+        for seat, each in enumerate(self.players):
+            if not hasattr(each, "step") and not hasattr(each, "action_probabilities"):
+                raise BeziqueError(f"{type(each).__name__} is no OpenSpiel bot, policy or learner")
+            if _is_learner(each) and getattr(each, "player_id", seat) != seat:
+                raise BeziqueError("a learner plays one seat: give a list of them, in their order")
+        self.game, self.use_observation, self.trained_on = game, use_observation, game.rules
+        self.name = name or type(self.players[0]).__name__
+        super().__init__(seed, temperature)
+
+    def check_rules(self, rules: Rules) -> None:
+        if rules != self.game.rules:
+            raise BeziqueError(f"{self.name} plays {self.game.rules.name}, not {rules.name}")
+
+    def predict(self, views: Views) -> Array:
+        chances = np.zeros((len(views), ACTION_COUNT))
+        for row, view in enumerate(views):
+            if not view.legal:
+                chances[row, PASS] = 1
+                continue
+            state = self.game.state_from_view(view, int(self.rng.integers(1 << 62)))
+            for action, chance in self._chances(state).items():
+                chances[row, action] = chance
+        with np.errstate(divide="ignore"):
+            return np.log(chances)
+
+    def _chances(self, state: BeziqueState) -> dict[int, float]:
+        seat = state.current_player()
+        player = self.players[seat]
+        if hasattr(player, "action_probabilities"):
+            return player.action_probabilities(state)
+        if not _is_learner(player):
+            return {int(player.step(state)): 1.0}
+        from open_spiel.python.rl_agent_policy import RLAgentPolicy
+
+        # Left to itself, NFSP stays in whichever mode it drew for its last episode.
+        is_nfsp = hasattr(player, "temp_mode_as")
+        with player.temp_mode_as(type(player.mode).AVERAGE_POLICY) if is_nfsp else nullcontext():
+            policy = RLAgentPolicy(self.game, player, seat, self.use_observation)
+            return policy.action_probabilities(state)
+
+
+def _is_learner(player: Any) -> bool:
+    from open_spiel.python.rl_agent import AbstractAgent
+
+    return isinstance(player, AbstractAgent)
