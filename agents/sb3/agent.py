@@ -1,68 +1,161 @@
-"""An SB3 policy's network, playing as an agent."""
+"""SB3 models as agents: a saved one, or one that is still learning."""
 
 import warnings
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
-from agents.sb3.export import Description
-from agents.sb3.scorer import ActionScorer
-from bezique_env import Agent, BeziqueError, Rules, Views, encoding
-from bezique_env.core.layout import NONE, Array
+from agents import user_code
+from agents.policy import Policy
+from agents.sb3.environment import check_wrappers, setting
+from agents.sb3.networks import ActionScorer, ActorCritic, compact_slots
+from bezique_env import BeziqueError, Encoding, Game, Rules, Views
+from bezique_env import encoding as layout_of
+from bezique_env.core.layout import Array
+from bezique_env.envs.common import ObservationForm, or_pass
+from bezique_env.rules import MAX_PLAYERS
 
 
-class SB3Agent(Agent):
+class _SB3Policy(Policy):
     """Samples from the masked policy, with a generator of its own."""
+
+    name, temperature, reward = "sb3", 1.0, "unknown"
+    inputs: int | None = None  # the size of an observation, unless any will do
+    _fitting: frozenset[Rules] = frozenset()
+
+    def check_rules(self, rules: Rules) -> None:
+        if self.inputs is not None and rules not in self._fitting:
+            layout = layout_of(self.encoding, rules)
+            if layout.size != self.inputs:
+                other = "number of players" if layout.name == "planes" else "size of game"
+                raise BeziqueError(
+                    f"{self.name} reads the {layout.name} of another {other}, "
+                    f"so it cannot play {rules.name}"
+                )
+            self._fitting |= {rules}
+        super().check_rules(rules)
+
+    def check_encoding(self, rules: Rules) -> None:
+        """`check_rules` has done it, and needs no `trained_on`."""
+
+    def act(self, views: Views) -> Array:
+        bounds = self.distribution(views).cumsum(axis=1)
+        return (bounds > self.rng.random((len(views), 1)) * bounds[:, -1:]).argmax(axis=1)
+
+
+class SB3Agent(_SB3Policy):
+    """A saved model.
+
+    Args:
+        network: from observations to logits and values.
+        encoding: what it reads.
+        rules: what it learned, if that is known.
+        seed: fixes the moves that are drawn.
+        temperature: 1 samples as SB3 does, and 0 is its `deterministic=True`.
+    """
 
     def __init__(
         self,
-        network: nn.Module,
-        description: Description,
+        network: ActorCritic,
+        encoding: Encoding,
+        rules: Rules | None,
         seed: int | None = None,
-        name: str = "sb3",
-        path: Path | None = None,
+        temperature: float = 1.0,
     ) -> None:
-        self.network, self.description, self.name, self.path = network, description, name, path
-        self._accepted = {description.rules}
-        super().__init__(seed)
+        self.network, self.trained_on = network, rules
+        self.encoding: Any = encoding
+        if isinstance(network.body, ActionScorer) and network.clip is None and encoding.built_in:
+            self.encoding = layout_of(
+                "compact", rules or Rules()
+            )  # all that it reads of `features`
+        else:
+            self.inputs = encoding.size
+        super().__init__(seed, temperature)
 
-    def check_rules(self, rules: Rules) -> None:
-        if rules in self._accepted:
-            return
-        trained_on, layout, _ = self.description
-        if encoding(layout.name, rules).size != layout.size:
-            raise BeziqueError(
-                f"{self.name} reads the {layout.name} of another number of players, "
-                f"so it cannot play {rules.name}"
-            )
-        self._accepted.add(rules)
-        if trained_on is not None:
-            message = f"{self.name} was trained on {trained_on.name}, and is playing {rules.name}"
-            warnings.warn(message, stacklevel=2)
-
-    def probabilities(self, views: Views) -> Array:
-        """The chance of each action in each view: [views, actions]."""
-        self.check_rules(views.rules)
-        mask = views.mask
+    def predict(self, views: Views) -> tuple[Array, Array]:
         with torch.inference_mode():
-            logits = self._logits(views).double().masked_fill(~torch.from_numpy(mask), -1e30)
-            return logits.softmax(dim=1).numpy() * mask
+            logits, values = self.network(torch.from_numpy(views.encode(self.encoding)).float())
+        return logits.numpy(), values.numpy()
 
-    def act(self, views: Views) -> Array:
-        bounds = self.probabilities(views).cumsum(axis=1)
-        return (bounds > self.rng.random((len(views), 1)) * bounds[:, -1:]).argmax(axis=1)
 
-    def _logits(self, views: Views) -> Tensor:
-        network, (_, layout, normalize) = self.network, self.description
-        if isinstance(network, ActionScorer) and normalize is None:
-            rows, tables, actions = views.legal_features()  # a tenth of the flat encoding
-            games, slots = np.nonzero(actions != NONE)
-            parts = rows[games, slots], tables, games, actions[games, slots].astype(np.int64)
-            return network.score_legal(*map(torch.from_numpy, parts))[0]
-        observations = views.encode(layout.name)
-        if normalize is not None:
-            observations = normalize(observations)
-        inputs = torch.from_numpy(observations).float()
-        return network(inputs)[0] if isinstance(network, ActionScorer) else network(inputs)
+class LiveAgent(_SB3Policy):
+    """A model in memory. It shares the weights, so it follows the training."""
+
+    def __init__(
+        self, model: Any, form: ObservationForm, seed: int | None, temperature: float | None
+    ) -> None:
+        self.sb3_policy, self.normalizer = model.policy, model.get_vec_normalize_env()
+        self.form, self.encoding, self.inputs = form, form.encoding, form.encoding.size
+        self.name = type(model).__name__
+        if hasattr(model.policy, "q_net"):
+            self.temperature = 0.0
+        super().__init__(seed, temperature)
+
+    def predict(self, views: Views) -> tuple[Array, Array]:
+        policy, seen = self.sb3_policy, self.form(views.encode(self.encoding), or_pass(views.mask))
+        if self.normalizer is not None:
+            seen = self.normalizer.normalize_obs(seen)
+        with torch.no_grad():
+            inputs = policy.obs_to_tensor(seen)[0]
+            if hasattr(policy, "q_net"):
+                logits = policy.q_net(inputs).cpu().numpy()
+                values = np.where(or_pass(views.mask), logits, -np.inf).max(axis=1)
+            else:
+                logits = policy.get_distribution(inputs).distribution.logits.cpu().numpy()
+                values = policy.predict_values(inputs).cpu().numpy()
+        return logits, values * value_scale(self.normalizer)
+
+
+def live(
+    model: Any, seed: int | None = None, temperature: float | None = None, encoding: Any = None
+) -> LiveAgent:
+    """An SB3 model in memory as an agent, which plays only legal actions.
+
+    Args:
+        model: a PPO, MaskablePPO, A2C or DQN, with any features extractor.
+        seed: fixes the moves that are drawn.
+        temperature: by default 1, or 0 for a DQN.
+        encoding: what it reads, if it has no environment to say so.
+    """
+    if model.get_env() is None:
+        inputs = int(np.prod(model.observation_space.shape or 0))
+        layout = guessed_encoding(inputs, encoding, "the model has no environment")
+        return LiveAgent(model, ObservationForm("flat", layout), seed, temperature)
+    check_wrappers(model)
+    agent = LiveAgent(model, setting(model, "observation_form"), seed, temperature)
+    agent.trained_on, agent.reward = setting(model, "rules"), setting(model, "reward_name")
+    try:
+        agent.evaluate(Game(setting(model, "rules"), 0).view(0))
+    except (TypeError, AttributeError):
+        raise BeziqueError(f"a {agent.name} cannot be played from its observation alone") from None
+    return agent
+
+
+def value_scale(normalizer: Any) -> float:
+    """The reward that a value of 1 stands for."""
+    if normalizer is None or not normalizer.norm_reward:
+        return 1.0
+    return float(np.sqrt(normalizer.ret_rms.var + normalizer.epsilon))
+
+
+def guessed_encoding(inputs: int, named: Any, why: str) -> Encoding:
+    """The encoding with so many numbers: the one named, or else a built-in one, with a warning."""
+    tables = [Rules.preset("four_pack", players=count) for count in range(2, MAX_PLAYERS + 1)]
+    tables.insert(0, Rules(hand_size=compact_slots(inputs) or Rules().hand_size))
+    names = [resolved(named)] if named else ["planes", "compact", "history", "features"]
+    for layout in (layout_of(name, rules) for name in names for rules in tables):
+        if layout.size == inputs:
+            if not named:
+                warnings.warn(
+                    f"{why}, so the model is taken to read the {layout.name} encoding, with no "
+                    "wrapper or VecNormalize. agents.sb3.export.export(model, path) records that.",
+                    stacklevel=4,
+                )
+            return layout
+    raise BeziqueError(f"it has {inputs} inputs, which fit no encoding")
+
+
+def resolved(value: Any) -> Any:
+    is_reference = isinstance(value, str) and user_code.is_reference(value)
+    return user_code.resolve(value) if is_reference else value

@@ -1,110 +1,120 @@
-"""The JSON file beside a model's zip, which says what the model's inputs mean."""
+"""Saves a model so that `agents.load` plays it as SB3 does, and checks that it will."""
 
+import dataclasses
+import io
 import json
 import os
+import warnings
+import zipfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from bezique_env import BeziqueError, Rules, encoding
-from bezique_env.core.layout import Array
-from bezique_env.errors import whole_number
-from bezique_env.files import read_text
-from bezique_env.observations.encodings import Encoding
+from agents.sb3.agent import LiveAgent, value_scale
+from agents.sb3.description import (
+    FORMAT,
+    VERSION,
+    ZIP_MEMBER,
+    Description,
+    Normalization,
+    StoredEncoding,
+    digest,
+)
+from agents.sb3.environment import check_wrappers, setting
+from agents.sb3.loading import read_zip, rebuilt
+from bezique_env import BeziqueError, Rules, Views, turns
+from bezique_env.agent import RandomAgent
+from bezique_env.batch.game_array import GameArray
+from bezique_env.files import write_atomically
 
 __all__ = ["export"]
 
-FORMAT = "bezique-sb3"
-VERSION = 1
-
-
-class Normalization(NamedTuple):
-    """What `VecNormalize` did to observations."""
-
-    mean: Array
-    variance: Array
-    epsilon: float
-    clip: float
-
-    def __call__(self, observations: Array) -> Array:
-        scaled = (observations - self.mean) / np.sqrt(self.variance + self.epsilon)
-        return scaled.clip(-self.clip, self.clip)
-
-
-class Description(NamedTuple):
-    rules: Rules | None  # None where there was no file to say
-    encoding: Encoding
-    normalization: Normalization | None = None
+_PROBE_DEALS = 4
 
 
 def export(model: Any, path: str | os.PathLike[str]) -> Path:
-    """Save a model as `NAME.zip` and `NAME.json`, and return the zip's path."""
-    env = model.get_env()
-    if env is None or not env.has_attr("rules"):
-        raise BeziqueError("the model has no Bezique environment: call model.set_env(env) first")
-    layout = env.get_attr("encoding", 0)[0]
-    if model.observation_space.shape != (layout.size,):
-        raise BeziqueError(
-            f"a wrapper has reshaped the {layout.name} encoding, so none can play it"
-        )
-    description = {
-        "format": FORMAT,
-        "version": VERSION,
-        "rules": env.get_attr("rules", 0)[0].to_dict(),
-        "encoding": {"name": layout.name, "version": layout.version},
-        "steps": int(model.num_timesteps),
-        "normalization": _statistics(model.get_vec_normalize_env()),
-    }
-    path = Path(path)
+    """Save a model as `NAME.zip` and `NAME.json`, and return the zip's path.
+
+    The zip is read back, and compared with the live model over a few deals. If the two differ,
+    this raises; the zip is still written, for SB3's own `load`, but `agents.load` refuses it.
+
+    Args:
+        model: an SB3 model that has its Bezique environment.
+        path: where to save it; `.zip` is added if need be.
+    """
+    return save(model, Path(path).expanduser(), {})
+
+
+def save(model: Any, path: Path, training: dict[str, Any]) -> Path:
+    """As `export`, with notes for resuming."""
     if path.suffix.lower() != ".zip":
         path = path.with_name(f"{path.name}.zip")
+    description, saved = _description(model, training), io.BytesIO()
+    model.save(saved, exclude=["_last_obs", "_last_original_obs"])  # megabytes, and stale
+    refusal = None
+    try:
+        check_wrappers(model)
+        _check_play(model, saved, description, path)
+    except BeziqueError as error:
+        refusal = str(error)
+    fields = dataclasses.asdict(dataclasses.replace(description, refusal=refusal))
+    text = json.dumps({"format": FORMAT, "version": VERSION, **fields}) + "\n"
+    # With a copy inside, the zip is whole by itself, whatever happens to the file beside it.
+    with zipfile.ZipFile(saved, "a") as archive:
+        archive.writestr(ZIP_MEMBER, text)
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Renaming keeps an earlier model whole if this save is cut short.
-    unfinished = path.with_name(f"{path.name}.part")
-    with unfinished.open("wb") as file:
-        model.save(file, exclude=["_last_obs", "_last_original_obs"])  # megabytes, and stale
-    unfinished.replace(path)
-    path.with_suffix(".json").write_text(json.dumps(description) + "\n", encoding="utf-8")
+    write_atomically(path, saved.getvalue())
+    write_atomically(path.with_suffix(".json"), text.encode())
+    if refusal:
+        raise BeziqueError(f"{path} is saved, but only SB3 can load it: {refusal}")
     return path
 
 
-def read_description(path: Path) -> Description:
+def _description(model: Any, training: dict[str, Any]) -> Description:
+    layout, normalizer = setting(model, "encoding"), model.get_vec_normalize_env()
+    scaling = None
+    if normalizer is not None and normalizer.norm_obs and not isinstance(normalizer.obs_rms, dict):
+        mean, variance = normalizer.obs_rms.mean.tolist(), normalizer.obs_rms.var.tolist()
+        limits = float(normalizer.epsilon), float(normalizer.clip_obs)
+        scaling = Normalization(mean, variance, *limits)
+    activation = getattr(model.policy, "activation_fn", None)
+    return Description(
+        rules=setting(model, "rules").to_dict(),
+        encoding=StoredEncoding(layout.name, layout.version, layout.built_in),
+        steps=int(model.num_timesteps),
+        normalization=scaling,
+        weights=digest(model.policy.state_dict()),
+        activation=None if activation is None else str(activation),
+        reward=setting(model, "reward_name"),
+        value_scale=value_scale(normalizer),
+        training=training,
+    )
+
+
+def _check_play(model: Any, saved: io.BytesIO, description: Description, path: Path) -> None:
+    form = setting(model, "observation_form")
+    if form.keys:
+        raise BeziqueError('a saved model can be played only with observation="flat"')
     try:
-        return _described(json.loads(read_text(path)))
-    except BeziqueError as error:
-        raise BeziqueError(f"{path.name}: {error}") from None
-    except (KeyError, TypeError, ValueError) as error:
-        raise BeziqueError(f"{path.name} is not as export() writes it: {error!r}") from None
-
-
-def _statistics(normalizer: Any) -> dict[str, Any] | None:
-    if normalizer is None or not normalizer.norm_obs:
-        return None
-    return {
-        "mean": normalizer.obs_rms.mean.tolist(),
-        "variance": normalizer.obs_rms.var.tolist(),
-        "epsilon": float(normalizer.epsilon),
-        "clip": float(normalizer.clip_obs),
-    }
-
-
-def _described(data: dict[str, Any]) -> Description:
-    if data["format"] != FORMAT:
-        raise BeziqueError(f"its format is {data['format']!r}, not {FORMAT!r}")
-    if whole_number("version", data["version"], 1, None) > VERSION:
-        raise BeziqueError(f"it is in format {data['version']}: upgrade bezique to read it")
-    rules = Rules.from_dict(data["rules"])
-    layout = encoding(data["encoding"]["name"], rules)
-    if data["encoding"]["version"] != layout.version:
+        weights, data, _ = read_zip(saved)
+        stored = rebuilt(weights, data, description, form.encoding, path.with_suffix(".json"))
+    except BeziqueError as error:  # `agents.load` will say the same, so nobody is misled
+        warnings.warn(f"only SB3 can load {path}: {error}", stacklevel=4)
+        return
+    views = _probe_views(setting(model, "rules"))
+    due = LiveAgent(model, form, 0, 1).probabilities(views)
+    alike = np.isclose(stored.probabilities(views), due, rtol=1e-3, atol=1e-6).all(axis=1)
+    if differing := int((~alike).sum()):
         raise BeziqueError(
-            f"the model reads version {data['encoding']['version']} of the {layout.name} "
-            f"encoding, and this is version {layout.version}"
+            f"its policy does more than its weights say, and plays otherwise in {differing} of "
+            f"{len(views)} positions"
         )
-    if (stored := data["normalization"]) is None:
-        return Description(rules, layout)
-    mean, variance = (np.array(stored[key], np.float64) for key in ("mean", "variance"))
-    if not mean.shape == variance.shape == (layout.size,):
-        raise BeziqueError(f"its statistics must have {layout.size} numbers each")
-    epsilon, clip = float(stored["epsilon"]), float(stored["clip"])
-    return Description(rules, layout, Normalization(mean, variance, epsilon, clip))
+
+
+def _probe_views(rules: Rules) -> Views:
+    games = GameArray(rules, _PROBE_DEALS, 0)
+    games.restart()
+    views = [games.views()]
+    views += (games.views(turn.rows[~turn.done]) for turn in turns(games, [RandomAgent(0)]))
+    return Views.concatenate(views)

@@ -1,59 +1,98 @@
 """Opens an SB3 zip as an agent.
 
 SB3's own `load` unpickles the file and reseeds the global generators. This reads only tensors and
-JSON, and rebuilds the actor from their shapes.
+JSON, and rebuilds the network from their shapes.
 """
 
 import io
 import json
+import math
 import os
 import pickle
 import re
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import torch
 from torch import Tensor, nn
 
-from agents.sb3.agent import SB3Agent
-from agents.sb3.export import Description, read_description
-from agents.sb3.scorer import ActionScorer
-from bezique_env import ACTIONS, BeziqueError
-from bezique_env.observations.encodings import ENCODERS, layout_of
-from bezique_env.rules import MAX_PLAYERS
+from agents.policy.agent import checked_temperature
+from agents.sb3.agent import SB3Agent, guessed_encoding, resolved
+from agents.sb3.description import ZIP_MEMBER, Description, digest
+from agents.sb3.networks import FEATURES_SIZE, ActionScorer, ActorCritic, MlpBody, compact_slots
+from bezique_env import ACTIONS, BeziqueError, Rules
+from bezique_env.files import read_text
 
 __all__ = ["load"]
 
 _ACTIVATIONS = ("Tanh", "ReLU", "LeakyReLU", "ELU", "SELU", "GELU", "SiLU", "Mish", "Sigmoid")
 _MLP_KEY = re.compile(r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)")
 _BODY = "mlp_extractor."
+_FLATTEN = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"
+_KNOWN_POLICIES = ("stable_baselines3.", "sb3_contrib.", "agents.sb3.")
 _PLAYABLE = "only an MlpPolicy of PPO, MaskablePPO or A2C, or an ActionScoringPolicy, can be played"
 
 
-def load(path: str | os.PathLike[str], seed: int | None = None) -> SB3Agent:
-    """The agent in a model's zip, or in a folder's `model.zip`."""
-    path = Path(path)
+def load(
+    path: str | os.PathLike[str],
+    seed: int | None = None,
+    temperature: float = 1.0,
+    encoding: Any = None,
+) -> SB3Agent:
+    """The agent in a model's zip, or in a folder's `model.zip`.
+
+    Args:
+        path: the zip or the folder.
+        seed: fixes the moves that are drawn.
+        temperature: 1 samples as SB3 does, and 0 is its `deterministic=True`.
+        encoding: for a model of your own encoding, the function or `file.py:function`.
+    """
+    path = Path(path).expanduser()
     if path.is_dir():
         path /= "model.zip"
     try:
-        weights, settings = _read_zip(path)
-        network, inputs = _actor(weights, settings)
-        description = _description(path, inputs)
+        weights, data, description = read_model(path)
+        agent = rebuilt(weights, data, description, resolved(encoding), path.with_suffix(".json"))
     except BeziqueError as error:
         raise BeziqueError(f"{path}: {error}") from None
-    name = path.resolve().parent.name if path.stem == "model" else path.stem
-    return SB3Agent(network, description, seed, name, path)
+    agent.temperature = checked_temperature(temperature)
+    agent.reset(seed)
+    agent.name, agent.path = path.resolve().parent.name if path.stem == "model" else path.stem, path
+    agent.reward = description.reward if description else agent.reward
+    return agent
 
 
-def _read_zip(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The policy's tensors, and the readable copy that SB3 keeps of its `policy_kwargs`."""
+def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any], Description | None]:
+    """A zip's tensors, the readable part of its settings, and its description if it has one."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            stored, data = archive.read("policy.pth"), json.loads(archive.read("data"))
+        weights, data, description = read_zip(path)
     except OSError as error:
         raise BeziqueError(f"cannot be read: {error.strerror}") from None
+    beside = path.with_suffix(".json")
+    if description is None and beside.exists():
+        try:
+            text = read_text(beside)
+        except BeziqueError as error:
+            raise BeziqueError(f"{beside.name} {error}") from None
+        description = Description.parse(beside.name, text)
+    if description is not None:
+        steps = data.get("num_timesteps", description.steps)
+        if steps != description.steps or description.weights not in (None, digest(weights)):
+            raise BeziqueError(
+                f"{beside.name} is another model's: save it with export(), not model.save()"
+            )
+    return weights, data, description
+
+
+def read_zip(
+    file: Path | IO[bytes],
+) -> tuple[dict[str, Tensor], dict[str, Any], Description | None]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            stored, data = archive.read("policy.pth"), json.loads(archive.read("data"))
+            inside = archive.read(ZIP_MEMBER) if ZIP_MEMBER in archive.namelist() else None
     except (zipfile.BadZipFile, KeyError, ValueError):
         raise BeziqueError("is not a whole Stable-Baselines3 model") from None
     try:
@@ -64,12 +103,57 @@ def _read_zip(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise BeziqueError("its weights are damaged, or hold more than tensors")
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise BeziqueError("its weights are not all finite: the training diverged")
-    return {key: tensor.float() for key, tensor in weights.items()}, data.get("policy_kwargs", {})
+    description = None if inside is None else Description.parse(ZIP_MEMBER, inside)
+    return {key: tensor.float() for key, tensor in weights.items()}, data, description
 
 
-def _actor(weights: dict[str, Tensor], settings: dict[str, Any]) -> tuple[nn.Module, int]:
-    """The network from observations to logits, and the size of its input."""
-    if "FlattenExtractor" not in settings.get("features_extractor_class", "FlattenExtractor"):
+def rebuilt(
+    weights: dict[str, Tensor],
+    data: dict[str, Any],
+    description: Description | None,
+    function: Any,
+    beside: Path,
+) -> SB3Agent:
+    """The agent of what `read_model` gives. `function` is the encoding, if it is a user's."""
+    if description and description.refusal:
+        raise BeziqueError(description.refusal)
+    body, inputs = _body(weights, data, description and description.activation)
+    _check_class(data.get("policy_class", {}), description)
+    value = _linear(weights, "value_net")
+    if description is None:
+        size = inputs or math.prod(data.get("observation_space", {}).get("_shape", [FEATURES_SIZE]))
+        layout = guessed_encoding(size, function, f"{beside} is missing")
+        return SB3Agent(ActorCritic(body, value), layout, None)
+    rules = Rules.from_dict(description.rules)
+    layout, scaling = description.layout(rules, function), description.normalization
+    fits_a_scorer = layout.size == FEATURES_SIZE or compact_slots(layout.size)
+    if not (layout.size == inputs if inputs else fits_a_scorer):
+        raise BeziqueError(
+            f"it does not read {layout.size} numbers: {beside.name} is another model's"
+        )
+    if scaling and not len(scaling.mean) == len(scaling.variance) == layout.size:
+        raise BeziqueError(f"the statistics in {beside.name} must have {layout.size} numbers each")
+    return SB3Agent(ActorCritic(body, value, scaling, description.value_scale), layout, rules)
+
+
+def _check_class(policy_class: dict[str, Any], description: Description | None) -> None:
+    """A subclass's methods may change the play. Only `export` can check that they do not."""
+    has_methods = any(str(each).startswith("<function") for each in policy_class.values())
+    if not has_methods or str(policy_class.get("__module__")).startswith(_KNOWN_POLICIES):
+        return
+    doubt = "its policy is a subclass, which may play otherwise than its weights say"
+    if description is None:
+        raise BeziqueError(f"{doubt}: save it with agents.sb3.export.export(model, path)")
+    if description.weights is None:
+        warnings.warn(f"{doubt}: export the model again, which checks that", stacklevel=4)
+
+
+def _body(
+    weights: dict[str, Tensor], data: dict[str, Any], activation: str | None
+) -> tuple[nn.Module, int | None]:
+    """The network up to the logits and the critic's last layer, and its one size of input."""
+    settings = data.get("policy_kwargs", {})
+    if settings.get("features_extractor_class", _FLATTEN) != _FLATTEN:
         raise BeziqueError(f"it has a features extractor of its own: {_PLAYABLE}")
     if f"{_BODY}score.weight" in weights:
         with torch.device("meta"):  # no weights are drawn, so torch's generator stays as it is
@@ -79,47 +163,36 @@ def _actor(weights: dict[str, Tensor], settings: dict[str, Any]) -> tuple[nn.Mod
             scorer.load_state_dict(own, assign=True)
         except RuntimeError:
             raise BeziqueError("it reads another version of the features encoding") from None
-        return scorer, layout_of("features", 2).size
+        return scorer, None
     if "action_net.weight" not in weights or not all(map(_MLP_KEY.fullmatch, weights)):
         raise BeziqueError(_PLAYABLE)
     if len(weights["action_net.weight"]) != len(ACTIONS):
         raise BeziqueError(f"it is not a model of Bezique, which has {len(ACTIONS)} actions")
-    layers: list[nn.Module] = []
-    while f"{_BODY}policy_net.{len(layers)}.weight" in weights:
-        layers += [_linear(weights, f"{_BODY}policy_net.{len(layers)}"), _activation(settings)]
-    network = nn.Sequential(*layers, _linear(weights, "action_net"))
-    return network, next(network.parameters()).shape[1]
+    spelled = activation or settings.get("activation_fn")
+
+    def layers(net: str) -> list[nn.Module]:
+        found: list[nn.Module] = []
+        while f"{_BODY}{net}.{len(found)}.weight" in weights:
+            found += [_linear(weights, f"{_BODY}{net}.{len(found)}"), _activation(spelled)]
+        return found
+
+    actor = nn.Sequential(*layers("policy_net"), _linear(weights, "action_net"))
+    return MlpBody(actor, nn.Sequential(*layers("value_net"))), next(actor.parameters()).shape[1]
 
 
 def _linear(weights: dict[str, Tensor], layer: str) -> nn.Linear:
-    own = {part: weights[f"{layer}.{part}"] for part in ("weight", "bias")}
+    try:
+        own = {part: weights[f"{layer}.{part}"] for part in ("weight", "bias")}
+    except KeyError:
+        raise BeziqueError(_PLAYABLE) from None
     outputs, inputs = own["weight"].shape
     linear = nn.Linear(inputs, outputs, device="meta")
     linear.load_state_dict(own, assign=True)
     return linear
 
 
-def _activation(settings: dict[str, Any]) -> nn.Module:
-    spelled = settings.get("activation_fn")
+def _activation(spelled: str | None) -> nn.Module:
     for name in _ACTIVATIONS:
-        if spelled is None or spelled == str(getattr(nn, name)):  # SB3's default comes first
+        if spelled in (None, str(getattr(nn, name))):  # SB3's default comes first
             return getattr(nn, name)()
     raise BeziqueError(f"its activation {spelled} is not one of {', '.join(_ACTIVATIONS)}")
-
-
-def _description(path: Path, inputs: int) -> Description:
-    beside = path.with_suffix(".json")
-    if beside.exists():
-        description = read_description(beside)
-        if description.encoding.size != inputs:
-            raise BeziqueError(f"it has {inputs} inputs, so {beside.name} is another model's")
-        return description
-    for layout in (layout_of(name, n) for name in ENCODERS for n in range(2, MAX_PLAYERS + 1)):
-        if layout.size == inputs:
-            warnings.warn(
-                f"{beside} is missing, so the model is taken to read the {layout.name} encoding "
-                "with no VecNormalize. agents.sb3.export.export(model, path) writes that file.",
-                stacklevel=3,
-            )
-            return Description(None, layout)
-    raise BeziqueError(f"it has {inputs} inputs, which fit no encoding")

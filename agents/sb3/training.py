@@ -1,7 +1,7 @@
 """`train.py --sb3`: MaskablePPO against a chosen agent, or against its own snapshots."""
 
-import copy
 import math
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,22 @@ import numpy as np
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from bezique_env import BeziqueError, Rules, encoding
-from bezique_env.batch.game_array import REWARDS
 from bezique_env.errors import one_of, require, whole_number
+from bezique_env.files import locked
+from bezique_env.game.rewards import REWARDS
 
 require("sb3", "sb3_contrib")
 
 import torch  # noqa: E402
 from sb3_contrib import MaskablePPO  # noqa: E402
 from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
+from torch import nn  # noqa: E402
 
 from agents.sb3.agent import SB3Agent  # noqa: E402
-from agents.sb3.export import Description, export  # noqa: E402
+from agents.sb3.export import save  # noqa: E402
+from agents.sb3.loading import read_model  # noqa: E402
+from agents.sb3.networks import ActionScorer, ActorCritic  # noqa: E402
 from agents.sb3.policy import ActionScoringPolicy  # noqa: E402
-from agents.sb3.scorer import ActionScorer  # noqa: E402
 from bezique_env.envs.sb3 import BeziqueVecEnv  # noqa: E402
 
 __all__ = ["train"]
@@ -51,21 +54,34 @@ def train(
     episode: str,
     reward: str,
     device: str,
+    resume: bool = False,
 ) -> None:
     """Train until the first budget is spent, and leave `model.zip` and `model.json` in `out`.
 
-    `opponent` is "pool" for the learner's recent snapshots, or anything that `agents.load` takes.
     Ctrl-C saves the model before it is passed on.
+
+    Args:
+        rules: the game.
+        out: the folder.
+        minutes: a budget for the whole run, earlier sittings included.
+        steps: the same, in the learner's moves.
+        seed: fixes the deals and the first weights.
+        opponent: `pool` for the learner's recent snapshots, or anything that `agents.load` takes.
+        episode: `deal` or `match`.
+        reward: `points` or `win`.
+        device: as torch names it, or `auto`.
+        resume: go on from the model in `out`, if there is one. The games start anew.
     """
+    if "RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1":
+        raise BeziqueError("--sb3 trains in one process: start it without torchrun")
     _check_budget(minutes, steps)
     seed = whole_number("seed", seed, 0, 2**32 - 1)
     reward = one_of("reward", reward, REWARDS)
-    path = Path(out) / "model.zip"
-    if path.exists():
-        raise BeziqueError(f"{path} already exists: choose another folder")
+    settings = {"opponent": str(opponent), "episode": episode, "reward": reward, "seed": seed}
     pool = _new_pool(rules) if opponent == "pool" else []
-    settings = {"opponent": pool or opponent, "episode": episode, "reward": reward}
-    env = BeziqueVecEnv(GAMES, rules, seed=seed, encoding="features", **settings)
+    env = BeziqueVecEnv(
+        GAMES, rules, opponent=pool or opponent, episode=episode, reward=reward, encoding="compact"
+    )
     rollout = ROLLOUT_STEPS if steps is None else min(ROLLOUT_STEPS, math.ceil(steps / GAMES))
     model = MaskablePPO(
         ActionScoringPolicy,
@@ -80,49 +96,95 @@ def train(
         seed=seed,
         device=_checked_device(device),
     )
-    for snapshot in pool:
+    path = Path(out).expanduser() / "model.zip"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(path.parent, "run"):
+            if path.exists() and not resume:
+                raise BeziqueError(f"{path} already exists: add --resume, or choose another folder")
+            seconds = _restore(model, path, rules, settings) if path.exists() else 0.0
+            budget = 60 * (minutes or math.inf), steps or math.inf
+            if seconds < budget[0] and model.num_timesteps < budget[1]:
+                _learn(model, _Schedule(*budget, seconds, pool, path, settings), seed)
+    except OSError as error:
+        raise BeziqueError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _restore(model: MaskablePPO, path: Path, rules: Rules, settings: dict[str, Any]) -> float:
+    """Take up an earlier sitting's weights, optimiser and steps, and return its seconds."""
+    try:
+        _, _, description = read_model(path)
+        if description is None or description.normalization is not None:
+            raise BeziqueError("--sb3 did not make it")
+        if (trained_on := Rules.from_dict(description.rules)) != rules:
+            raise BeziqueError(f"it was trained on {trained_on.name}, not {rules.name}")
+        for name, value in description.training.get("settings", {}).items():
+            if settings.get(name) != value:
+                raise BeziqueError(f"it was trained with {name} {value}, not {settings.get(name)}")
+        model.set_parameters(str(path), device=model.device)  # reads only tensors
+    except (ValueError, RuntimeError) as error:
+        cause = error if isinstance(error, BeziqueError) else "--sb3 did not make it"
+        raise BeziqueError(f"cannot resume {path}: {cause}") from None
+    model.num_timesteps = description.steps
+    return description.training.get("seconds", 0.0)
+
+
+def _learn(model: MaskablePPO, schedule: "_Schedule", seed: int) -> None:
+    env: Any = model.get_env()
+    for snapshot in schedule.pool:
         _copy_learner(model, snapshot)
-    _compile(env, seed)
-    _save(model, path)  # a folder that cannot be written should fail now, not at the end
-    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress("MaskablePPO", *columns, TextColumn("{task.description}")) as bar:
+    # Every kernel runs once before the clock starts.
+    env.reset()
+    env.step(env.action_masks().argmax(axis=1))
+    schedule.save(model)  # a folder that cannot be written should fail now, not at the end
+    env.seed(seed + (model.num_timesteps << 32))  # a later sitting gets new deals
+    with schedule.bar:
         try:
-            model.learn(steps or 2**62, _Coach(minutes, steps, pool, bar, path))
+            left = min(schedule.most_steps - model.num_timesteps, 2**62)
+            model.learn(int(left), schedule, reset_num_timesteps=False)
         finally:
-            _save(model, path)
+            schedule.save(model)
 
 
-class _Coach(BaseCallback):
+class _Schedule(BaseCallback):
     """Before each rollout: follows the budget and schedules, refreshes the pool, and saves."""
 
     def __init__(
         self,
-        minutes: float | None,
-        steps: int | None,
+        most_seconds: float,
+        most_steps: float,
+        seconds: float,
         pool: list[SB3Agent],
-        bar: Progress,
         path: Path,
+        settings: dict[str, Any],
     ) -> None:
         super().__init__()
-        self.seconds, self.steps = 60 * (minutes or math.inf), steps or math.inf
-        self.pool, self.bar, self.path = pool, bar, path
-        self.task = bar.add_task("", total=1)
-        self.began = self.saved = time.monotonic()
+        self.most_seconds, self.most_steps, self.seconds = most_seconds, most_steps, seconds
+        self.pool, self.path, self.settings = pool, path, settings
+        columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+        self.bar = Progress("MaskablePPO", *columns, TextColumn("{task.description}"))
+        self.task = self.bar.add_task("", total=1)
         self.rollouts, self.spent = 0, 0.0
+
+    def save(self, model: MaskablePPO) -> None:
+        save(model, self.path, {"settings": self.settings, "seconds": self.seconds})
+        self.saved = self.seconds
+
+    def _on_training_start(self) -> None:
+        self.began = time.monotonic() - self.seconds
 
     def _on_rollout_start(self) -> None:
         model: Any = self.model
         self._measure()
         model.ent_coef = float(np.interp(self.spent, (0, 1), ENTROPY))
-        model.learning_rate = float(np.interp(self.spent, (0, 1), LEARNING_RATE))
-        model._setup_lr_schedule()
+        rate = model.learning_rate = float(np.interp(self.spent, (0, 1), LEARNING_RATE))
+        model.lr_schedule = lambda _: rate
         taken, since = divmod(self.rollouts, ROLLOUTS_A_SNAPSHOT)
         if self.pool and since == 0:
             _copy_learner(model, self.pool[taken % len(self.pool)])
         self.rollouts += 1
-        if time.monotonic() - self.saved > SECONDS_A_SAVE:
-            _save(model, self.path)
-            self.saved = time.monotonic()
+        if self.seconds - self.saved > SECONDS_A_SAVE:
+            self.save(model)
 
     def _on_step(self) -> bool:
         return self.spent < 1 or self.rollouts == 1
@@ -131,8 +193,8 @@ class _Coach(BaseCallback):
         self._measure()
 
     def _measure(self) -> None:
-        steps = self.model.num_timesteps
-        self.spent = max((time.monotonic() - self.began) / self.seconds, steps / self.steps)
+        steps, self.seconds = self.model.num_timesteps, time.monotonic() - self.began
+        self.spent = max(self.seconds / self.most_seconds, steps / self.most_steps)
         text = f"{steps:,} steps"
         if returns := [episode["r"] for episode in self.model.ep_info_buffer or ()]:
             text += f", mean return {np.mean(returns):+.2f}"
@@ -158,24 +220,9 @@ def _checked_device(device: str) -> str:
 
 
 def _new_pool(rules: Rules) -> list[SB3Agent]:
-    network, description = ActionScorer(HIDDEN), Description(rules, encoding("features", rules))
-    return [SB3Agent(copy.deepcopy(network), description, name="pool") for _ in range(POOL_SIZE)]
+    networks = (ActorCritic(ActionScorer(HIDDEN), nn.Linear(HIDDEN, 1)) for _ in range(POOL_SIZE))
+    return [SB3Agent(network, encoding("compact", rules), rules) for network in networks]
 
 
 def _copy_learner(model: MaskablePPO, snapshot: SB3Agent) -> None:
-    snapshot.network.load_state_dict(model.policy.mlp_extractor.state_dict())
-
-
-def _compile(env: BeziqueVecEnv, seed: int) -> None:
-    """Run every kernel once before the clock starts, then rewind the games."""
-    env.reset()
-    env.step(env.action_masks().argmax(axis=1))
-    env._table.games.results()
-    env.seed(seed)
-
-
-def _save(model: MaskablePPO, path: Path) -> None:
-    try:
-        export(model, path)
-    except OSError as error:
-        raise BeziqueError(f"cannot write {path}: {error.strerror}") from None
+    snapshot.network.body.load_state_dict(model.policy.mlp_extractor.state_dict())

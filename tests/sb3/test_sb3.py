@@ -11,13 +11,17 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.utils.env_checker import data_equivalence
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecMonitor, VecNormalize
 
 import agents
 import bezique_env as bz
@@ -26,6 +30,7 @@ from agents.sb3.export import export
 from agents.sb3.policy import ActionScoringPolicy
 from agents.sb3.training import train
 from bezique_env.envs.sb3 import BeziqueVecEnv
+from bezique_env.files import locked
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "sb3_model.zip"
 QUICK = {"n_steps": 8, "batch_size": 32, "n_epochs": 1, "learning_rate": 0.01, "seed": 0}
@@ -80,6 +85,7 @@ def test_the_vec_env_agrees_with_a_monitored_single_one():
     for _ in range(25):
         actions = get_action_masks(native).argmax(axis=1)
         steps.append((native.step(actions), single.step(actions[:1])))
+        assert data_equivalence(native.reset_infos[0], single.reset_infos[0])
     for ours, theirs in steps:  # compared only now, so that an overwritten array would show
         assert all(np.array_equal(ours[part][0], theirs[part][0]) for part in range(3))
         info, due = ours[3][0], theirs[3][0]
@@ -88,6 +94,7 @@ def test_the_vec_env_agrees_with_a_monitored_single_one():
             assert info["episode"]["r"] == pytest.approx(due["episode"]["r"], abs=1e-5)
             assert info["episode"]["l"] == due["episode"]["l"]
             assert info["is_success"] == (due["episode"]["r"] > 0)
+            assert (info["winner"], *info["scores"]) == (due["winner"], *due["scores"])
     assert sum(ours[2][0] for ours, _ in steps) >= 4
 
 
@@ -98,6 +105,40 @@ def test_a_seed_holds_across_resets_and_nearby_seeds_share_no_deal():
 
     assert deals(0) == deals(0)
     assert len({*deals(0), *deals(1)}) == 16
+
+
+def test_each_game_has_attributes_of_its_own():
+    env = BeziqueVecEnv(16, seed=0)
+    observations = env.reset()
+    games, seats = env.get_attr("game"), env.get_attr("seat")
+    assert set(seats) == {0, 1}
+    assert np.array_equal(
+        [g.view(s).observation for g, s in zip(games, seats, strict=True)], observations
+    )
+    assert np.array_equal(env.get_attr("action_masks", 3)[0](), env.action_masks()[3])
+
+
+def test_the_opponent_can_become_the_model_that_is_learning():
+    env = VecMonitor(BeziqueVecEnv(4, "mini", illegal="raise"))
+    model = MaskablePPO("MlpPolicy", env, **QUICK)
+    env.set_attr("opponent", model)
+    agent, views = agents.load(model), some_views("mini")
+    before = agent.probabilities(views)
+    model.learn(64)
+    assert env.get_attr("opponent", 0) == [model]
+    assert np.abs(agent.probabilities(views) - before).max() > 0.01
+    with pytest.raises(bz.BeziqueError, match="share their players"):
+        env.set_attr("opponent", "greedy", indices=0)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_a_model_that_knows_no_masks_still_plays_legally(algorithm):
+    model = algorithm(
+        "MultiInputPolicy",
+        gym.make("Bezique-v0", rules="mini", observation="dict"),
+        **({"buffer_size": 1} if algorithm is DQN else {}),
+    )
+    assert len(bz.rollout("mini", model, 5)) >= 40
 
 
 def test_options_for_each_game():
@@ -112,6 +153,7 @@ def test_options_for_each_game():
         ("MlpPolicy", "planes", True, {}),
         ("MlpPolicy", "features", False, {"activation_fn": torch.nn.ReLU, "net_arch": [8, 9, 7]}),
         (ActionScoringPolicy, "features", False, {"hidden": 16}),
+        (ActionScoringPolicy, "compact", False, {}),
         (ActionScoringPolicy, "features", True, {}),
     ],
 )
@@ -129,6 +171,10 @@ def test_an_exported_model_plays_as_it_did_in_sb3(tmp_path, policy, encoding, no
     if normalize:
         observations = model.get_env().normalize_obs(observations)
     found = agents.load(path).probabilities(views)
+    np.testing.assert_allclose(agents.load(model).probabilities(views), found, atol=1e-5)
+    np.testing.assert_allclose(
+        agents.load(model).values(views), agents.load(path).values(views), 1e-3, 1e-5
+    )
     for each in (model, MaskablePPO.load(path)):
         with torch.no_grad():
             due = each.policy.get_distribution(torch.as_tensor(observations), views.mask)
@@ -207,9 +253,138 @@ def test_other_files_are_refused(sample):
         agents.load(sample)
 
 
-def test_the_scoring_policy_needs_features():
+def test_the_scoring_policy_says_what_it_cannot_use():
     with pytest.raises(bz.BeziqueError, match="features"):
         MaskablePPO(ActionScoringPolicy, BeziqueVecEnv(1))
+    env = VecNormalize(BeziqueVecEnv(4, encoding="compact"))
+    with pytest.warns(UserWarning, match="no use for net_arch"):
+        model = MaskablePPO(ActionScoringPolicy, env, policy_kwargs={"net_arch": [8]}, **QUICK)
+    with pytest.raises(bz.BeziqueError, match="norm_obs=False"):
+        model.learn(1)
+
+
+class Doubled(gym.Wrapper):
+    def reset(self, **options):
+        observation, info = self.env.reset(**options)
+        return observation * 2, info
+
+    def step(self, action):
+        observation, *rest = self.env.step(action)
+        return observation * 2, *rest
+
+
+class DoubledAfterAMove(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        observations, *rest = self.venv.step_wait()
+        return observations * 2, *rest
+
+
+def single():
+    return gym.make("Bezique-v0", rules="mini")
+
+
+@pytest.mark.parametrize("steps", [0, 8])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gym.wrappers.NormalizeObservation(single()),
+        lambda: Doubled(single()),
+        lambda: VecNormalize(DummyVecEnv([lambda: Doubled(single())])),
+        lambda: DoubledAfterAMove(VecNormalize(BeziqueVecEnv(2, "mini"))),
+    ],
+)
+def test_a_model_behind_an_observation_wrapper_is_saved_but_not_played(tmp_path, make, steps):
+    model = MaskablePPO("MlpPolicy", make(), **QUICK | {"batch_size": 8})
+    if steps:
+        model.learn(steps)
+    for refused in (
+        lambda: export(model, tmp_path / "m"),
+        lambda: agents.load(tmp_path / "m.zip"),
+        lambda: agents.load(model),
+    ):
+        with pytest.raises(bz.BeziqueError, match="a wrapper changes the planes"):
+            refused()
+    assert MaskablePPO.load(tmp_path / "m.zip").num_timesteps == model.num_timesteps
+
+
+def test_exporting_from_a_callback_leaves_the_training_as_it_was(tmp_path):
+    def trained(callback):
+        env = gym.wrappers.TransformReward(gym.wrappers.FlattenObservation(single()), abs)
+        model = MaskablePPO("MlpPolicy", env, **QUICK | {"batch_size": 8})
+        model.learn(8, ConvertCallback(lambda *_: bool(callback(model))))
+        return model.policy.parameters_to_vector().tolist()
+
+    assert trained(lambda model: export(model, tmp_path / "m")) == trained(id)
+
+
+def test_a_description_is_tied_to_its_weights(tmp_path):
+    model = MaskablePPO("MlpPolicy", single(), **QUICK | {"batch_size": 8})
+    path = export(model, tmp_path / "m")
+    model.save(path)
+    assert agents.load(path).trained_on.name == "mini"
+    MaskablePPO("MlpPolicy", single(), seed=1).save(path)
+    with pytest.raises(bz.BeziqueError, match="another model's"):
+        agents.load(path)
+    export(model, path).with_suffix(".json").unlink()
+    assert agents.load(path).trained_on.name == "mini"
+
+
+def test_an_old_description_beside_a_newer_zip_is_refused(sample):
+    MaskablePPO("MlpPolicy", single(), **QUICK | {"batch_size": 8}).learn(8).save(sample)
+    with pytest.raises(bz.BeziqueError, match="another model's"):
+        agents.load(sample)
+
+
+class SetsReLU(MaskableActorCriticPolicy):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options, activation_fn=torch.nn.ReLU, ortho_init=False)
+
+
+class Halves(SetsReLU):
+    def get_distribution(self, observations, *more):
+        return super().get_distribution(observations / 2, *more)
+
+
+class ScaledFlattenExtractor(FlattenExtractor):
+    def forward(self, observations):
+        return super().forward(observations) / 2
+
+
+def test_a_subclass_plays_as_it_did_or_is_refused(tmp_path):
+    path, views, model = (
+        tmp_path / "m.zip",
+        some_views("mini"),
+        MaskablePPO(SetsReLU, single(), seed=0),
+    )
+    found = agents.load(export(model, path)).probabilities(views)
+    np.testing.assert_allclose(found, agents.load(model).probabilities(views), atol=1e-6)
+    model.save(tmp_path / "bare.zip")
+    with pytest.raises(bz.BeziqueError, match="subclass"):
+        agents.load(tmp_path / "bare.zip")
+    with pytest.raises(bz.BeziqueError, match="plays otherwise"):
+        export(MaskablePPO(Halves, single(), seed=0), path)
+    settings = {"features_extractor_class": ScaledFlattenExtractor}
+    with pytest.warns(UserWarning, match="only SB3 can load"):
+        export(MaskablePPO("MlpPolicy", single(), policy_kwargs=settings), path)
+    with pytest.raises(bz.BeziqueError, match="extractor of its own"):
+        agents.load(path)
+
+
+def test_a_users_encoding_is_named_again_on_loading(tmp_path):
+    def hand(views):
+        return views.encode("planes")[:, :32]
+
+    model, views = MaskablePPO("MlpPolicy", BeziqueVecEnv(1, encoding=hand)), some_views()
+    path = export(model, tmp_path / "m")
+    with pytest.raises(bz.BeziqueError, match=r"encoding=FILE\.py:hand"):
+        agents.load(path)
+    found = agents.load(path, encoding=hand, temperature=0).act(views)
+    assert np.array_equal(
+        found, model.predict(hand(views), deterministic=True, action_masks=views.mask)[0]
+    )
 
 
 def test_training_against_its_own_snapshots_learns(tmp_path):
@@ -223,6 +398,37 @@ def test_a_budget_in_minutes_ends_and_an_earlier_model_is_kept(tmp_path):
     train(**TRAINING | {"out": tmp_path, "steps": None, "minutes": 1e-6})
     assert json.loads((tmp_path / "model.json").read_text())["steps"] > 0
     with pytest.raises(bz.BeziqueError, match="already exists"):
+        train(**TRAINING | {"out": tmp_path})
+
+
+def test_resuming_starts_a_new_folder_goes_on_and_leaves_a_finished_run_alone(tmp_path):
+    def state():
+        stored = MaskablePPO.load(out / "model.zip")
+        return stored.num_timesteps, int(next(iter(stored.policy.optimizer.state.values()))["step"])
+
+    out = tmp_path / "run"
+    settings = TRAINING | {"out": out, "resume": True}
+    train(**settings)
+    assert state() == (256, 1)
+    train(**settings | {"steps": 512})
+    assert state()[0] >= 512 and state()[1] > 1
+    before = (out / "model.zip").read_bytes()
+    train(**settings | {"steps": 512})
+    for change, message in [
+        ({"opponent": "random"}, "opponent greedy"),
+        ({"rules": bz.Rules.preset("mini")}, "two_player"),
+    ]:
+        with pytest.raises(bz.BeziqueError, match=message):
+            train(**settings | change)
+    with locked(out, "run"), pytest.raises(bz.BeziqueError, match="another run"):
+        train(**settings | {"steps": 9000})
+    assert (out / "model.zip").read_bytes() == before
+
+
+def test_several_ranks_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(bz.BeziqueError, match="one process"):
         train(**TRAINING | {"out": tmp_path})
 
 

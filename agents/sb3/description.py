@@ -1,0 +1,82 @@
+"""What a model's inputs and outputs mean, as `export` stores it in the zip and beside it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bezique_env import BeziqueError, Encoding, Rules, encoding
+from bezique_env.files import check_format, validated
+
+FORMAT, VERSION = "bezique-sb3", 1
+ZIP_MEMBER = "bezique.json"
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """What `VecNormalize` did to observations."""
+
+    mean: list[float]
+    variance: list[float]
+    epsilon: float
+    clip: float
+
+
+@dataclass(frozen=True)
+class StoredEncoding:
+    """A user's function is only named, never kept."""
+
+    name: str
+    version: int
+    built_in: bool = True
+
+
+@dataclass(frozen=True)
+class Description:
+    """Exports of version 1.0 have none of the fields that have defaults."""
+
+    rules: dict[str, Any]
+    encoding: StoredEncoding
+    steps: int
+    normalization: Normalization | None
+    weights: str | None = None  # their digest, which ties this to one zip
+    activation: str | None = None  # as found in the live model
+    reward: str = "unknown"
+    value_scale: float = 1.0  # `VecNormalize` may have scaled the rewards
+    refusal: str | None = None  # why the model cannot be played, if `export` found a reason
+    training: dict[str, Any] = field(default_factory=dict)  # for `--sb3 --resume`
+
+    @classmethod
+    def parse(cls, source: str, text: str | bytes) -> "Description":
+        unlike = f"{source} is not as export() writes it"
+        try:
+            data = json.loads(text)
+        except ValueError as error:
+            raise BeziqueError(f"{unlike}: {error}") from None
+        check_format(source, data, FORMAT, VERSION)
+        return validated(unlike, data, cls)
+
+    def layout(self, rules: Rules, function: Any) -> Encoding:
+        """The model's encoding. One that is not built in is code, so the caller must bring it."""
+        name, version = self.encoding.name, self.encoding.version
+        if not self.encoding.built_in and not callable(function):
+            raise BeziqueError(
+                "it uses its own encoding, which is code: "
+                f"if you trust it, add ,encoding=FILE.py:{name}"
+            )
+        layout = encoding(name if self.encoding.built_in else function, rules)
+        if layout.version != version:
+            raise BeziqueError(
+                f"it reads version {version} of the {name} encoding, "
+                f"and this is version {layout.version}"
+            )
+        return layout
+
+
+def digest(weights: Mapping[str, Any]) -> str:
+    """Tells one model's tensors from another's."""
+    summary = hashlib.sha256()
+    for name in sorted(weights):
+        summary.update(name.encode() + weights[name].detach().cpu().float().numpy().tobytes())
+    return summary.hexdigest()
