@@ -10,6 +10,7 @@ from bezique_env.errors import BeziqueError, IllegalAction, RecordError, RulesEr
 from bezique_env.game.encodings import encoding
 from bezique_env.game.game import Game
 from bezique_env.game.rewards import Transition
+from bezique_env.game.seat_position import Position
 from bezique_env.game.table import Table as _Table
 from bezique_env.game.view import View, Views
 from bezique_env.observations.encodings import Encoding
@@ -27,6 +28,7 @@ __all__ = [
     "Game",
     "GameArray",
     "IllegalAction",
+    "Position",
     "RecordError",
     "Rules",
     "RulesError",

@@ -53,6 +53,8 @@ def one_of(
     name: str, value: object, choices: Collection[str], error: type[BeziqueError] = BeziqueError
 ) -> str:
     """Return the choice that `value` spells, in any letter case."""
+    if type(value) is str and value in choices:
+        return value
     word = value.strip().lower().replace("-", "_") if isinstance(value, str) else None
     if word is None or word not in choices:
         raise error(f"unknown {name} {value!r}: {did_you_mean(value, choices)}")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bezique_env.core import kernels
+from bezique_env.core.jit import kernel
 from bezique_env.core.layout import NONE, OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of
@@ -171,7 +172,7 @@ class GameArray:
     def advance(self, rows: Any, actions: Any) -> Moved:
         """Make one move in each of `rows`; if any action is refused, in none of them."""
         rows = self.checked_rows(rows)
-        if not _all_different(rows):
+        if not _rising(rows) and len(np.unique(rows)) < len(rows):
             raise BeziqueError("a row can be moved only once in a call")
         actions = self.checked_actions(rows, actions, self.states["legal"])
         count, function = len(rows), self.reward
@@ -278,7 +279,7 @@ class GameArray:
             raise IllegalAction(f"actions must have shape {rows.shape}, not {given.shape}")
         if given.dtype.kind not in "iu" and given.size:
             raise IllegalAction(f"actions must be integer ids, not {given.dtype}")
-        array = np.require(given, np.int64, ("C", "A", "W"))
+        array = _for_kernel(given)
         index = kernels.first_refused(legal_sets, rows, array, self.on_illegal)
         if index != NONE:
             row, action = int(rows[index]), int(given[index])
@@ -290,25 +291,49 @@ class GameArray:
         return array
 
     def _seats_or_movers(self, seats: Any, count: int) -> Array:
-        return np.full(count, NONE) if seats is None else self._checked_seats(seats, count)
+        if seats is not None:
+            return self._checked_seats(seats, count)
+        movers = np.empty(count, np.int64)
+        movers.fill(NONE)
+        return movers
 
     def _checked_seats(self, seats: int | Sequence[int] | Array, count: int) -> Array:
         array = np.asarray(seats)
         if array.shape not in ((), (count,)):
             raise BeziqueError(f"seats must be one seat or {count} of them, not {array.shape}")
-        return _checked_integers("seats", np.full(count, array), self.rules.players)
+        return _checked_integers(
+            "seats", array if array.ndim else np.full(count, array), self.rules.players
+        )
 
 
 def _checked_integers(name: str, array: Array, stop: int) -> Array:
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise BeziqueError(f"{name} must be a flat list of whole numbers")
-    if array.size and (array.min() < 0 or array.max() >= stop):
+    array = _for_kernel(array)
+    if not all_within(array, 0, stop):
         raise BeziqueError(f"{name} must be from 0 to {stop - 1}")
-    return np.require(array, np.int64, ("C", "A", "W"))
+    return array
 
 
-def _all_different(rows: Array) -> bool:
-    return bool((rows[1:] > rows[:-1]).all()) or len(np.unique(rows)) == len(rows)
+def _for_kernel(array: Array) -> Array:
+    return array if array.dtype == np.int64 and array.flags.carray else array.astype(np.int64)
+
+
+# Kernels, since NumPy's reductions cost more than a move does in a few games.
+@kernel
+def all_within(numbers: Array, start: int, stop: int) -> bool:
+    fits = True
+    for number in numbers:
+        fits &= (number >= start) & (number < stop)
+    return fits
+
+
+@kernel
+def _rising(rows: Array) -> bool:
+    rising = True
+    for index in range(1, len(rows)):
+        rising &= rows[index - 1] < rows[index]
+    return rising
 
 
 def check_buffer(name: str, array: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

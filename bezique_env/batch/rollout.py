@@ -10,8 +10,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from bezique_env.agent import as_agent
-from bezique_env.batch.game_array import GameArray, Results
+from bezique_env.batch.game_array import GameArray, Results, all_within
 from bezique_env.core import kernels
+from bezique_env.core.intrinsics import lowest_bit
+from bezique_env.core.jit import kernel
 from bezique_env.core.layout import NONE, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.errors import BeziqueError, IllegalAction, check_memory, whole_number
@@ -84,33 +86,54 @@ def turns(
         forced: if False, a move with no alternative is made without asking.
     """
     seating = _checked_seating(seating, games, len(players))
-    live = games.checked_rows(rows)
+    live, may_forfeit = games.checked_rows(rows), games.on_illegal == kernels.FORFEIT
     while len(live):
-        seats, legal = np.empty((2, len(live)), np.int64)
-        kernels.read_turns(games.states, live, seats, legal)
-        movers = seating[live, seats]
-        if not (can_move := (legal != 0) & (movers != NONE)).all():
-            live, seats, legal, movers = (part[can_move] for part in (live, seats, legal, movers))
-            if not len(live):
-                return
-        actions = np.bitwise_count(legal - 1).astype(np.int64)  # right wherever it is forced
-        if not forced:
-            movers[np.bitwise_count(legal) == 1] = NONE
-        for number in np.flatnonzero(np.bincount(movers + 1)[1:]).tolist():
-            its = movers == number
-            actions[its] = _answer(games, players[number], live[its])
-        # The lowest action that is not legal stands for a forfeit.
-        given = np.where(actions == NONE, np.bitwise_count(legal ^ (legal + 1)) - 1, actions)
+        plan = np.empty((4, len(live)), np.int64)
+        count, only = _plan_round(games.states, live, seating, forced, plan)
+        if not count:
+            return
+        live, seats, movers, actions = plan[:, :count]
+        if only != NONE:
+            actions[:] = _answer(games, players[only], live, may_forfeit)
+        else:
+            for number in np.bincount(movers + 1)[1:].nonzero()[0].tolist():
+                its = movers == number
+                actions[its] = _answer(games, players[number], live[its], may_forfeit)
+        given = actions
+        if may_forfeit and actions.min() == NONE:
+            legal = games.states["legal"][live]
+            first_illegal = np.bitwise_count(legal ^ (legal + 1)) - 1
+            given = np.where(actions == NONE, first_illegal, actions)
         turn = Turn(live, seats, actions, *games.advance(live, given))
         yield turn
         live = live[turn.going_on]
 
 
-def _answer(games: GameArray, player: Player, rows: Array) -> Array:
+@kernel
+def _plan_round(
+    states: Array, rows: Array, seating: Array, forced: bool, plan: Array
+) -> tuple[int, int]:
+    """Write the row, seat, player to ask and forced action of each game that can move.
+
+    Returns their number, and the player to ask if it is one for all of them, or else NONE.
+    """
+    count, only = 0, NONE
+    for row in rows:
+        legal, seat = states[row].legal, states[row].table.to_move
+        player = seating[min(row, len(seating) - 1), seat]
+        if legal and player != NONE:
+            player = player if forced or legal & (legal - 1) else NONE
+            only = player if count == 0 or player == only else NONE
+            plan[0, count], plan[1, count] = row, seat
+            plan[2, count], plan[3, count] = player, lowest_bit(legal)
+            count += 1
+    return count, only
+
+
+def _answer(games: GameArray, player: Player, rows: Array, may_forfeit: bool) -> Array:
     try:
-        actions = np.asarray(player.act(games.views(rows)))
-        checked = actions
-        if games.on_illegal == kernels.FORFEIT and actions.dtype.kind == "i":
+        checked = actions = np.asarray(player.act(games.views(rows)))
+        if may_forfeit and actions.dtype.kind == "i":
             checked = np.where(actions == NONE, 0, actions)
         games.checked_actions(rows, checked, games.states["legal"])
     except IllegalAction as error:
@@ -119,19 +142,19 @@ def _answer(games: GameArray, player: Player, rows: Array) -> Array:
 
 
 def _checked_seating(seating: Any, games: GameArray, players: int) -> Array:
+    """A row for each game, or one for all."""
     shape = len(games), games.rules.players
     if seating is None:
         if players not in (1, shape[1]):
-            raise BeziqueError(
-                f"give one player, or one for each of {shape[1]} seats, not {players}"
-            )
-        return np.broadcast_to(np.arange(shape[1]) % players, shape)
+            raise BeziqueError(f"give one player, or {shape[1]}, one a seat; not {players}")
+        seating = np.arange(shape[1]) % players
     array = np.asarray(seating)
     if array.shape not in (shape, shape[1:]) or array.dtype.kind not in "iu":
         raise BeziqueError(f"seating must be whole numbers of shape {shape}, not {array.shape}")
-    if array.min() < NONE or array.max() >= players:
+    array = array.astype(np.int64, order="C").reshape(-1, shape[1])
+    if not all_within(array.ravel(), NONE, players):
         raise BeziqueError(f"seating must be from -1 to {players - 1}")
-    return np.broadcast_to(array.astype(np.int64, copy=False), shape)
+    return array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -72,7 +72,7 @@ class Values(Mapping[str, int]):
         return repr(self._points)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Rules:
     """The settings of a game. The defaults are `two_player`; docs/rules.md explains each."""
 
@@ -109,6 +109,18 @@ class Rules:
             object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
         self._check_cards()
         self._check_scoring()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rules) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @cached_property
+    def _key(self) -> tuple[Any, ...]:
+        """Rules are compared and looked up at every move, so this is worked out once."""
+        settings = (getattr(self, field.name) for field in dataclasses.fields(self))
+        return tuple(tuple(one.values()) if isinstance(one, Values) else one for one in settings)
 
     @classmethod
     def preset(cls, name: str = "two_player", /, **overrides: Any) -> Rules:
