@@ -1,0 +1,1 @@
+"""Bots as processes: starting and ending them, and the JSON Lines that they speak."""
