@@ -1,26 +1,38 @@
-"""Playing a block: a run of shuffles, each in every seating, side by side."""
+"""A block: a run of shuffles, each dealt once for every seating. These are duplicate deals."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from bezique_env.batch.game_array import GameArray
+from agents.protocol.process import Fault
+from bezique_env import ACTIONS, GameArray, Rules
+from bezique_env.batch.rollout import Turn
 from bezique_env.core.layout import NONE, Array
-from bezique_env.game.view import Views
-from bezique_env.rules import Rules
-from bezique_env.rules.actions import ACTION_COUNT
+from bezique_env.rules.actions import FIRST_COMBINATION, PASS
+from bezique_env.rules.cards import CARDS
 
 LARGEST_BLOCK = 512
 MOST_DEALS = 1 << 32  # each pairing has a range of this many shuffles to itself
 
-Seating = tuple[int, ...]  # an agent's number for each seat
-# (agent, views, step) -> an action for each view, or NONE where the agent forfeits
-Ask = Callable[[int, Views, int], Array]
+Seating = tuple[int, ...]  # an entrant's number for each seat
+
+DECLARATIONS = [name.partition(":")[0] for name in ACTIONS[FIRST_COMBINATION:PASS]]
+# Where a lead comes from. "tricks" are those played while there is a stock.
+SOURCES = (
+    "tricks",
+    "endgame",
+    *dict.fromkeys(DECLARATIONS),
+    "carte_blanche",
+    "fines",
+    "settlement",
+)
+_SEVEN, _CARTE_BLANCHE, _FINES, _SETTLEMENT = map(SOURCES.index, ("seven", *SOURCES[-3:]))
+# By action. A pass or a forfeit (the last two) scores nothing of its own.
+_SOURCE_OF = np.array([0] * FIRST_COMBINATION + [*map(SOURCES.index, DECLARATIONS), 0, 0])
+_IS_SEVEN = np.array([*(card[0] == "7" for card in CARDS), False])  # the last is no turn-up
 
 
 class Block(NamedTuple):
@@ -29,16 +41,9 @@ class Block(NamedTuple):
     deals: int
 
 
-class Fault(NamedTuple):
-    """Why a game was forfeited."""
-
-    kind: str  # "raised", "illegal", "timeout" or "died"
-    detail: str
-
-
 @dataclass
-class Played:
-    """A finished block. Games are in order of deal, then of seating."""
+class Outcomes:
+    """How a block's games ended, in order of deal and then of seating."""
 
     block: Block
     dealer: Array  # of the first deal
@@ -47,11 +52,15 @@ class Played:
     winner: Array  # a side, or NONE
     deals: Array  # how many each game took
     forfeited: Array  # a seat, or NONE
-    moves: Array  # [games, steps], padded with NONE
-    actions: dict[int, Array]  # how often each agent took each action
-    seconds: dict[int, float]
-    faults: dict[int, Fault] = field(default_factory=dict)  # by game
-    records: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, block: Block, games: GameArray, forfeited: Array | None = None) -> Outcomes:
+        """Read off finished games."""
+        table = games.states["table"]
+        number = table["deal_number"].astype(np.int64)
+        dealer = (table["dealer"] - number) % games.rules.players
+        forfeited = np.full(len(games), NONE) if forfeited is None else forfeited
+        return cls(block, dealer, *games.results(), number + 1, forfeited)
 
     def shares(self) -> Array:
         """Each side's share of the win. All split a draw, and the others split a forfeit."""
@@ -63,26 +72,37 @@ class Played:
         return shares
 
 
-def agent_seed(seed: int, block: Block, agent: int) -> int:
+@dataclass
+class Played:
+    """A block of a tournament: its outcomes, and all else that is counted of it."""
+
+    outcomes: Outcomes
+    moves: Array  # [games, turns], padded with NONE
+    sources: Array  # [seatings, sides, SOURCES]: the margins, summed over the shuffles
+    actions: dict[int, Array]  # how often each entrant took each action
+    seconds: dict[int, float]
+    faults: dict[int, Fault]  # by game
+    records: list[str] = field(default_factory=list)
+
+
+def agent_seed(seed: int, block: Block, *agent: int) -> int:
     """An agent's seed for one block, whichever process plays it and whatever that played before."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(block.pairing, block.first, agent))
+    sequence = np.random.SeedSequence(seed, spawn_key=(block.pairing, block.first, *agent))
     return int(sequence.generate_state(1)[0])
 
 
-def are_legal(views: Views, actions: Array) -> Array:
-    """Which of these answers, one a view, are the ids of legal actions."""
-    if actions.dtype.kind not in "iu":
-        return np.zeros(len(views), np.bool_)
-    exists = (actions >= 0) & (actions < ACTION_COUNT)
-    ids = np.where(exists, actions, 0).astype(np.int64)
-    return exists & ((views.records["legal"] >> ids) & 1 == 1)
-
-
-def deal_block(rules: Rules, episode: str, seed: int, block: Block, copies: int) -> GameArray:
+def deal_block(
+    rules: Rules, episode: str, seed: int, block: Block, copies: int, illegal: str = "raise"
+) -> GameArray:
     """The block's shuffles, each repeated for so many seatings."""
-    first_row = block.pairing * MOST_DEALS + block.first
     games = GameArray(
-        rules, block.deals * copies, seed, episode=episode, draw="seat", first_row=first_row
+        rules,
+        block.deals * copies,
+        seed,
+        episode=episode,
+        draw="seat",
+        illegal=illegal,
+        first_row=block.pairing * MOST_DEALS + block.first,
     )
     shuffles = np.arange(block.deals)
     games.restart(shuffles)
@@ -90,40 +110,54 @@ def deal_block(rules: Rules, episode: str, seed: int, block: Block, copies: int)
     return games
 
 
-def play_block(
-    rules: Rules, episode: str, seed: int, block: Block, seatings: Sequence[Seating], ask: Ask
-) -> Played:
-    """Play every game to its end. The caller has reseeded the agents."""
-    games = deal_block(rules, episode, seed, block, len(seatings))
-    dealer = games.states["table"]["dealer"].astype(np.int64)
-    seated = np.tile(seatings, (block.deals, 1))
-    forfeited = np.full(len(games), NONE)
-    seconds = dict.fromkeys(np.unique(seatings).tolist(), 0.0)
-    counts = {agent: np.zeros(ACTION_COUNT + 1, np.int64) for agent in seconds}
-    steps: list[Array] = []
+class Ledger:
+    """Watches games being played, and books each point that is scored to its source."""
 
-    live = games.all_rows
-    while len(live):
-        seats = games.to_move
-        movers = seated[live, seats[live]]
-        chosen = np.full(len(games), NONE, np.int8)
-        for agent in seconds:
-            rows = live[movers == agent]
-            if len(rows):
-                views = games.views(rows)
-                started = time.perf_counter()
-                chosen[rows] = actions = ask(agent, views, len(steps))
-                seconds[agent] += time.perf_counter() - started
-                counts[agent] += np.bincount(actions - NONE, minlength=ACTION_COUNT + 1)
-        steps.append(chosen)
-        failed = chosen[live] == NONE
-        for row in live[failed]:
-            forfeited[row] = seats[row]
-            games.forfeit(row, seats[row])
-        live = live[~failed]
-        live = live[~games.advance(live, chosen[live]).done]
+    def __init__(self, games: GameArray) -> None:
+        self.rules, self.table = games.rules, games.states["table"]
+        self.scores = self.table["scores"][:, : self.rules.sides]
+        self.points = np.zeros((len(games), len(SOURCES), self.rules.sides), np.int64)
+        self.booked = np.zeros(self.scores.shape, np.int64)
+        self.stock, self.deal = self.table["stock_size"].copy(), self.table["deal_number"].copy()
+        self._book_seven(games.all_rows)
+        self._book_carte_blanche(games.all_rows)
 
-    deals = games.states["table"]["deal_number"] + 1
-    taken = {agent: count[1:] for agent, count in counts.items()}  # less the forfeits
-    moves = np.stack(steps, axis=1)
-    return Played(block, dealer, *games.results(), deals, forfeited, moves, taken, seconds)
+    def add(self, turn: Turn) -> None:
+        """Book a turn's points. A move also brings about the draws and the deal that follow it."""
+        rows, table = turn.rows, self.table
+        stock, deal = table["stock_size"].copy(), table["deal_number"].copy()
+        is_dealt = deal != self.deal
+        if is_dealt.any():
+            self._book_seven(np.flatnonzero(is_dealt))
+        if self.rules.carte_blanche:
+            self._book_carte_blanche(np.flatnonzero(is_dealt | (stock != self.stock)))
+        sources = _SOURCE_OF[turn.actions] + (self.stock[rows] == 0)
+        scores = self.scores.astype(np.int64)
+        self.points[rows, sources] += (scores - self.booked)[rows]
+        self.booked, self.stock, self.deal = scores, stock, deal
+
+    def margins(self, outcomes: Outcomes) -> Array:
+        """`[games, sides, SOURCES]`, summing to each margin.
+
+        A settlement or a forfeit takes the place of the lead, and is booked as the difference.
+        """
+        sides = self.rules.sides
+        leads = self.points * sides - self.points.sum(axis=2, keepdims=True)
+        rest = np.rint(outcomes.margins * (sides - 1)).astype(np.int64) - leads.sum(axis=1)
+        ending = np.where(outcomes.forfeited == NONE, _SETTLEMENT, _FINES)
+        leads[np.arange(len(leads)), ending] = rest
+        return leads.transpose(0, 2, 1) / (sides - 1)
+
+    def _book_seven(self, rows: Array) -> None:
+        rows = rows[_IS_SEVEN[self.table["turn_up"][rows]]]
+        self._book(rows, self.table["dealer"][rows], _SEVEN, self.rules.values["seven"])
+
+    def _book_carte_blanche(self, rows: Array) -> None:
+        for seat in range(self.rules.players):
+            still = rows[self.table["seats"]["carte_blanche"][rows, seat]]
+            self._book(still, seat, _CARTE_BLANCHE, self.rules.carte_blanche)
+
+    def _book(self, rows: Array, seats: Array | int, source: int, points: int) -> None:
+        sides = seats % self.rules.sides
+        self.points[rows, source, sides] += points
+        self.booked[rows, sides] += points

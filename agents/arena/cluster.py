@@ -1,25 +1,29 @@
-"""Playing blocks on a Ray cluster. Each Ray worker supervises a process, as a local job does."""
+"""Playing blocks on a Ray cluster. Each Ray worker keeps a `Worker`, as a local job does."""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import logging
 import os
 import socket
+import threading
 import uuid
 from collections.abc import Generator, Iterable, Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import ray
 
 from agents.arena.blocks import Block, Played
-from agents.arena.pools import AHEAD, started_ahead
-from agents.arena.supervisor import Supervisor
+from agents.arena.workers import AHEAD, Worker, started_ahead
+from agents.protocol.process import Launcher, close_all
 from bezique_env import BeziqueError
 
 _RETRIES = 10  # of a block whose Ray worker or node is lost
-_supervisors: dict[str, Supervisor] = {}  # in a Ray worker: the latest tournament's
+_IDLE_SECONDS = 10.0  # nothing tells a Ray worker that a tournament is over
 
 
 @contextlib.contextmanager
@@ -40,15 +44,35 @@ def connected(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def on_ray(
-    packed: bytes, time_limit: float | None, blocks: Iterable[Block]
-) -> Generator[Played, None, None]:
-    task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_play)
-    shared = uuid.uuid4().hex, ray.put(packed), time_limit, os.getcwd()
+@cache
+def release_digest() -> str:
+    """A hash of this installation's code and weights. A version number misses an edited copy."""
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    files = (file for name in ("agents", "bezique_env") for file in (root / name).rglob("*.*"))
+    for file in sorted(files, key=Path.as_posix):
+        if file.suffix in (".py", ".safetensors"):
+            digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+def on_ray(packed: bytes, blocks: Iterable[Block]) -> Generator[Played, None, None]:
+    """Play blocks on the cluster that is connected, and give them back in order."""
+    ours = release_digest()
+
+    # Being local, this is sent as code. So it runs on a node that has any release, or none.
+    def play(*task: Any) -> Any:
+        try:
+            from agents.arena.cluster import KEPT, release_digest
+        except ImportError:
+            return socket.gethostname()
+        return KEPT.play(*task) if release_digest() == ours else socket.gethostname()
+
+    task = ray.remote(num_cpus=1, max_retries=_RETRIES)(play)
+    shared = uuid.uuid4().hex, ray.put(packed), os.getcwd()
     unfinished: set[Any] = set()
 
     def start(block: Block) -> Any:
-        reference = task.remote(*shared, block)
+        reference = task.remote(*shared, *block)
         unfinished.add(reference)
         return reference
 
@@ -59,6 +83,11 @@ def on_ray(
         for reference in started_ahead(map(start, blocks), room):
             played = ray.get(reference)
             unfinished.remove(reference)
+            if isinstance(played, str):
+                raise BeziqueError(
+                    f"the Ray node {played} has another release of bezique, or none: "
+                    "install this one there"
+                )
             yield played
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", error)
@@ -68,14 +97,37 @@ def on_ray(
             ray.cancel(reference, force=True)
 
 
-def _play(key: str, packed: bytes, time_limit: float | None, folder: str, block: Block) -> Played:
-    if key not in _supervisors:
-        while _supervisors:
-            _supervisors.popitem()[1].close()
-        _supervisors[key] = Supervisor(
-            packed, time_limit, folder if os.path.isdir(folder) else None
-        )
-    return _supervisors[key].play(block)
+class _KeptWorker:
+    """In a Ray worker: the latest tournament's `Worker`, until it has been idle for a while."""
+
+    def __init__(self) -> None:
+        self._tournament = ""
+        self._worker: Worker | None = None
+        self._timer = threading.Timer(0, self._close)
+
+    def play(self, tournament: str, packed: bytes, folder: str, *block: int) -> Played:
+        self._timer.cancel()
+        if self._timer.is_alive():
+            self._timer.join()
+        if self._worker is None or tournament != self._tournament:
+            self._close()
+            launcher = Launcher(folder if os.path.isdir(folder) else None)
+            self._tournament, self._worker = tournament, Worker(packed, launcher)
+        try:
+            return self._worker.play(Block(*block))
+        finally:
+            self._timer = threading.Timer(_IDLE_SECONDS, self._close)
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _close(self) -> None:
+        if worker := self._worker:
+            close_all(filter(None, [worker.process]))
+            worker.launcher.close()
+        self._worker = None
+
+
+KEPT = _KeptWorker()
 
 
 def _check_address(address: str) -> None:

@@ -1,9 +1,9 @@
-"""95% intervals from running sums. One sample is one shuffle, played in every seating."""
+"""95% intervals and the sequential test. One sample is one shuffle, played in every seating."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -11,8 +11,12 @@ import numpy as np
 
 from bezique_env.core.layout import Array
 
-_Z = NormalDist().inv_cdf(0.975)
+ELO = 400 / math.log(10)  # points of Elo in a unit of log odds
+FEWEST_SAMPLES = 32  # a sequential test never stops sooner
+Z = NormalDist().inv_cdf(0.975)
 _EXACT_T = {1: 12.7062, 2: 4.3027, 3: 3.1824, 4: 2.7764}
+_POWERS = 5  # sums are kept up to the fourth
+_UNSEEN_SWEEPS = 3  # the "rule of three": so many of a rare event can hide behind none
 
 
 class Estimate(NamedTuple):
@@ -23,54 +27,96 @@ class Estimate(NamedTuple):
     high: float
 
 
-class Sums(NamedTuple):
+def power_sums(x: Array, y: Array) -> Array:
+    """`[..., i, j]`: the sum of `x**i * y**j` along the last axis."""
+    xs, ys = (np.ones((_POWERS, *x.shape)) for _ in range(2))
+    for power in range(1, _POWERS):
+        xs[power], ys[power] = xs[power - 1] * x, ys[power - 1] * y
+    # Not a matrix product: its rounding depends on the BLAS and on its number of threads.
+    return np.einsum("i...n,j...n->...ij", xs, ys)
+
+
+class Sums:
     """All that is kept of samples `(x, y)` whose ratio is wanted: points and deals, say."""
 
-    n: float = 0
-    x: float = 0
-    y: float = 0
-    xx: float = 0
-    xy: float = 0
-    yy: float = 0
+    def __init__(self, powers: Array | None = None) -> None:
+        self.powers = np.zeros((_POWERS, _POWERS)) if powers is None else powers
+        self.n, self.x, self.y = (float(self.powers[place]) for place in ((0, 0), (1, 0), (0, 1)))
 
     def adding(self, x: Array, y: Array | float = 1.0) -> Sums:
+        """These sums with more samples."""
         xs, ys = np.broadcast_arrays(np.asarray(x, float), np.asarray(y, float))
-        # Not a dot product: its rounding depends on the BLAS and on its number of threads.
-        more = (len(xs), *(terms.sum() for terms in (xs, ys, xs * xs, xs * ys, ys * ys)))
-        return Sums(*(float(old + new) for old, new in zip(self, more, strict=True)))
+        return Sums(self.powers + power_sums(xs, ys))
 
-    def scatter(self, ratio: float) -> float:
-        """The variance of the total of `x - ratio * y`."""
-        squares = self.xx - 2 * ratio * self.xy + ratio**2 * self.yy
-        total = self.x - ratio * self.y
-        return max(self.n * squares - total**2, 0.0) / (self.n - 1)
+    def spread(self, ratio: float) -> tuple[float, float]:
+        """The sums of the squares and fourth powers of `x - ratio * y`, about its mean."""
+        sums = self.powers.tolist()
+        raw = [
+            sum(math.comb(k, j) * (-ratio) ** j * sums[k - j][j] for j in range(k + 1))
+            for k in range(_POWERS)
+        ]
+        squares, fourths = (
+            sum(math.comb(k, j) * (-raw[1] / self.n) ** j * raw[k - j] for j in range(k + 1))
+            for k in (2, 4)
+        )
+        is_rounding = squares <= 1e-13 * sums[2][0]
+        return (0.0, 0.0) if is_rounding else (squares, max(fourths, 0.0))
 
 
 def ratio(*groups: Sums) -> Estimate:
-    """The total of x over the total of y, across independent groups, with Student's interval."""
+    """The total of x over the total of y, across independent groups, with Student's interval.
+
+    Where a few samples hold all the variation, as when two bots seldom differ, the variance is
+    poorly known. So the degrees of freedom follow from the fourth moment, as Satterthwaite's do.
+    """
     mean, variance, freedom = _pooled(groups)
-    half = t_quantile(freedom) * math.sqrt(variance) if freedom else math.inf
+    if not freedom:
+        return Estimate(mean, -math.inf, math.inf)
+    spreads = [(group.n, *group.spread(mean)) for group in groups]
+    unsteadiness = sum(fourths - squares**2 / n for n, squares, fourths in spreads)
+    if unsteadiness > 0:
+        squares = sum(squares for _, squares, _ in spreads)
+        freedom = min(freedom, max(int(2 * squares**2 / unsteadiness), 1))
+    half = t_quantile(freedom) * math.sqrt(variance)
     return Estimate(mean, mean - half, mean + half)
 
 
-def rate(*groups: Sums) -> Estimate:
-    """A ratio between 0 and 1, with Wilson's interval, which keeps a width after a clean sweep."""
+def rate(*groups: Sums, sweep: float | None = None) -> Estimate:
+    """A ratio between 0 and 1, with Wilson's interval on the effective number of games.
+
+    `sweep` is the y of one shuffle, if a sample holds several.
+    """
     mean, variance, freedom = _pooled(groups)
     if not freedom:
         return Estimate(mean, 0.0, 1.0)
+    total = sum(group.y for group in groups)
+    sweep = sweep or total / sum(group.n for group in groups)
+    variance += float(unseen_sweeps(mean, variance * total**2, total, sweep)) / total**2
     # So many independent games would have given this variance.
-    games = mean * (1 - mean) / variance if variance > 1e-15 else sum(group.n for group in groups)
+    games = mean * (1 - mean) / variance if 0 < mean < 1 and variance > 0 else total / sweep
     pull = t_quantile(freedom) ** 2 / games
     centre = (mean + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
+    half = math.sqrt(max(pull * mean * (1 - mean), 0) + pull**2 / 4) / (1 + pull)
     return Estimate(mean, max(min(centre - half, mean), 0.0), min(max(centre + half, mean), 1.0))
+
+
+def unseen_sweeps(
+    share: Array | float, variance: Array | float, games: Array | float, sweep: Array | float
+) -> Array:
+    """What a total of wins would gain in variance if a few of its shuffles had been sweeps.
+
+    Between near equals almost every shuffle splits, and a sample then says little of how rare a
+    sweep is. With this allowance an interval still holds. Where sweeps are common it is slight.
+    """
+    each = share * (1 - share) * sweep**2 - variance * sweep / games
+    return np.asarray(_UNSEEN_SWEEPS * np.maximum(each, 0))
 
 
 def t_quantile(freedom: int) -> float:
     """The 97.5% point of Student's t, to three decimals, by the Cornish-Fisher series."""
     if freedom in _EXACT_T:
         return _EXACT_T[freedom]
-    z = _Z
+    z = Z
     terms = (
         z,
         (z**3 + z) / 4,
@@ -87,5 +133,49 @@ def _pooled(groups: Sequence[Sums]) -> tuple[float, float, int]:
     mean = sum(group.x for group in groups) / total
     if any(group.n < 2 for group in groups):
         return mean, math.inf, 0
-    variance = sum(group.scatter(mean) for group in groups) / total**2
-    return mean, variance, int(sum(group.n - 1 for group in groups))
+    scatter = sum(group.spread(mean)[0] * group.n / (group.n - 1) for group in groups)
+    return mean, scatter / total**2, int(sum(group.n - 1 for group in groups))
+
+
+def expected_score(elo: Array | float) -> Array:
+    """The share of games won by a player so much stronger."""
+    return 1 / (1 + np.exp(-np.asarray(elo) / ELO))
+
+
+class Sprt(NamedTuple):
+    """The generalised sequential probability ratio test of "A is `elo` stronger" against "equal".
+
+    Its data are `counts`: how many shuffles gave A each score from 0 to 1.
+    """
+
+    elo: float
+    error: float  # the chance of either wrong verdict
+
+    @property
+    def bound(self) -> float:
+        return math.log((1 - self.error) / self.error)
+
+    def log_likelihood_ratio(self, counts: Mapping[float, int]) -> float:
+        """Between the likeliest distributions of scores that have each hypothesis's mean."""
+        return _misfit(counts, 0.5) - _misfit(counts, float(expected_score(self.elo)))
+
+    def verdict(self, counts: Mapping[float, int]) -> str:
+        evidence = self.log_likelihood_ratio(counts)
+        if sum(counts.values()) < FEWEST_SAMPLES or abs(evidence) < self.bound:
+            return "undecided"
+        return "stronger" if evidence > 0 else "not stronger"
+
+
+def _misfit(counts: Mapping[float, int], mean: float) -> float:
+    """The log likelihood that is lost by holding a distribution of scores to this mean.
+
+    The best one divides each frequency by `1 + tilt * (score - mean)`. At either end of the
+    tilt's range it puts what is left over on a sweep that has not been seen.
+    """
+    gaps = [(score - mean, count) for score, count in sorted(counts.items()) if count]
+    low, high = -1 / (1 - mean), 1 / mean
+    for _ in range(44):
+        tilt = (low + high) / 2
+        slope = sum(count * gap / (1 + tilt * gap) for gap, count in gaps)
+        low, high = (tilt, high) if slope > 0 else (low, tilt)
+    return sum(count * math.log1p(tilt * gap) for gap, count in gaps)

@@ -1,7 +1,7 @@
 """A tournament's `--out` folder, written so that a kill at any moment can be resumed.
 
-Games are appended. Then `state.json` is replaced in one step with the tally and the length of
-each file. Resuming cuts the files back to those lengths and plays on from that tally.
+Games are appended. Then `state.json` is replaced in one step, with the number of games and what
+their rows do not show. Going on reads that many rows back, cuts off the rest, and appends again.
 """
 
 from __future__ import annotations
@@ -9,141 +9,300 @@ from __future__ import annotations
 import contextlib
 import csv
 import io
+import itertools
 import json
 import os
-import sys
 import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from agents.arena.blocks import Played
-from agents.arena.plan import Plan
-from agents.arena.tally import Tally
-from bezique_env import BeziqueError
-from bezique_env.core.layout import NONE
+from agents.arena.blocks import Block, Outcomes, Played
+from agents.arena.entrants import Entrant
+from agents.arena.plan import Plan, block_size
+from agents.arena.tally import Notes, Tally
+from bezique_env import BeziqueError, Rules, files
+from bezique_env.core.layout import NONE, Array
 
-STATE_VERSION = 1
+STATE_FORMAT, STATE_VERSION = "bezique-tournament", 2
 GAMES, RECORDS, STATE = "games.csv", "games.jsonl", "state.json"
-SUMMARY, REPORT, REPLAY_PREFIX = "summary.json", "report.html", "replay_"
+SUMMARY, REPORT, REPLAY_PREFIX, LOGS = "summary.json", "report.html", "replay_", "logs"
 _PLAY_TO_SAVING = 20  # a save waits so many times as long as the last one took
 
 
+@dataclass
+class _Agent:
+    name: str
+    version: int | None
+    sha256: str | None
+
+
+@dataclass
+class _Settings:
+    format: str
+    agents: list[_Agent]
+    against: list[str]
+    rules: dict[str, Any]
+    episode: str
+    deals: int
+    seed: int
+    cross_play: bool
+    sprt: dict[str, float] | None
+    records: bool
+    same_deals: bool = False
+    sealed: bool = False
+
+
+@dataclass
+class _State:
+    """Version 1 lacks the fields with defaults. Its pairings follow from its settings."""
+
+    settings: _Settings
+    tally: Notes
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    contestants: tuple[tuple[int, ...], ...] = ()
+    pairings: tuple[tuple[int, ...], ...] = ()
+
+
 class Folder:
+    """Reads and checks what is there. Nothing changes before `open`.
+
+    Args:
+        mode: What to do with a tournament that is there: "resume", "extend", "overwrite" or None.
+        stack: Holds the lock and the open files.
+    """
+
     def __init__(
-        self, path: str | os.PathLike[str], plan: Plan, *, resume: bool, overwrite: bool
+        self, path: str | os.PathLike[str], mode: str | None, stack: contextlib.ExitStack
     ) -> None:
-        """Read and check what is there. Nothing changes before `open`."""
-        self.path, self.plan = Path(path).expanduser(), plan
-        self.tally = Tally(plan)
-        self._lengths = dict.fromkeys([GAMES, RECORDS] if plan.records else [GAMES], 0)
+        self.path, self.mode, self._stack = Path(path).expanduser(), mode, stack
+        self._ends: dict[str, int] = {}  # of the games that count, in each file
+        self._newline, self._next_save = "\n", 0.0
         self._files: dict[str, IO[bytes]] = {}
-        self._next_save = 0.0
+        self.state: _State | None = None
         if self.path.exists() and not self.path.is_dir():
             raise BeziqueError(f"{self.path} is a file: out must be a folder")
-        found = [one for one in self.path.glob("*") if one.name != f"{STATE}.tmp"]
-        is_tournament = (self.path / STATE).exists()
-        self._is_resumed = resume and is_tournament
-        self._is_replaced = overwrite and is_tournament
-        if self._is_resumed:
-            self._read_state()
-        elif found and not overwrite:
-            ways = "--resume to go on or --overwrite to start again"
+        self._was_tournament = (self.path / STATE).exists()
+        if self._was_tournament:
+            if mode is None:
+                raise BeziqueError(
+                    f"{self.path} holds a tournament: pass --resume to go on, "
+                    "--extend to add to it or --overwrite to start again"
+                )
+            self._lock()
+            if mode != "overwrite":
+                self.state = self._read_state()
+        elif mode != "overwrite" and any(not _is_litter(one) for one in self.path.glob("*")):
             raise BeziqueError(
-                f"{self.path} holds a tournament: pass {ways}"
-                if is_tournament
-                else f"{self.path} is not empty: choose another folder, or pass --overwrite"
+                f"{self.path} is not empty: choose another folder, or pass --overwrite"
             )
 
-    def open(self, stack: contextlib.ExitStack) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        self._lock(stack)
-        if not self._is_resumed:
-            self._write_state()
-        if self._is_replaced:
+    @property
+    def earlier(self) -> dict[str, tuple[int | None, bool]]:
+        """By name, each stored entrant's version, and whether it is in the field."""
+        if self.state is None:
+            return {}
+        settings = self.state.settings
+        return {one.name: (one.version, one.name in settings.against) for one in settings.agents}
+
+    def tally_for(self, plan: Plan) -> Tally:
+        """The stored games counted, under the plan as it must be to follow on from them."""
+        if self.state is None:
+            return Tally(plan)
+        try:
+            tally = Tally(self._continued(plan, self.state), self.state.tally)
+            self._read_games(tally, self.state)
+        except BeziqueError as error:
+            raise BeziqueError(f"cannot {self.mode} {self.path}: {error}") from None
+        return tally
+
+    def open(self, tally: Tally) -> None:
+        """Make the folder ready for the games that `tally` has yet to count."""
+        self._tally, plan = tally, tally.plan
+        if not self._was_tournament:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock()
+            if (self.path / STATE).exists():
+                raise BeziqueError(f"another tournament has just been played in {self.path}")
+        self._write_state()
+        if self._was_tournament and self.state is None:
             stale = [self.path / name for name in (RECORDS, SUMMARY, REPORT)]
-            for file in (*stale, *self.path.glob(f"{REPLAY_PREFIX}*.html")):
+            for pattern in (f"{REPLAY_PREFIX}*.html", f"{LOGS}/[0-9]*_*.log"):
+                stale += self.path.glob(pattern)
+            for file in stale:
                 file.unlink(missing_ok=True)
-        for name, length in self._lengths.items():
-            self._files[name] = stack.enter_context((self.path / name).open("ab"))
-            self._files[name].truncate(length)
-        if not self._lengths[GAMES]:
-            self._files[GAMES].write(_as_csv([_header(self.plan)]))
+        for name in [GAMES, RECORDS] if plan.records else [GAMES]:
+            stream = self._files[name] = self._stack.enter_context((self.path / name).open("a+b"))
+            stream.truncate(end := self._ends.get(name, 0))
+            stream.seek(max(end - 1, 0))
+            if end and stream.read(1) != b"\n":
+                stream.write(self._newline.encode())
+        if not self._ends:
+            self._write_rows([_header(plan)])
 
     def append(self, played: Played) -> None:
         """Store a block that the tally has just counted."""
-        self._files[GAMES].write(_as_csv(_rows(self.plan, played)))
+        self._write_rows(_rows(self._tally.plan, played))
         if played.records:
-            lines = "".join(line.rstrip("\n") + "\n" for line in played.records)
-            self._files[RECORDS].write(lines.encode())
+            self._files[RECORDS].write("".join(f"{line}\n" for line in played.records).encode())
         if time.monotonic() >= self._next_save:
             self.save()
 
     def save(self) -> None:
+        """Make the games so far safe from a kill."""
         started = time.monotonic()
-        for name, file in self._files.items():
+        for file in self._files.values():
             file.flush()
             os.fsync(file.fileno())
-            self._lengths[name] = os.fstat(file.fileno()).st_size
         self._write_state()
         self._next_save = started + (time.monotonic() - started) * _PLAY_TO_SAVING
 
     def write(self, name: str, text: str) -> None:
-        """Replace a file in one step."""
-        partial = self.path / f"{name}.tmp"
-        with partial.open("wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path / name)
+        files.write_atomically(self.path / name, text.encode())
+
+    def _lock(self) -> None:
+        """Two tournaments in one folder would count games twice."""
+        try:
+            self._stack.enter_context(files.locked(self.path, "tournament"))
+        except BeziqueError:
+            raise BeziqueError(f"another tournament is running in {self.path}") from None
+        if os.name == "posix":  # elsewhere the lock removes its own file
+            self._stack.callback((self.path / files.LOCK_FILE).unlink, missing_ok=True)
+
+    def _write_rows(self, rows: Iterable[Iterable[Any]]) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator=self._newline).writerows(rows)
+        self._files[GAMES].write(text.getvalue().encode())
 
     def _write_state(self) -> None:
+        plan = self._tally.plan
         state = {
+            "format": STATE_FORMAT,
             "version": STATE_VERSION,
-            "settings": self.plan.to_dict(),
-            "lengths": self._lengths,
-            "tally": self.tally.to_dict(),
+            "settings": plan.to_dict(),
+            "fingerprints": {entrant.name: entrant.fingerprint for entrant in plan.entrants},
+            "contestants": plan.contestants,
+            "pairings": [pairing.contestants for pairing in plan.pairings],
+            "tally": self._tally.to_dict(),
         }
         self.write(STATE, json.dumps(state) + "\n")
 
-    def _read_state(self) -> None:
+    def _read_state(self) -> _State:
         try:
-            state = json.loads((self.path / STATE).read_bytes())
-            if state["version"] > STATE_VERSION:
-                raise BeziqueError(f"its format is {state['version']}, so upgrade bezique")
-            for name, now in self.plan.to_dict().items():
-                if (was := state["settings"][name]) != now:
-                    raise BeziqueError(f"it began with {name} {_difference(was, now)}")
-            self.tally = Tally.from_dict(self.plan, state["tally"])
-            for name in self._lengths:
-                file, length = self.path / name, state["lengths"][name]
-                if length and (not file.is_file() or file.stat().st_size < length):
-                    raise BeziqueError(f"{name} has lost games")
-                self._lengths[name] = length
-        except (ValueError, KeyError, TypeError) as error:
-            cause = error if isinstance(error, BeziqueError) else f"{STATE} is damaged"
-            raise BeziqueError(f"cannot resume {self.path}: {cause}") from None
+            stored = {"format": STATE_FORMAT, **json.loads((self.path / STATE).read_bytes())}
+        except (ValueError, TypeError, RecursionError):
+            raise BeziqueError(f"cannot {self.mode} {self.path}: {STATE} is damaged") from None
+        files.check_format(self.path / STATE, stored, STATE_FORMAT, STATE_VERSION)
+        return files.validated(f"{self.path / STATE} is damaged", stored, _State)
 
-    def _lock(self, stack: contextlib.ExitStack) -> None:
-        """Two tournaments in one folder would count games twice. A kill frees the lock."""
-        if sys.platform != "win32":
-            import fcntl
+    def _continued(self, plan: Plan, state: _State) -> Plan:
+        was, now = state.settings, plan.to_dict()
+        if (rules := Rules.from_dict(was.rules)) != plan.rules:
+            raise BeziqueError(f"it began with rules {rules.name}, not {plan.rules.name}")
+        for name in sorted(now.keys() - {"agents", "against", "rules", "deals"}):
+            if (old := getattr(was, name)) != now[name]:
+                raise BeziqueError(
+                    f"it began with {name} {json.dumps(old)}, not {json.dumps(now[name])}"
+                )
+        if plan.deals < was.deals or (plan.deals > was.deals and self.mode != "extend"):
+            hint = ": pass --extend" if plan.deals > was.deals else ""
+            raise BeziqueError(f"it began with deals {was.deals}, not {plan.deals}{hint}")
 
-            handle = os.open(self.path, os.O_RDONLY)
-            stack.callback(os.close, handle)
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise BeziqueError(f"another tournament is running in {self.path}") from None
-            except OSError:
-                pass  # some network file systems have no locks
+        given = {entrant.name: entrant for entrant in plan.entrants}
+        kept = [given.pop(agent.name, None) for agent in was.agents]
+        for agent, entrant in zip(was.agents, kept, strict=True):
+            if entrant is None:
+                instead = f", not {next(iter(given))}" if given else ""
+                raise BeziqueError(f"it began with {agent.name}{instead}: name every agent again")
+            if _has_changed(agent, state.fingerprints.get(agent.name), entrant):
+                raise BeziqueError(f"{agent.name} has changed: enter the new one under a new name")
+        if given and self.mode != "extend":
+            raise BeziqueError(f"it began without {next(iter(given))}: pass --extend")
+        entrants = tuple(filter(None, kept))
+        if plan.sprt and entrants != plan.entrants:
+            raise BeziqueError(f"it began as a test of {entrants[0].name}: name that first")
+
+        before = replace(plan, entrants=entrants, earlier_contestants=state.contestants)
+        teams = tuple(before.contestants)
+        groups = state.pairings or tuple(pairing.contestants for pairing in before.pairings)
+        if not (_within(teams, len(entrants)) and _within(groups, len(teams))):
+            raise BeziqueError(f"{STATE} is damaged")
+        everybody = (*entrants, *given.values())
+        return replace(plan, entrants=everybody, earlier_contestants=teams, earlier_pairings=groups)
+
+    def _read_games(self, tally: Tally, state: _State) -> None:
+        plan, games = tally.plan, state.tally.counts[2]
+        if not games:
+            return
+        lines = _Lines(self.path / GAMES)
+        rows = csv.reader(line.decode(errors="replace") for line in lines)
+        header, last = _header(plan), None
+        try:
+            if [cell.strip().lower() for cell in next(rows, header)[: len(header)]] != header:
+                raise BeziqueError(f"{GAMES} must keep its columns, in UTF-8 and with commas")
+            self._newline = "\r\n" if lines.last.endswith(b"\r\n") else "\n"
+            for _, run in itertools.groupby(itertools.islice(rows, games), _block_of):
+                tally.add_outcomes(last := _outcomes(tally, list(run)))
+        except (ValueError, IndexError, OverflowError, csv.Error) as error:
+            if isinstance(error, BeziqueError):
+                raise
+            raise BeziqueError(
+                f"{GAMES} has lost games, or been sorted or edited, by line {lines.number:,}"
+            ) from None
+        if last is None or tally.games < games:
+            raise BeziqueError(f"{GAMES} has lost games")
+        self._ends[GAMES] = lines.end
+        earlier = tally.done[: len(plan.earlier_pairings)]
+        if min(earlier) == state.settings.deals and next(lines, None):
+            raise BeziqueError(f"{GAMES} has lines after its last game: move them elsewhere")
+        if plan.records:
+            self._ends[RECORDS] = _end_of_records(self.path / RECORDS, games, last.block)
 
 
-def _difference(was: Any, now: Any) -> str:
-    if isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
-        was, now = next(pair for pair in zip(was, now, strict=True) if pair[0] != pair[1])
-    return f"{json.dumps(was)}, not {json.dumps(now)}"
+class _Lines(Iterator[bytes]):
+    """A file's lines that are not blank, and where the latest one ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.number, self.end, self.last = 0, 0, b""
+        self._lines = self._read(path) if path.is_file() else iter(())
+
+    def __next__(self) -> bytes:
+        return next(self._lines)
+
+    def _read(self, path: Path) -> Iterator[bytes]:
+        with path.open("rb") as file:
+            for self.number, line in enumerate(file, 1):
+                if line.strip(b" \t\r\n,"):
+                    self.end, self.last = file.tell(), line.removeprefix(b"\xef\xbb\xbf")
+                    yield self.last
+
+
+def _is_litter(file: Path) -> bool:
+    """What a tournament leaves if it is killed before its first save."""
+    return file.name in (files.LOCK_FILE, f"{STATE}.tmp") or file.name.startswith(f".{STATE}.")
+
+
+def _within(groups: Iterable[tuple[int, ...]], stop: int) -> bool:
+    return all(len(group) > 1 and min(group) >= 0 and max(group) < stop for group in groups)
+
+
+def _has_changed(was: _Agent, fingerprint: str | None, now: Entrant) -> bool:
+    if was.version != now.version or was.sha256 not in (None, now.sha256):
+        return True
+    return fingerprint not in (None, now.fingerprint)
+
+
+def _end_of_records(path: Path, games: int, last: Block) -> int:
+    lines = _Lines(path)
+    line = next(itertools.islice(lines, games - 1, None), b"")
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        notes = json.loads(line)["notes"]
+        if (notes["pairing"], notes["deal"]) == (last.pairing, last.first + last.deals - 1):
+            return lines.end
+    raise BeziqueError(f"{RECORDS} has lost games, or been edited")
 
 
 def _header(plan: Plan) -> list[str]:
@@ -157,8 +316,9 @@ def _header(plan: Plan) -> list[str]:
     ]
 
 
-def _rows(plan: Plan, played: Played) -> Any:
-    block, games = played.block, len(played.winner)
+def _rows(plan: Plan, played: Played) -> Iterable[Iterable[Any]]:
+    ended = played.outcomes
+    block, games = ended.block, len(ended.winner)
     seatings = plan.pairings[block.pairing].seatings
     names = [[_as_text(plan.entrants[one].name) for one in seating] for seating in seatings]
     deal, seating = np.divmod(np.arange(games), len(seatings))
@@ -166,24 +326,42 @@ def _rows(plan: Plan, played: Played) -> Any:
         [block.pairing] * games,
         (block.first + deal).tolist(),
         seating.tolist(),
-        played.dealer.tolist(),
+        ended.dealer.tolist(),
         *zip(*names * block.deals, strict=True),
-        *played.scores.T.tolist(),
-        *(played.margins.round(3) + 0.0).T.tolist(),
-        [None if side == NONE else side for side in played.winner.tolist()],
-        played.deals.tolist(),
-        [None if seat == NONE else seat for seat in played.forfeited.tolist()],
-        [played.faults[row].kind if row in played.faults else None for row in range(games)],
+        *ended.scores.T.tolist(),
+        *(ended.margins.round(3) + 0.0).T.tolist(),
+        [None if side == NONE else side for side in ended.winner.tolist()],
+        ended.deals.tolist(),
+        [None if seat == NONE else seat for seat in ended.forfeited.tolist()],
+        [played.faults[row].cause if row in played.faults else None for row in range(games)],
     ]
     return zip(*columns, strict=True)
+
+
+def _block_of(row: list[str]) -> tuple[str, int]:
+    deal = int(row[1])
+    return row[0], deal - deal % block_size(deal)
+
+
+def _outcomes(tally: Tally, rows: list[list[str]]) -> Outcomes:
+    """Read back what `_rows` wrote. A `ValueError` if these are not the pairing's next games."""
+    plan = tally.plan
+    players, sides = plan.rules.players, plan.rules.sides
+    cells = [[*row[:4], *row[4 + players : 7 + players + 2 * sides]] for row in rows]
+    numbers = np.array([[float(cell.strip() or NONE) for cell in row] for row in cells])
+    if not np.isfinite(numbers).all():
+        raise ValueError
+    whole: Array = numbers.astype(np.int64)
+    pairing, first = whole[0, :2].tolist()
+    seatings = len(plan.pairings[pairing].seatings)
+    block = Block(pairing, first, len(rows) // seatings)
+    due = np.divmod(np.arange(block.deals * seatings) + tally.done[pairing] * seatings, seatings)
+    if pairing < 0 or not np.array_equal(whole[:, 1:3].T, due):
+        raise ValueError
+    margins = np.rint(numbers[:, 4 + sides : -3] * (sides - 1)) / (sides - 1)  # thirds were cut
+    return Outcomes(block, whole[:, 3], whole[:, 4 : 4 + sides], margins, *whole[:, -3:].T)
 
 
 def _as_text(name: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
-
-def _as_csv(rows: Any) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()

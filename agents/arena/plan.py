@@ -3,67 +3,92 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.arena.blocks import LARGEST_BLOCK, Block, Seating
-from agents.arena.entrants import Entrant
-from agents.arena.sprt import Sprt
-from bezique_env import BeziqueError, Rules
-from bezique_env.core.layout import Array
+from agents.arena.blocks import LARGEST_BLOCK, Block, Seating, agent_seed, deal_block
+from agents.arena.entrants import MOST_ENTRANTS, Entrant
+from agents.arena.estimates import Sprt
+from agents.protocol.process import Limits
+from bezique_env import BeziqueError, GameArray, Rules
+from bezique_env.core.layout import NONE, Array
+from bezique_env.records import Record
 
 SMALLEST_BLOCK = 8
 MOST_PAIRINGS = 20_000
+
+Group = tuple[int, ...]
 
 
 class Pairing(NamedTuple):
     """The contestants that share a table, and every way of seating them."""
 
-    contestants: tuple[int, ...]
+    contestants: Group
     seatings: list[Seating]
     sides: Array  # [seatings, sides]: the contestant on each side
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(itertools.combinations(sorted(self.contestants), 2))
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A *contestant* is what gets ranked: an agent, or under cross-play a pair of partners."""
+    """A *contestant* is what gets ranked: an entrant, or under cross-play a pair of partners.
+
+    An extended tournament keeps the numbers of its earlier contestants and pairings, since a
+    pairing's number picks its shuffles.
+    """
 
     entrants: tuple[Entrant, ...]
-    field: int  # so many of the last entrants are a gauntlet's field
     rules: Rules
     episode: str
     deals: int
     seed: int
     cross_play: bool = False
+    same_deals: bool = False
+    sealed: bool = False
     sprt: Sprt | None = None
     records: bool = False
-    time_limit: float | None = None
+    limits: Limits = Limits(None, None)  # noqa: RUF009
+    earlier_contestants: tuple[Group, ...] = ()
+    earlier_pairings: tuple[Group, ...] = ()
 
     @cached_property
-    def contestants(self) -> list[tuple[int, int]]:
+    def contestants(self) -> list[Group]:
         """Each as two entrants: partners, or the same one twice."""
-        everybody = range(len(self.entrants))
-        teams = [(one, one) for one in everybody]
+        teams: list[Group] = [(number, number) for number in range(len(self.entrants))]
         if self.cross_play:
-            teams += itertools.combinations(everybody[: len(everybody) - self.field], 2)
-        return teams
+            mixing = [number for number, one in enumerate(self.entrants) if not one.in_field]
+            teams += itertools.combinations(mixing, 2)
+        if len(teams) > MOST_ENTRANTS:
+            raise BeziqueError(f"that makes {len(teams):,} pairs, and at most {MOST_ENTRANTS} play")
+        return list(dict.fromkeys([*self.earlier_contestants, *teams]))
 
     @cached_property
     def names(self) -> list[str]:
         name = [entrant.name for entrant in self.entrants]
         return [name[a] if a == b else f"{name[a]} + {name[b]}" for a, b in self.contestants]
 
-    @property
+    @cached_property
+    def field(self) -> list[int]:
+        """The contestants whom a gauntlet's challengers play."""
+        return [n for n, team in enumerate(self.contestants) if self.entrants[team[0]].in_field]
+
+    @cached_property
     def anchor(self) -> int | None:
-        return next((n for n, entrant in enumerate(self.entrants) if entrant.is_anchor), None)
+        anchors = ((n, n) for n, entrant in enumerate(self.entrants) if entrant.is_anchor)
+        return next(map(self.contestants.index, anchors), None)
 
     @cached_property
     def pairings(self) -> list[Pairing]:
-        groups = list(itertools.islice(self._groups(), MOST_PAIRINGS + 1))
+        met = {frozenset(group) for group in self.earlier_pairings}
+        new = (group for group in self._groups() if frozenset(group) not in met)
+        groups = [*self.earlier_pairings, *itertools.islice(new, MOST_PAIRINGS + 1)]
         if len(groups) > MOST_PAIRINGS:
             raise BeziqueError(
                 f"that makes over {MOST_PAIRINGS:,} pairings: enter fewer agents, "
@@ -71,42 +96,83 @@ class Plan:
             )
         return [self._seated(group) for group in groups]
 
-    def blocks(self) -> Iterator[Block]:
-        """Every block, in the order counted: all the pairings advance together."""
+    def blocks(self, done: Sequence[int]) -> Iterator[Block]:
+        """The blocks that are left once each pairing has had `done` shuffles. They go abreast."""
         for first, deals in block_spans(self.deals):
-            for pairing in range(len(self.pairings)):
-                yield Block(pairing, first, deals)
+            for pairing, had in enumerate(done):
+                if (start := max(first, had)) < first + deals:
+                    yield Block(pairing, start, first + deals - start)
+
+    def deal(self, block: Block) -> GameArray:
+        """A block's games, before their first move."""
+        seatings = len(self.pairings[block.pairing].seatings)
+        shuffles = self._shuffles(block)
+        return deal_block(self.rules, self.episode, self.seed, shuffles, seatings, "forfeit")
+
+    def seeds(self, block: Block, entrant: int, copy: int) -> tuple[int, int]:
+        """For one of an entrant's players: its own seed, and that of the global generators.
+
+        With the same deals a seed goes by the place at the table, so that challengers also share
+        the luck of their opponents' choices.
+        """
+        present = list(dict.fromkeys(self.pairings[block.pairing].seatings[0]))
+        users = [number for number in sorted(present) if self.entrants[number].is_users]
+        if self.same_deals:
+            places = present.index(entrant), len(present) + present.index(entrant)
+        else:
+            places = entrant, len(self.entrants) + [*users, entrant].index(entrant)
+        more, shuffles = (copy,) if copy else (), self._shuffles(block)
+        own, shared = (agent_seed(self.seed, shuffles, place, *more) for place in places)
+        return own, shared
+
+    def record(
+        self, pairing: int, deal: int, seating: int, moves: Iterable[int], forfeited: int
+    ) -> Record:
+        """One of the games, played again from its moves."""
+        shuffle = self._shuffles(Block(pairing, deal, 1))
+        game = deal_block(self.rules, self.episode, self.seed, shuffle, 1).game(0)
+        for action in moves:
+            if action != NONE:
+                game.play(action)
+        if forfeited != NONE:
+            game.forfeit(forfeited)
+        players = [self.entrants[one].name for one in self.pairings[pairing].seatings[seating]]
+        notes = {"pairing": pairing, "deal": deal, "seating": seating}
+        return Record.from_game(game, players=players, notes=notes)
 
     def to_dict(self) -> dict[str, Any]:
         """The settings that decide the results."""
-        sprt, split = self.sprt, len(self.entrants) - self.field
         return {
-            "format": "sprt" if sprt else "gauntlet" if self.field else "round_robin",
+            "format": "sprt" if self.sprt else "gauntlet" if self.field else "round_robin",
             "agents": [entrant.to_dict() for entrant in self.entrants],
-            "against": [entrant.name for entrant in self.entrants[split:]],
+            "against": [entrant.name for entrant in self.entrants if entrant.in_field],
             "rules": self.rules.to_dict(),
             "episode": self.episode,
             "deals": self.deals,
             "seed": self.seed,
             "cross_play": self.cross_play,
-            "sprt": sprt._asdict() if sprt else None,
+            "same_deals": self.same_deals,
+            "sealed": self.sealed,
+            "sprt": self.sprt._asdict() if self.sprt else None,
             "records": self.records,
         }
 
-    def _groups(self) -> Iterator[tuple[int, ...]]:
-        everybody = range(len(self.contestants))
-        if not self.field:
+    def _shuffles(self, block: Block) -> Block:
+        return block._replace(pairing=0) if self.same_deals else block
+
+    def _groups(self) -> Iterator[Group]:
+        everybody, field = range(len(self.contestants)), self.field
+        if not field:
             yield from itertools.combinations(everybody, min(self.rules.sides, len(everybody)))
             return
-        field = range(len(self.entrants) - self.field, len(self.entrants))
         for challenger in everybody:
             if challenger not in field:
                 for others in itertools.combinations(field, min(self.rules.sides - 1, len(field))):
                     yield (challenger, *others)
 
-    def _seated(self, group: Sequence[int]) -> Pairing:
+    def _seated(self, group: Group) -> Pairing:
         """Every seating that includes the whole group. With seats to spare, some play twice."""
-        by_seating: dict[Seating, tuple[int, ...]] = {}
+        by_seating: dict[Seating, Group] = {}
         for sides in itertools.product(group, repeat=self.rules.sides):
             if len(set(sides)) == len(group):
                 teams = [self.contestants[contestant] for contestant in sides]
@@ -114,7 +180,7 @@ class Plan:
                 for partners in itertools.product(*((team, team[::-1]) for team in teams)):
                     seats = (*(pair[0] for pair in partners), *(pair[1] for pair in partners))
                     by_seating[seats[: self.rules.players]] = sides
-        return Pairing(tuple(group), list(by_seating), np.array(list(by_seating.values())))
+        return Pairing(group, list(by_seating), np.array(list(by_seating.values())))
 
 
 def block_spans(deals: int) -> Iterator[tuple[int, int]]:
@@ -125,6 +191,11 @@ def block_spans(deals: int) -> Iterator[tuple[int, int]]:
     """
     first = 0
     while first < deals:
-        size = min(max((1 << first.bit_length()) // 16, SMALLEST_BLOCK), LARGEST_BLOCK)
+        size = block_size(first)
         yield first, min(size, deals - first)
         first += size
+
+
+def block_size(shuffle: int) -> int:
+    """The size of the block that holds a shuffle. It starts at a multiple of that."""
+    return min(max((1 << shuffle.bit_length()) // 16, SMALLEST_BLOCK), LARGEST_BLOCK)

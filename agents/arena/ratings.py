@@ -4,40 +4,36 @@ from __future__ import annotations
 
 import graphlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from agents.arena.estimates import Estimate
+from agents.arena.estimates import ELO, Estimate, Z, t_quantile, unseen_sweeps
 from bezique_env.core.layout import Array
 
-ELO = 400 / math.log(10)  # points of Elo in a unit of log odds
 RESAMPLES = 1000
-_AT_ONCE = 100  # resamples fitted together
+_CELLS_AT_ONCE = 1 << 21  # of the matrices of the resamples that are fitted together
 _LONGEST_STEP = 2.0  # in log odds; Newton's method overshoots on lopsided results
+_FEWEST_BATCHES = 8  # for which an interval is widened; with fewer, the drawn game rules
 
 
 class Meetings(NamedTuple):
-    """One pairing's results, in batches of shuffles that are independent of each other."""
+    """Each pair's results, in batches of shuffles that are independent of each other."""
 
     pairs: list[tuple[int, int]]
     won: Array  # [batches, pairs]: games in which the first of the pair finished ahead
-    games: Array  # [batches]
+    games: Array  # [batches, pairs]
+    sweep: Array  # [pairs]: the games of one shuffle
 
 
-def expected_score(elo: Array | float) -> Array:
-    return 1 / (1 + np.exp(-np.asarray(elo) / ELO))
-
-
-def ratings(
-    meetings: Sequence[Meetings], count: int, anchor: int | None, seed: int
-) -> list[Estimate]:
+def ratings(meetings: Meetings, count: int, anchor: int | None, seed: int) -> list[Estimate]:
     """A rating for each of `count` contestants. The anchor's is 0, or else the mean is.
 
     Each pair is credited with one drawn game, so that a clean sweep has a finite rating. The
     intervals are Rubin's Bayesian bootstrap, which reweights that game too: resampling a clean
-    sweep in the plain way would give an interval of no width.
+    sweep in the plain way would give an interval of no width. A batch has one weight in all the
+    pairs, since they may have played the same shuffles.
     """
 
     def centred(strengths: Array) -> Array:
@@ -45,11 +41,20 @@ def ratings(
         return (strengths - origin[:, None]) * ELO
 
     rng = np.random.default_rng(seed)
-    best = _fit(_wins(meetings, count, None), np.zeros((1, count)))
-    resampled = [_fit(_wins(meetings, count, rng), best) for _ in range(RESAMPLES // _AT_ONCE)]
-    low, high = np.quantile(centred(np.concatenate(resampled)), [0.025, 0.975], axis=0)
+    won, games = meetings.won.sum(axis=0)[None], meetings.games.sum(axis=0)[None]
+    best = _fit(_matrices(meetings, count, won + 0.5, games - won + 0.5), np.zeros((1, count)))
+    size = min(max(_CELLS_AT_ONCE // count**2, 1), RESAMPLES)
+    resampled = [
+        _fit(_matrices(meetings, count, *_reweighted(meetings, size, rng)), best)
+        for _ in range(math.ceil(RESAMPLES / size))
+    ]
+    mean = centred(best)[0]
+    bounds = np.quantile(centred(np.concatenate(resampled)), [0.025, 0.975], axis=0)
+    # A bootstrap of few batches is too narrow, by the factor that Student's t makes good.
+    batches = max(len(meetings.won), _FEWEST_BATCHES)
+    widening = t_quantile(batches - 1) / Z * math.sqrt((batches + 1) / (batches - 1))
     # Rounding hides the last digits, which vary with the BLAS.
-    rows = np.column_stack([centred(best)[0], low, high]).round(3) + 0.0
+    rows = np.column_stack([mean, *(mean + (bounds - mean) * widening)]).round(3) + 0.0
     return [Estimate(*row) for row in rows.tolist()]
 
 
@@ -65,21 +70,26 @@ def find_cycle(beats: Iterable[tuple[int, int]]) -> list[int]:
     return []
 
 
-def _wins(meetings: Sequence[Meetings], count: int, rng: np.random.Generator | None) -> Array:
-    """`[resample, a, b]`: how often a finished ahead of b. With no `rng`, as it really was."""
-    wins = np.zeros((_AT_ONCE if rng else 1, count, count))
-    met = np.zeros((count, count), np.bool_)
-    for pairs, won, games in meetings:
-        weights = np.ones((1, len(games)))
-        if rng:
-            weights = rng.standard_exponential((_AT_ONCE, len(games)))
-            weights /= weights.mean(axis=1, keepdims=True)
-        first, second = np.transpose(pairs)
-        wins[:, first, second] += weights @ won
-        wins[:, second, first] += weights @ (games[:, None] - won)
-        met[first, second] = met[second, first] = True
-    wins[:, met] += rng.gamma(0.5, size=(_AT_ONCE, met.sum())) if rng else 0.5
-    return wins
+def _reweighted(meetings: Meetings, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """`[resample, pair]`: the games that the first of each pair won, and that it lost."""
+    _, won, games, sweep = meetings
+    weights = rng.standard_exponential((size, len(won)))
+    weights /= weights.mean(axis=1, keepdims=True)
+    share = won.sum(axis=0) / games.sum(axis=0)
+    variance = ((won - share * games) ** 2).sum(axis=0)
+    unseen = np.sqrt(unseen_sweeps(share, variance, games.sum(axis=0), sweep))
+    wins, losses = weights @ won, weights @ (games - won)
+    swing = (unseen * rng.standard_normal(wins.shape)).clip(-wins / 2, losses / 2)
+    drawn = rng.gamma(0.5, size=(2, *wins.shape))
+    return wins + swing + drawn[0], losses - swing + drawn[1]
+
+
+def _matrices(meetings: Meetings, count: int, wins: Array, losses: Array) -> Array:
+    """`[resample, a, b]`: how often a finished ahead of b."""
+    matrices = np.zeros((len(wins), count, count))
+    first, second = np.transpose(meetings.pairs)
+    matrices[:, first, second], matrices[:, second, first] = wins, losses
+    return matrices
 
 
 def _fit(wins: Array, start: Array) -> Array:

@@ -1,144 +1,258 @@
-"""Asking agents for their moves, so that a fault costs the offender one game and no more."""
+"""Playing a plan's blocks, so that a fault costs the offender one game and no more."""
 
 from __future__ import annotations
 
+import os
+import re
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from agents.arena.blocks import Fault, are_legal
-from bezique_env import Agent, IllegalAction, Views, action_id
-from bezique_env.agent import ChoosingAgent
+from agents.arena.blocks import SOURCES, Block, Ledger, Outcomes, Played
+from agents.arena.plan import Plan
+from agents.arena.players import Player
+from agents.protocol.process import MOST_OUTPUT, Failure, Fault, Launcher, close_all, to_stderr
+from bezique_env import GameArray, IllegalAction, View, Views, action_id, turns
 from bezique_env.core.layout import NONE, Array
 from bezique_env.game.refusals import refusal
+from bezique_env.rules import MAX_PLAYERS
+from bezique_env.rules.actions import ACTION_COUNT
 
-# A call that concerns no single game has one of these in place of the game's row.
-WHOLE_BATCH, RESET = -1, -2
-_LONGEST_DETAIL = 300
-
-
-class Call(NamedTuple):
-    """A call to a user's agent that is under way, as the supervising process sees it."""
-
-    started: float  # by `time.monotonic`; 0 between calls
-    agent: int
-    row: int
-    step: int
-
-
-# Calls that killed or hung an earlier attempt at the block: (agent, row) -> step, cause.
-Fatal = Mapping[tuple[int, int], tuple[int, Fault]]
+_MOST_PROCESSES = 160  # a referee keeps so many; each holds five file handles
 
 
 class Referee:
-    """The agents of one block.
+    """Makes each entrant's players when they are first needed, and keeps them.
 
-    A hang or a crash cannot be caught from inside. So each call to a `watched` agent is first
-    posted on `board`, which the supervisor reads. It has the block played again with that call
-    listed in `fatal`; everything is seeded, so the other games go as they did before.
+    Args:
+        logs: A folder for the bots' output, which otherwise goes to standard error.
     """
 
-    def __init__(
-        self, agents: Mapping[int, Agent], watched: set[int], board: Array, fatal: Fatal
-    ) -> None:
-        self.agents, self.watched, self.board, self.fatal = agents, watched, board, fatal
+    def __init__(self, plan: Plan, launcher: Launcher, logs: Path | None = None) -> None:
+        self.plan, self.launcher, self.logs = plan, launcher, logs
+        # By entrant and copy, the latest used last. Only a sealed bot has several copies.
+        self._players: dict[tuple[int, int], Player] = {}
+        self._shown_up_to: dict[tuple[int, int], int] = {}  # the shuffles that each has seen
+
+    def play(self, block: Block) -> Played:
+        """Play every game of a block to its end."""
+        plan, table = self.plan, _Table(self.plan, block)
+        keys, seating = self._seating(block)
+        seats = [_Seat(self._player(key, block), key, table) for key in keys]
+        self._close_spare(keys)
+        games, seated = plan.deal(block), np.tile(seating, (block.deals, 1))
+        ledger, forfeited = Ledger(games), np.full(len(games), NONE)
+        told = [n for n, seat in enumerate(seats) if seat.entrant.runs == "program"]
+        for turn in turns(games, seats, seated):
+            table.moves.append(np.full(len(games), NONE, np.int8))
+            table.moves[-1][turn.rows] = turn.actions
+            forfeited[turn.rows[turn.illegal]] = turn.seats[turn.illegal]
+            ledger.add(turn)
+            if told and turn.done.any():
+                results = _results(games, turn.rows[turn.done], forfeited)
+                for number in told:
+                    seats[number].end(results, seated == number)
+
+        outcomes, moves = Outcomes.of(block, games, forfeited), np.stack(table.moves, axis=1)
+        sources = ledger.margins(outcomes).reshape(block.deals, len(seating), -1, len(SOURCES))
+        played = Played(outcomes, moves, sources.sum(axis=0), {}, {}, table.faults)
+        for (entrant, _), seat in zip(keys, seats, strict=True):
+            played.actions[entrant] = played.actions.get(entrant, 0) + seat.actions[1:]
+            played.seconds[entrant] = played.seconds.get(entrant, 0) + seat.seconds
+        if plan.records:
+            for row, its_moves in enumerate(moves.tolist()):
+                deal, order = divmod(row, len(seating))
+                place = block.pairing, block.first + deal, order
+                played.records.append(plan.record(*place, its_moves, int(forfeited[row])).to_line())
+        return played
+
+    def close(self, at_once: bool = False) -> None:
+        """End every bot's process; unless `at_once`, after a moment in which to finish."""
+        if not at_once:
+            close_all(filter(None, (player.process for player in self._players.values())))
+        while self._players:
+            self._players.popitem()[1].stop()
+
+    def _seating(self, block: Block) -> tuple[list[tuple[int, int]], Array]:
+        """The block's players, and `[seatings, seats]` indices into them."""
+        seatings = np.array(self.plan.pairings[block.pairing].seatings)
+        copies: Counter[int] = Counter()
+        places = []
+        for entrant in seatings.ravel().tolist():
+            places.append((entrant, copies[entrant]))
+            copies[entrant] += self.plan.sealed and self.plan.entrants[entrant].is_users
+        keys = sorted(set(places))
+        return keys, np.reshape([keys.index(place) for place in places], seatings.shape)
+
+    def _player(self, key: tuple[int, int], block: Block) -> Player:
+        plan, entrant = self.plan, self.plan.entrants[key[0]]
+        player = self._players.pop(key, None)
+        if player is None:
+            sink = partial(_log, self.logs, key[0], entrant.name) if self.logs else to_stderr
+            player = entrant.player(plan.rules, self.launcher, plan.limits, sink)
+        elif plan.sealed and plan.same_deals and block.first < self._shown_up_to[key]:
+            close_all(filter(None, [player.process]))  # it has met these shuffles at another table
+            player.stop()
+        self._players[key], self._shown_up_to[key] = player, block.first + block.deals
+        return player
+
+    def _close_spare(self, needed: list[tuple[int, int]]) -> None:
+        running = [key for key, player in self._players.items() if player.process]
+        for key in running[:-_MOST_PROCESSES]:
+            if key not in needed:
+                self._players[key].stop()
+
+
+class _Table:
+    """What the seats of one block share: the moves so far, and the faults."""
+
+    def __init__(self, plan: Plan, block: Block) -> None:
+        self.plan, self.block = plan, block
+        self.size = block.deals * len(plan.pairings[block.pairing].seatings)
+        self.moves: list[Array] = []  # for each turn, every game's
         self.faults: dict[int, Fault] = {}
-        self._out_of_block: dict[int, Fault] = {}
 
-    def reset(self, agent: int, seed: int) -> None:
-        if (agent, RESET) in self.fatal:
-            self._out_of_block[agent] = self.fatal[agent, RESET][1]
-            return
-        try:
-            with self._calling(agent, RESET, 0):
-                self.agents[agent].reset(seed)
-        except (Exception, SystemExit) as error:
-            self._out_of_block[agent] = _raised(error)
+    def past(self, rows: Array, seats: Array) -> Iterator[Views]:
+        """Turn by turn, the views that these seats of these games have been shown."""
+        games = self.plan.deal(self.block)
+        for moves in self.moves:
+            if (is_theirs := games.to_move[rows] == seats).any():
+                yield games.views(rows[is_theirs])
+            games.advance(rows, moves[rows])
 
-    def ask(self, agent: int, views: Views, step: int) -> Array:
-        """An action for each view, or NONE where the agent forfeits."""
-        actions = self._all_at_once(agent, views, step)
-        if actions is None:
-            return np.array([self._one(agent, view.as_batch(), step) for view in views])
+
+class _Seat:
+    """One player in one block, as `turns` wants it: every answer is legal, or is a forfeit.
+
+    A *game* here is one seat of one row. If the player's process is lost, a new one is shown each
+    game's earlier views before it is asked for a move in it, so that a bot keeps its memory.
+    """
+
+    def __init__(self, player: Player, key: tuple[int, int], table: _Table) -> None:
+        self.player, self.table, self.entrant = player, table, table.plan.entrants[key[0]]
+        self.actions, self.seconds = np.zeros(1 + ACTION_COUNT, np.int64), 0.0  # forfeits first
+        self._block_seeds = table.plan.seeds(table.block, *key)
+        self._rng = np.random.default_rng(self._block_seeds[0])
+        self._seeds = np.full(table.size * MAX_PLAYERS, NONE)  # by game
+        self._is_forgotten = np.zeros(len(self._seeds), np.bool_)
+        self._out: Fault | None = None  # why it cannot play any more of the block
+        self._reset()
+
+    def act(self, views: Views) -> Array:
+        """An action for each view, or NONE where the player forfeits."""
+        started, rows = time.perf_counter(), views.rows.copy()
+        legal = views.records["legal"].copy()
+        actions, faults = self._ask(views)
+        is_legal = (actions >= 0) & (actions < ACTION_COUNT) & (legal >> (actions & 63) & 1 == 1)
+        if faults or not is_legal.all():
+            for index in np.flatnonzero(~is_legal).tolist():
+                faults[index] = faults.get(index) or _illegal(views[index], int(actions[index]))
+            self.table.faults |= {int(rows[index]): fault for index, fault in faults.items()}
+            actions[list(faults)] = NONE
+        self.actions += np.bincount(actions + 1, minlength=len(self.actions))
+        self.seconds += time.perf_counter() - started
         return actions
 
-    def _all_at_once(self, agent: int, views: Views, step: int) -> Array | None:
-        """None if the views must be put one at a time, to learn which game is at fault."""
-        player = self.agents[agent]
-        if isinstance(player, ChoosingAgent) or agent in self._out_of_block:
-            return None
-        if self._is_fatal(agent, WHOLE_BATCH, step):
-            return None
+    def end(self, results: dict[int, dict[str, object]], is_its: Array) -> None:
+        """Tell the player how the games in these rows ended."""
+        its = ((row, seat) for row in results for seat in np.flatnonzero(is_its[row]).tolist())
+        self.player.end({row * MAX_PLAYERS + seat: results[row] for row, seat in its})
+
+    def _reset(self) -> None:
+        if not self.player.is_running:
+            self.entrant.check_files()
         try:
-            with self._calling(agent, WHOLE_BATCH, step):
-                actions = np.asarray(player.act(self._shown_to(agent, views)))
-        except (Exception, SystemExit):
-            return None
-        if actions.shape != (len(views),) or actions.dtype.kind not in "iu":
-            return None
-        legal = are_legal(views, actions)
-        for index in np.flatnonzero(~legal):
-            self.faults[int(views.rows[index])] = _illegal(views[index], actions[index])
-        return np.where(legal, actions.astype(np.int64), NONE)
+            self.player.reset(*self._block_seeds)
+        except Failure as failure:
+            self._out = failure.fault
 
-    def _one(self, agent: int, views: Views, step: int) -> int:
-        row = int(views.rows[0])
-        answer = self._answer(agent, views, row, step)
-        if isinstance(answer, Fault):
-            self.faults[row] = answer
-            return NONE
-        return answer
+    def _ask(self, views: Views) -> tuple[Array, dict[int, Fault]]:
+        """After a failure that shows no culprit, the views are put one at a time to find it."""
+        games = views.rows * MAX_PLAYERS + views.seats
+        if self.entrant.is_users and len(new := games[self._seeds[games] == NONE]):
+            self._seeds[new] = self._rng.integers(1 << 32, size=len(new))
+        actions, waiting = np.full(len(views), NONE), np.arange(len(views))
+        faults: dict[int, Fault] = {}
+        size, growth, unexplained = len(views), 1, None
+        while len(waiting):
+            if not self.player.is_running and not self._out:
+                self._is_forgotten[:] = True
+                self._reset()
+            if self._out:
+                return actions, dict.fromkeys(waiting.tolist(), self._out) | faults
+            asked, waiting = waiting[:size], waiting[size:]
+            is_done, is_reminded = np.zeros(len(asked), np.bool_), False
+            try:
+                self._remind(games[asked])
+                is_reminded = True
+                shown = self._shown(views, asked), games[asked], self._seeds[games[asked]]
+                for index, answer in self.player.answers(*shown):
+                    is_done[index] = True
+                    if isinstance(answer, Fault):
+                        faults[int(asked[index])] = answer
+                    else:
+                        actions[asked[index]] = answer
+                size *= growth
+            except Failure as failure:
+                left, fault = asked[~is_done], failure.fault
+                is_plain = len(left) == 1 or (self.player.in_order and is_reminded)
+                is_crash = not self.player.is_running and fault.cause != "timeout"
+                if is_plain:
+                    faults[int(left[0])], unexplained = fault, None
+                elif is_crash:
+                    unexplained = unexplained or {int(left[0]): fault}
+                # Doubling spares reminders one by one; but a hang found twice is waited for twice.
+                size, growth = 1, 2 if is_crash or self.player.in_order else 1
+                waiting = np.concatenate([left[is_plain:], waiting])
+        return actions, (unexplained or {}) | faults  # a crash that did not recur still costs
 
-    def _answer(self, agent: int, views: Views, row: int, step: int) -> int | Fault:
-        if agent in self._out_of_block:
-            return self._out_of_block[agent]
-        if self._is_fatal(agent, row, step):
-            return self.fatal[agent, row][1]
-        try:
-            with self._calling(agent, row, step):
-                actions = np.asarray(self.agents[agent].act(self._shown_to(agent, views)))
-        except IllegalAction as error:
-            return Fault("illegal", _one_line(str(error)))
-        except (Exception, SystemExit) as error:
-            return _raised(error)
-        if actions.shape != (1,) or actions.dtype.kind not in "iu":
-            return Fault("illegal", _one_line(f"act must give an id a view, not {actions!r}"))
-        return int(actions[0]) if are_legal(views, actions)[0] else _illegal(views[0], actions[0])
+    def _shown(self, views: Views, asked: Array) -> Views:
+        """A user's code gets a copy, since it may be asked about the same views again."""
+        is_exposed = self.entrant.is_users and self.entrant.runs == "here"
+        return views.select(asked) if is_exposed or len(asked) < len(views) else views
 
-    def _is_fatal(self, agent: int, row: int, step: int) -> bool:
-        return (agent, row) in self.fatal and step >= self.fatal[agent, row][0]
-
-    def _shown_to(self, agent: int, views: Views) -> Views:
-        """A user's code gets a copy, since its answer is judged by these views."""
-        return views.select(np.arange(len(views))) if agent in self.watched else views
-
-    @contextmanager
-    def _calling(self, agent: int, row: int, step: int) -> Iterator[None]:
-        if agent in self.watched:
-            self.board[1:] = agent, row, step
-            self.board[0] = time.monotonic()
-        try:
-            yield
-        except (Exception, SystemExit):  # anything else ends the process, with this call to blame
-            self.board[0] = 0
-            raise
-        self.board[0] = 0
+    def _remind(self, games: Array) -> None:
+        if len(forgotten := games[self._is_forgotten[games]]):
+            for views in self.table.past(*np.divmod(forgotten, MAX_PLAYERS)):
+                earlier = views.rows * MAX_PLAYERS + views.seats
+                list(self.player.answers(views, earlier, self._seeds[earlier]))
+            self._is_forgotten[forgotten] = False
 
 
-def _illegal(view: Any, action: Any) -> Fault:
+def _illegal(view: View, action: int) -> Fault:
     try:
         return Fault("illegal", refusal(view, action_id(action)))
     except IllegalAction as error:
         return Fault("illegal", str(error))
 
 
-def _raised(error: BaseException) -> Fault:
-    return Fault("raised", _one_line(f"{type(error).__name__}: {error}"))
+def _results(games: GameArray, rows: Array, forfeited: Array) -> dict[int, dict[str, object]]:
+    columns = (*games.results(), forfeited)
+    return {
+        row: {
+            "scores": scores,
+            "margins": margins,
+            "winner": None if winner == NONE else winner,
+            "forfeit_seat": None if seat == NONE else seat,
+        }
+        for row, scores, margins, winner, seat in zip(
+            rows.tolist(), *(column[rows].tolist() for column in columns), strict=True
+        )
+    }
 
 
-def _one_line(text: str) -> str:
-    line = " ".join(text.split())[:_LONGEST_DETAIL]
-    return "".join(letter if letter.isprintable() else "?" for letter in line)
+def log_name(number: int, name: str) -> str:
+    """The file for an entrant's output, whatever its name holds."""
+    words = "_".join(re.findall(r"[^\W_]+", name))[-48:]
+    return f"{number}_{words}.log"
+
+
+def _log(folder: Path, number: int, name: str, output: bytes) -> None:
+    folder.mkdir(exist_ok=True)
+    with open(folder / log_name(number, name), "ab") as file:
+        if os.fstat(file.fileno()).st_size < MOST_OUTPUT:
+            file.write(output)

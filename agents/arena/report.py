@@ -1,67 +1,182 @@
-"""`report.html`, and the replays that it links to."""
+"""`report.html`, its charts, and the replays that it links to.
+
+Everything is in the order of the standings. No pyplot: a user's figures are left alone.
+"""
 
 from __future__ import annotations
 
 import base64
+import contextlib
+import io
+import warnings
 from collections.abc import Iterator
+from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
-from agents.arena import plots, wording
+from agents.arena import result
+from agents.arena.blocks import SOURCES
 from agents.arena.folder import REPLAY_PREFIX, REPORT
-from agents.arena.runner import record_of
-from agents.arena.tally import Tally
+from agents.arena.result import Summary
+from agents.arena.tally import UNRECORDED, Tally
+from bezique_env import BeziqueError
 from bezique_env.render import replay_page
 
+LONGEST_REPLAY = 5_000  # moves: about twenty usual matches
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bezique",
+    "text.parse_math": False,  # a name may hold dollar signs
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+}
+_COLOURS = ("#1f5fa8", "#c2571a", "#2e7d4f", "#7a4fa3", "#a8841f", "#b03060", "#3a9ba8", "#555555")
+_AHEAD, _BEHIND = "31 95 168", "194 87 26"
+_LONGEST_LABEL = 32
 
-def pages(summary: dict[str, Any], tally: Tally) -> Iterator[tuple[str, str]]:
+
+def pages(summary: Summary, tally: Tally) -> Iterator[tuple[str, str]]:
     """Each page's file name and HTML."""
     plan, replays = tally.plan, []
-    for why, kept in tally.telling.items():
-        game, file = kept["game"], f"{REPLAY_PREFIX}{why.replace(' ', '_')}.html"
-        yield file, replay_page(record_of(plan, **game))
-        sides = plan.pairings[game["pairing"]].sides[game["seating"]]
-        scores = zip(sides, kept["scores"], strict=True)
-        line = ", ".join(f"{plan.names[side]} {score:,}" for side, score in scores)
-        replays.append({"why": why, "file": file, "scores": line, **game})
+    for why, kept in tally.notes.telling.items():
+        game, file = kept.game, None
+        if len(game.moves) <= LONGEST_REPLAY:
+            with contextlib.suppress(BeziqueError):  # then it is listed without a link
+                page = replay_page(plan.record(**asdict(game)))
+                yield (file := f"{REPLAY_PREFIX}{why.replace(' ', '_')}.html"), page
+        sides = zip(plan.pairings[game.pairing].sides[game.seating], kept.scores, strict=True)
+        scores = ", ".join(f"{plan.names[side]} {score:,}" for side, score in sides)
+        replays.append({"why": why, "file": file, "scores": scores, **asdict(game)})
 
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     source = files(__package__).joinpath("report.html.jinja").read_text("utf-8")
-    made = (name for agent in summary["agents"] for name in agent["combinations"])
+    rank = {row["name"]: place for place, row in enumerate(summary["standings"], 1)}
+    agents = sorted(summary["agents"], key=lambda agent: rank[agent["name"]])
+    made = {name for agent in agents for name in agent["combinations"]}
+    scored = {name for row in summary["matrix"] + summary["standings"] for name in row["sources"]}
     page = environment.from_string(source).render(
         summary=summary,
-        say=wording,
+        say=result,
+        rank=rank,
+        agents=agents,
+        field=[name for name in rank if name in summary["against"]],
+        challengers=[name for name in rank if name not in summary["against"]],
         cells={(cell["agent"], cell["opponent"]): cell for cell in summary["matrix"]},
-        shade=_shade,
-        combinations=list(dict.fromkeys(made)),
+        differences=_both_ways(summary["differences"]),
+        combinations=[name for name in SOURCES if name in made],
+        sources=[name for name in (*SOURCES, UNRECORDED) if name in scored],
         replays=replays,
-        **_charts(summary, plan.names),
+        shade=_shade,
+        tint=_tint,
+        charts=_charts(summary),
     )
     yield REPORT, page
 
 
-def _charts(summary: dict[str, Any], entered: list[str]) -> dict[str, str]:
-    """In the order entered, so that a run's checkpoints read as a learning curve."""
-    by_name = {row["name"]: row for row in summary["standings"]}
-    rows = [by_name[name] for name in entered]
-    seats = {seat: [row["by_seat"][seat]["points"] for row in rows] for seat in rows[0]["by_seat"]}
-    drawings = {
-        "elo_chart": plots.intervals(entered, {"Elo": [row["elo"] for row in rows]}, "Elo"),
-        "seat_chart": plots.intervals(entered, seats, "points a deal"),
-    }
-    return {
-        name: f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-        for name, svg in drawings.items()
-    }
+def _both_ways(differences: list[dict[str, Any]]) -> dict[tuple[str, str], dict[str, Any]]:
+    def negated(figure: dict[str, Any]) -> dict[str, Any]:
+        ends = {"mean": "mean", "low": "high", "high": "low"}
+        return {end: figure[other] and -figure[other] for end, other in ends.items()}
+
+    cells = {}
+    for row in differences:
+        cells[row["agent"], row["other"]] = row["points"]
+        cells[row["other"], row["agent"]] = negated(row["points"])
+    return cells
 
 
-def _shade(win_rate: dict[str, float]) -> str:
+def _shade(figure: dict[str, Any], even: float, strong: float) -> str:
     """Blue for a lead and orange for a deficit; none where the interval includes even."""
-    if win_rate["low"] <= 0.5 <= win_rate["high"]:
-        return "transparent"
-    colour = "31 95 168" if win_rate["mean"] > 0.5 else "194 87 26"
-    return f"rgb({colour} / {0.08 + 0.6 * abs(win_rate['mean'] - 0.5):.2f})"
+    is_clear = figure["low"] is not None and not figure["low"] <= even <= figure["high"]
+    return _tint(figure["mean"] - even, strong, 0.08) if is_clear else "transparent"
+
+
+def _tint(lead: float, strong: float, least: float = 0.0) -> str:
+    depth = least + 0.35 * min(abs(lead) / (strong or 1), 1)
+    return f"rgb({_AHEAD if lead > 0 else _BEHIND} / {depth:.2f})"
+
+
+def _charts(summary: Summary) -> dict[str, str]:
+    rows = summary["standings"]
+    names = [row["name"] for row in rows]
+    seats = {seat: [row["by_seat"][seat]["points"] for row in rows] for seat in rows[0]["by_seat"]}
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser supplies the fonts
+        figures = {
+            "elo": _intervals(names, {"Elo": [row["elo"] for row in rows]}, "Elo"),
+            "seats": _intervals(names, seats, "points a deal"),
+        }
+        if summary["learning_curves"]:
+            figures["learning"] = _learning_curves(summary)
+        return {name: _as_address(figure) for name, figure in figures.items()}
+
+
+def _intervals(names: list[str], series: dict[str, list[dict[str, Any]]], label: str) -> Figure:
+    """A row a name, with a dot and its 95% interval for each series."""
+    height = 1.1 + len(names) * (0.15 + 0.07 * len(series))
+    figure = Figure(figsize=(8.5, height), layout="constrained")
+    axes = figure.subplots()
+    axes.axvline(0, color="#999999", linewidth=0.8)
+    for number, (title, estimates) in enumerate(series.items()):
+        shift = 0.7 * ((number + 0.5) / len(series) - 0.5)
+        rows = [row + shift for row in range(len(names))]
+        low, mean, high = _columns(estimates)
+        axes.hlines(rows, low, high, color=_COLOURS[number])
+        axes.plot(mean, rows, "o", markersize=4, color=_COLOURS[number], label=title)
+    axes.set_yticks(range(len(names)), [_shortened(name) for name in names])
+    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="x", labeltop=len(names) > 20)
+    axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+    if len(series) > 1:
+        figure.legend(loc="outside upper right", ncols=len(series), frameon=False)
+    return figure
+
+
+def _learning_curves(summary: Summary) -> Figure:
+    """Each run's checkpoints by their steps, with 95% bands."""
+    by_name = {row["name"]: row for row in summary["standings"]}
+    curves = summary["learning_curves"]
+    figure = Figure(figsize=(8.5, 3.4 + 0.1 * len(curves)), layout="constrained")
+    panels = {"points": "points a deal", "elo": "Elo"}
+    for axes, (name, label) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        axes.axhline(0, color="#999999", linewidth=0.8)
+        lines = []
+        for number, curve in enumerate(curves):
+            steps = [one["steps"] for one in curve["checkpoints"]]
+            low, mean, high = _columns([by_name[one["name"]][name] for one in curve["checkpoints"]])
+            colour = _COLOURS[number % len(_COLOURS)]
+            axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
+            lines += axes.plot(steps, mean, "o-", markersize=3, color=colour)
+        axes.set(xlabel="steps of training", ylabel=label)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    runs = [_shortened(curve["run"]) for curve in curves]
+    figure.legend(lines, runs, loc="outside upper right", ncols=min(len(runs), 3), frameon=False)
+    return figure
+
+
+def _columns(estimates: list[dict[str, Any]]) -> Iterator[list[float]]:
+    for end in ("low", "mean", "high"):
+        yield [one["mean"] if one[end] is None else one[end] for one in estimates]
+
+
+def _as_address(figure: Figure) -> str:
+    drawing = io.BytesIO()
+    figure.savefig(drawing, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}"

@@ -1,22 +1,42 @@
-"""What `evaluate` returns."""
+"""What `evaluate` returns, and its figures in words and tables.
+
+The report uses the same words. In the terminal, names go in as `Text`, so that none is markup.
+"""
 
 from __future__ import annotations
 
 import io
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
-from agents.arena import terminal
 from agents.arena.estimates import Estimate
+from bezique_env import Rules
 from bezique_env.errors import BeziqueError, did_you_mean
+
+Summary = dict[str, Any]
+Figure = dict[str, Any]  # mean, low and high
+
+_MOST_PAIRS = 30  # more are left to the summary and the report
+_MOST_PARTNERS = 5
+_BAR = 24
+_FORMATS = {"round_robin": "Round robin", "gauntlet": "Gauntlet", "sprt": "Sequential test"}
+_CAUSES = {
+    "raised": "by raising an error",
+    "illegal": "by an illegal move",
+    "timeout": "on time",
+    "died": "by crashing",
+}
 
 
 class Result:
     """A tournament's figures. `summary` holds them all, as `summary.json` does."""
 
-    def __init__(self, summary: dict[str, Any]) -> None:
+    def __init__(self, summary: Summary) -> None:
         self.summary = summary
 
     @property
@@ -26,34 +46,223 @@ class Result:
 
     def points(self, agent: str, opponent: str | None = None) -> Estimate:
         """The lead a deal, over one opponent or in all games."""
-        return self._figure("points", agent, opponent)
+        return _estimate(self._row(agent, opponent)["points"])
 
     def win_rate(self, agent: str, opponent: str | None = None) -> Estimate:
         """How often it finished ahead of one opponent, or its share of the wins in all games."""
-        return self._figure("win_rate", agent, opponent)
+        return _estimate(self._row(agent, opponent)["win_rate"])
 
     def elo(self, agent: str) -> Estimate:
-        return self._figure("elo", agent, None)
+        """Its rating. `greedy`'s is 0 where that plays, and otherwise the mean is."""
+        return _estimate(self._row(agent, None)["elo"])
+
+    def sources(self, agent: str, opponent: str | None = None) -> dict[str, float]:
+        """The parts of `points(agent, opponent)`: `tricks`, `endgame`, `marriage` and so on."""
+        return dict(self._row(agent, opponent)["sources"])
+
+    def difference(self, agent: str, other: str) -> Estimate:
+        """Under `same_deals`: one challenger's points a deal less another's, paired by shuffle."""
+        self._check_names(agent, other)
+        for row in self.summary["differences"]:
+            if {row["agent"], row["other"]} == {agent, other}:
+                mean, low, high = found = _estimate(row["points"])
+                return found if row["agent"] == agent else Estimate(-mean, -high, -low)
+        raise BeziqueError("a paired difference needs same_deals, and two of the challengers")
 
     def __repr__(self) -> str:
         text = io.StringIO()
         # Jupyter's kernel sets FORCE_COLOR, and a repr should be plain text.
         console = Console(file=text, width=100, force_jupyter=False, force_terminal=False)
-        terminal.show(self.summary, console)
+        show(self.summary, console)
         return text.getvalue().rstrip()
 
-    def _figure(self, figure: str, agent: str, opponent: str | None) -> Estimate:
-        for name in (agent, opponent or agent):
+    def _check_names(self, *names: str) -> None:
+        for name in names:
             if name not in self.ranking:
                 raise BeziqueError(f"{name!r} did not play: {did_you_mean(name, self.ranking)}")
+
+    def _row(self, agent: str, opponent: str | None) -> dict[str, Any]:
+        self._check_names(agent, opponent or agent)
         if opponent is None:
-            rows = [row for row in self.summary["standings"] if row["name"] == agent]
-        else:
-            matrix = self.summary["matrix"]
-            rows = [row for row in matrix if (row["agent"], row["opponent"]) == (agent, opponent)]
-        if not rows:
-            raise BeziqueError(f"{agent} and {opponent} did not meet")
-        found = rows[0][figure]
-        if found["low"] is None:
-            return Estimate(found["mean"], -math.inf, math.inf)
-        return Estimate(**found)
+            return self.summary["standings"][self.ranking.index(agent)]
+        for row in self.summary["matrix"]:
+            if (row["agent"], row["opponent"]) == (agent, opponent):
+                return row
+        raise BeziqueError(f"{agent} and {opponent} did not meet")
+
+
+def _estimate(figure: Figure) -> Estimate:
+    if figure["low"] is None:
+        return Estimate(figure["mean"], -math.inf, math.inf)
+    return Estimate(**figure)
+
+
+def headline(summary: Summary) -> str:
+    deals = summary["sprt"]["deals"] if summary["sprt"] else summary["deals"]
+    played = "matches" if summary["episode"] == "match" else "games"
+    manner = ", the same for all" * summary["same_deals"] + ", sealed" * summary["sealed"]
+    return (
+        f"{_FORMATS[summary['format']]}, {Rules.from_dict(summary['rules']).name}: "
+        f"{deals:,} mirrored deal{'s' * (deals > 1)} a pairing{manner}, "
+        f"{summary['games']:,} {played}, seed {summary['seed']}"
+    )
+
+
+def legend(summary: Summary) -> str:
+    origin = f"{summary['anchor']} is" if summary["anchor"] else "the mean is"
+    return f"Intervals are 95%. In Elo, {origin} 0."
+
+
+def findings(summary: Summary) -> list[str]:
+    """The verdict of a sequential test, and every warning."""
+    lines = [_verdict(summary)] if summary["sprt"] else []
+    if cycle := summary["cycle"]:
+        chain = " beats ".join([*cycle, cycle[0]])
+        lines.append(f"Warning: the results are cyclic ({chain}), so read the matrix, not the Elo.")
+    lines += [f"Warning: {name} did not play: {why}" for name, why in summary["not_loaded"].items()]
+    for agent in summary["agents"]:
+        for cause, forfeits in agent["forfeits"].items():
+            games = f"{forfeits['games']:,} game{'s' * (forfeits['games'] > 1)}"
+            first = forfeits["first"]
+            lines.append(
+                f"Warning: {agent['name']} forfeited {games} {_CAUSES[cause]}, first in "
+                f"pairing {first['pairing']}, deal {first['deal']}: {first['detail']}"
+            )
+    return lines
+
+
+def _verdict(summary: Summary) -> str:
+    test, (a, b) = summary["sprt"], (agent["name"] for agent in summary["agents"])
+    said = {
+        "stronger": f"{a} is stronger than {b}",
+        "not stronger": f"{a} is not {test['elo']:g} Elo stronger than {b}",
+        "undecided": f"Undecided after {test['deals']:,} deals",
+    }[test["verdict"]]
+    return f"{said} (log-likelihood ratio {test['llr']:+.2f}, bounds ±{test['bound']:.2f})."
+
+
+def points(figure: Figure, scale: float = 1) -> str:
+    half = "?" if figure["low"] is None else f"{scale * (figure['high'] - figure['low']) / 2:.1f}"
+    return f"{scale * figure['mean']:+z.1f} ± {half}"
+
+
+def percent(figure: Figure) -> str:
+    return f"{figure['mean']:.1%} [{100 * figure['low']:.1f}, {100 * figure['high']:.1f}]"
+
+
+def elo(figure: Figure) -> str:
+    mean, low, high = (round(figure[name]) for name in ("mean", "low", "high"))
+    return "0" if figure["low"] == figure["high"] == 0 else f"{mean:+} [{low:+}, {high:+}]"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.1f} {unit}"
+
+
+class _Sheet(NamedTuple):
+    headers: list[str]
+    rows: list[list[str]]
+    names: int  # so many of the first columns are
+
+
+def show(summary: Summary, console: Console) -> None:
+    """Print the tables and the findings."""
+
+    def text(words: str, style: str = "") -> Text:
+        if not console.encoding.startswith("utf"):
+            plain = words.replace("±", "+-").replace("µ", "u").replace("█", "#")
+            words = plain.encode(console.encoding, "replace").decode(console.encoding)
+        return Text(words, style)
+
+    console.print(text(headline(summary), "bold"), soft_wrap=True)
+    for sheet in (_standings, _pairs, _differences, _partners, _learning_curves):
+        headers, rows, names = sheet(summary)
+        if rows:
+            table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+            for number, header in enumerate(headers):
+                is_name = number < names
+                justify: Any = "left" if is_name or not header else "right"
+                table.add_column(
+                    text(header), justify=justify, overflow="fold", no_wrap=not is_name
+                )
+            for row in rows:
+                table.add_row(*map(text, row))
+            console.print(table)
+    console.print(text(legend(summary), "dim"), soft_wrap=True)
+    for line in findings(summary):
+        console.print(
+            text(line, "yellow" if line.startswith("Warning") else "bold"), soft_wrap=True
+        )
+
+
+def _standings(summary: Summary) -> _Sheet:
+    seconds = {agent["name"]: agent["seconds_a_move"] for agent in summary["agents"]}
+    rows = [
+        [
+            row["name"],
+            elo(row["elo"]),
+            points(row["points"]),
+            percent(row["win_rate"]),
+            duration(seconds.get(row["name"])),
+        ]
+        for row in summary["standings"]
+    ]
+    return _Sheet(["agent", "Elo", "points a deal", "wins", "a move"], rows, 1)
+
+
+def _pairs(summary: Summary) -> _Sheet:
+    rank = {row["name"]: place for place, row in enumerate(summary["standings"])}
+    rows = [
+        [row["agent"], row["opponent"], points(row["points"]), percent(row["win_rate"])]
+        for row in summary["matrix"]
+        if rank[row["agent"]] < rank[row["opponent"]]
+    ]
+    is_news = len(rows) > 1 or len(summary["standings"][0]["by_seat"]) > 2
+    is_shown = is_news and len(rows) <= _MOST_PAIRS and not summary["learning_curves"]
+    headers = ["agent", "against", "points a deal", "finishes ahead"]
+    return _Sheet(headers, rows if is_shown else [], 2)
+
+
+def _differences(summary: Summary) -> _Sheet:
+    """All the pairs of challengers; of many, each one and the next."""
+    found, rank = summary["differences"], [row["name"] for row in summary["standings"]]
+    if len(found) > _MOST_PAIRS:
+        found = {row["agent"]: row for row in reversed(found)}.values()
+    rows = [
+        [row["agent"], row["other"], points(row["points"]), f"{points(row['win_rate'], 100)}%"]
+        for row in sorted(found, key=lambda row: rank.index(row["agent"]))
+    ]
+    return _Sheet(["agent", "less", "points a deal", "wins"], rows, 2)
+
+
+def _partners(summary: Summary) -> _Sheet:
+    found = summary["partners"]
+    names = [row["name"] for row in found] if len(found) <= _MOST_PARTNERS else []
+    rows = [
+        [
+            row["name"],
+            *(f"{row['with'][name]['mean']:+z.1f}" for name in names),
+            *(points(row[figure]) for figure in ("self_play", "cross_play", "gap")),
+        ]
+        for row in found
+    ]
+    return _Sheet(["with", *names, "self-play", "cross-play", "gap"], rows, 1)
+
+
+def _learning_curves(summary: Summary) -> _Sheet:
+    by_name = {row["name"]: row["points"] for row in summary["standings"]}
+    found = [
+        (curve["run"], one["steps"], by_name[one["name"]])
+        for curve in summary["learning_curves"]
+        for one in curve["checkpoints"]
+    ]
+    means = [figure["mean"] for *_, figure in found]
+    low, span = min(means, default=0), (max(means) - min(means) if means else 0) or 1
+    rows = [
+        [run, f"{steps:,}", points(one), "█" * (1 + round((one["mean"] - low) / span * _BAR))]
+        for run, steps, one in found
+    ]
+    return _Sheet(["run", "steps", "points a deal", ""], rows, 1)

@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import platform
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from agents.arena.estimates import Estimate, Sums, rate, ratio
+from agents.arena.blocks import DECLARATIONS
+from agents.arena.estimates import Estimate
+from agents.arena.plan import Plan
 from agents.arena.ratings import find_cycle, ratings
-from agents.arena.tally import AgentTally, Tally, key
-from bezique_env import ACTIONS, Rules, __version__
-from bezique_env.rules.actions import FIRST_COMBINATION, PASS
+from agents.arena.tally import Conduct, Tally
+from bezique_env import Rules, __version__
+from bezique_env.rules.actions import FIRST_COMBINATION
 
 SUMMARY_VERSION = 1  # covers games.csv too
-_Sums = dict[str, list[Sums]]  # each running sum, from every pairing that has it
+_MOST_COMPARED = 100  # more challengers than this are compared with the best one only
 
 
-def summarise(tally: Tally) -> dict[str, Any]:
+def summarise(tally: Tally, not_loaded: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """Every figure, as plain data. `not_loaded` gives the cause for each bot that was left out."""
     plan = tally.plan
-    sums: _Sums = defaultdict(list)
-    for pairing in tally.pairings:
-        for name, one in pairing.sums.items():
-            sums[name].append(one)
     elo = ratings(tally.meetings(), len(plan.names), plan.anchor, plan.seed)
     order = sorted(range(len(plan.names)), key=lambda number: -elo[number].mean)
-    matrix = _matrix(sums, order)
-    cycle = find_cycle(pair for pair, (_, ahead) in matrix.items() if ahead.low > 0.5)
+    matrix = _matrix(tally, order)
+    cycle = find_cycle(pair for pair, cell in matrix.items() if cell["win_rate"]["low"] > 0.5)
     settings = plan.to_dict()
-    for agent, conduct in zip(settings["agents"], tally.agents, strict=True):
+    for agent, conduct in zip(settings["agents"], tally.notes.agents, strict=True):
         agent |= _conduct(conduct)
     return {
         "version": SUMMARY_VERSION,
@@ -39,7 +41,8 @@ def summarise(tally: Tally) -> dict[str, Any]:
             **{package: version(package) for package in ("numpy", "numba")},
         },
         **settings,
-        "time_limit": plan.time_limit,
+        "not_loaded": dict(not_loaded or {}),
+        "time_limit": plan.limits.move,
         "sprt": _sprt(tally),
         "games": tally.games,
         "pairings": [[plan.names[one] for one in each.contestants] for each in plan.pairings],
@@ -47,71 +50,125 @@ def summarise(tally: Tally) -> dict[str, Any]:
         "standings": [
             {
                 "name": plan.names[number],
-                "games": int(sum(one.y for one in sums[key("wins", number)])),
+                "games": int(tally.totals(("wins", number)).y),
                 "elo": _plain(elo[number]),
-                **_results(sums, number),
+                **_results(tally, number),
                 "by_seat": {
-                    seat: _results(sums, number, position)
-                    for position, seat in enumerate(seat_names(plan.rules))
+                    seat: _results(tally, number, position)
+                    for position, seat in enumerate(_seat_names(plan.rules))
                 },
+                "sources": tally.sources(("points", number)),
             }
             for number in order
         ],
-        "matrix": [
-            {
-                "agent": plan.names[a],
-                "opponent": plan.names[b],
-                "points": _plain(lead),
-                "win_rate": _plain(ahead),
-            }
-            for (a, b), (lead, ahead) in matrix.items()
-        ],
+        "matrix": list(matrix.values()),
         "cycle": [plan.names[number] for number in cycle],
+        "differences": _differences(tally, order) if plan.same_deals else [],
+        "partners": _partners(tally, order) if plan.cross_play else [],
+        "learning_curves": _learning_curves(plan),
     }
 
 
-def seat_names(rules: Rules) -> list[str]:
+def _seat_names(rules: Rules) -> list[str]:
     """The sides in playing order at the first deal. Seat numbers mean nothing: lots are drawn."""
     return [*("leader", "second", "third")[: rules.sides - 1], "dealer"]
 
 
-def sprt_scores(tally: Tally) -> Sums:
-    return tally.pairings[0].sums.get(key("ahead", 0, 1), Sums())
-
-
-def _results(sums: _Sums, *place: int) -> dict[str, Any]:
+def _results(tally: Tally, *place: int) -> dict[str, Any]:
     return {
-        "points": _plain(ratio(*sums[key("points", *place)])),
-        "win_rate": _plain(rate(*sums[key("wins", *place)])),
+        "points": _plain(tally.estimate(("points", *place))),
+        "win_rate": _plain(tally.estimate(("wins", *place))),
     }
 
 
-def _matrix(sums: _Sums, order: list[int]) -> dict[tuple[int, int], tuple[Estimate, Estimate]]:
+def _matrix(tally: Tally, order: list[int]) -> dict[tuple[int, int], dict[str, Any]]:
     """For each ordered pair that met: the first's lead a deal, and how often it finished ahead."""
-    matrix = {}
-    for a in order:
-        for b in order:
-            pair = min(a, b), max(a, b)
-            if key("lead", *pair) in sums:
-                lead, ahead = ratio(*sums[key("lead", *pair)]), rate(*sums[key("ahead", *pair)])
-                matrix[a, b] = (lead, ahead) if a < b else (_from(0, lead), _from(1, ahead))
-    return matrix
+    cells, names = {}, tally.plan.names
+    for a, b in itertools.permutations(order, 2):
+        pair = min(a, b), max(a, b)
+        if tally.has(("lead", *pair)):
+            lead, ahead = tally.estimate(("lead", *pair)), tally.estimate(("ahead", *pair))
+            sources = tally.sources(("lead", *pair))
+            if a > b:
+                lead, ahead = _from(0, lead), _from(1, ahead)
+                sources = {name: -points for name, points in sources.items()}
+            cells[a, b] = {
+                "agent": names[a],
+                "opponent": names[b],
+                "points": _plain(lead),
+                "win_rate": _plain(ahead),
+                "sources": sources,
+            }
+    return cells
 
 
 def _from(whole: float, part: Estimate) -> Estimate:
     return Estimate(whole - part.mean, whole - part.high, whole - part.low)
 
 
-def _conduct(agent: AgentTally) -> dict[str, Any]:
+def _differences(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
+    """Each challenger's overall figures less each lower one's, on the same shuffles."""
+    plan = tally.plan
+    challengers = [number for number in order if number not in plan.field]
+    pairs = itertools.combinations(challengers, 2)
+    if len(challengers) > _MOST_COMPARED:
+        pairs = itertools.islice(pairs, len(challengers) - 1)  # type: ignore[assignment]
+    return [
+        {
+            "agent": plan.names[a],
+            "other": plan.names[b],
+            "points": _plain(tally.contrast("points", {a: 1, b: -1})),
+            "win_rate": _plain(tally.contrast("wins", {a: 1, b: -1})),
+        }
+        for a, b in pairs
+    ]
+
+
+def _partners(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
+    """The cross-play matrix, a row an agent: its pair's points with each partner, and its gap."""
+    plan = tally.plan
+    team = {frozenset(pair): number for number, pair in enumerate(plan.contestants)}
+    ranked = (plan.contestants[number] for number in order if number not in plan.field)
+    agents = [a for a, b in ranked if a == b]
+    rows = []
+    for agent in agents:
+        teams = {partner: team[frozenset((agent, partner))] for partner in agents}
+        mixed = {teams[one]: 1 / (len(agents) - 1) for one in agents if one != agent}
+        gap = {teams[agent]: 1} | {number: -weight for number, weight in mixed.items()}
+        points = {
+            plan.entrants[partner].name: _plain(tally.estimate(("points", number)))
+            for partner, number in teams.items()
+        }
+        name = plan.entrants[agent].name
+        if mixed:
+            cross, gaps = (_plain(tally.contrast("points", weights)) for weights in (mixed, gap))
+            figures = {"self_play": points[name], "cross_play": cross, "gap": gaps}
+            rows.append({"name": name, "with": points, **figures})
+    return rows
+
+
+def _learning_curves(plan: Plan) -> list[dict[str, Any]]:
+    runs: dict[str, list[tuple[int, str]]] = {}
+    for entrant in plan.entrants:
+        if entrant.checkpoint:
+            run, steps = entrant.checkpoint
+            runs.setdefault(run, []).append((steps, entrant.name))
+    return [
+        {"run": run, "checkpoints": [{"steps": steps, "name": name} for steps, name in sorted(its)]}
+        for run, its in runs.items()
+    ]
+
+
+def _conduct(agent: Conduct) -> dict[str, Any]:
     made: Counter[str] = Counter()
-    for action in range(FIRST_COMBINATION, PASS):
-        made[ACTIONS[action].partition(":")[0]] += int(agent.actions[action])
-    moves = int(agent.actions.sum())
+    for name, count in zip(DECLARATIONS, agent.actions[FIRST_COMBINATION:], strict=False):
+        made[name] += count
+    moves = sum(agent.actions)
     return {
         "moves": moves,
         "seconds_a_move": agent.seconds / moves if moves else None,
         "combinations": {name: count / agent.deals for name, count in made.items() if count},
-        "forfeits": agent.forfeits,
+        "forfeits": {cause: asdict(forfeits) for cause, forfeits in agent.forfeits.items()},
     }
 
 
@@ -119,13 +176,12 @@ def _sprt(tally: Tally) -> dict[str, Any] | None:
     test = tally.plan.sprt
     if test is None:
         return None
-    scores = sprt_scores(tally)
     return {
         **test._asdict(),
-        "deals": tally.shuffles,
-        "llr": test.log_likelihood_ratio(scores),
+        "deals": tally.done[0],
+        "llr": test.log_likelihood_ratio(tally.scores),
         "bound": test.bound,
-        "verdict": test.verdict(scores),
+        "verdict": test.verdict(tally.scores),
     }
 
 

@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import json
 import math
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from numbers import Real
 from typing import Any
 
-from agents.arena import pools, terminal
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from agents.arena import workers
 from agents.arena.blocks import MOST_DEALS, Played
-from agents.arena.entrants import enter, listed, with_checkpoints
-from agents.arena.folder import REPORT, SUMMARY, Folder
+from agents.arena.entrants import Registrar, entries_of, with_checkpoints
+from agents.arena.estimates import Sprt
+from agents.arena.folder import LOGS, REPORT, SUMMARY, Folder
 from agents.arena.plan import Plan
 from agents.arena.result import Result
-from agents.arena.sprt import Sprt
-from agents.arena.summary import sprt_scores, summarise
-from agents.arena.supervisor import pack
+from agents.arena.summary import summarise
 from agents.arena.tally import Tally
+from agents.protocol.process import Launcher, Limits
 from bezique_env.errors import BeziqueError, MissingExtra, one_of, require, whole_number
 from bezique_env.game.game import EPISODES
 from bezique_env.rules import RulesLike, as_rules
 
 DEALS, SPRT_DEALS = 1000, 100_000
 SPRT_ERROR = 0.05
-TIME_LIMIT = 10.0
+TIME_LIMIT, LOAD_LIMIT = 10.0, 30.0
 
 
 def evaluate(
@@ -41,105 +43,186 @@ def evaluate(
     against: Any = (),
     checkpoints: bool = False,
     cross_play: bool = False,
+    same_deals: bool = False,
+    sealed: bool = False,
     sprt: float | None = None,
     sprt_error: float = SPRT_ERROR,
     jobs: int = 1,
     ray: str | None = None,
     time_limit: float | None = TIME_LIMIT,
+    load_limit: float = LOAD_LIMIT,
     out: str | os.PathLike[str] | None = None,
     records: bool = False,
     resume: bool = False,
+    extend: bool = False,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Result:
-    """Play a tournament between names, paths, agents or bots' classes.
+    """Play a tournament on mirrored (duplicate) deals. See docs/tournaments.md.
 
-    Each pairing plays `deals` shuffles (1,000; for a sequential test, at most 100,000) in every
-    seating. The other arguments are the flags of `bezique evaluate`: see docs/tournaments.md.
+    Args:
+        agents: Specs as for `agents.load`, folders of bots, agents, or bots' classes. A dict, or
+            `NAME=SPEC`, gives them display names.
+        rules: A preset's name, a rules file or a `Rules`.
+        deals: Shuffles a pairing, each played in every seating: 1,000, or with `sprt` at most
+            100,000. A stored tournament keeps its own unless told.
+        seed: Fixes every shuffle and every agent's choices.
+        episode: `deal`, or `match` to play each game to the target.
+        against: A gauntlet's field. Neither group plays within itself.
+        checkpoints: Enter every checkpoint of each run folder.
+        cross_play: With partners, also enter each mixed pair.
+        same_deals: Give every pairing the same shuffles, and report paired differences.
+        sealed: Never show one shuffle twice to one process of a user's bot.
+        sprt: Stop once the first of two agents is shown stronger, or not this many Elo stronger.
+        sprt_error: The chance of either wrong verdict.
+        jobs: Processes to play in. The games do not depend on it.
+        ray: The address of a Ray cluster to play on instead, or `auto`.
+        time_limit: The seconds that a user's bot may take over a move. With None and one job, its
+            Python runs in this process.
+        load_limit: The seconds that it may take to load; at least `time_limit`.
+        out: A folder for the games, the summary and the report.
+        records: Also keep every game's moves there.
+        resume: Go on with the tournament in `out`, or start it.
+        extend: Add agents or deals to the tournament in `out`.
+        overwrite: Replace the tournament in `out`.
+        progress: Show a progress bar.
     """
-    rules = as_rules(rules)
-    episode = one_of("episode", episode, EPISODES)
-    if deals is None:
-        deals = DEALS if sprt is None else SPRT_DEALS
-    deals = whole_number("deals", deals, 1, MOST_DEALS)
-    seed = whole_number("seed", seed, 0, None)
-    jobs = whole_number("jobs", jobs, 1, None)
+    rules, episode = as_rules(rules), one_of("episode", episode, EPISODES)
+    if deals is not None:
+        deals = whole_number("deals", deals, 1, MOST_DEALS)
+    seed, jobs = whole_number("seed", seed, 0, None), whole_number("jobs", jobs, 1, None)
+    limits, load_limit = Limits(None, None), _between("load_limit", load_limit, 0, math.inf)
     if time_limit is not None:
         time_limit = _between("time_limit", time_limit, 0, math.inf)
+        limits = Limits(time_limit, max(load_limit, time_limit))
     test = None
     if sprt is not None:
         test = Sprt(_between("sprt", sprt, 0, 1000), _between("sprt_error", sprt_error, 0, 0.5))
-    if out is None and (records or resume or overwrite):
-        raise BeziqueError("records, resume and overwrite need a folder: pass --out")
-    if resume and overwrite:
-        raise BeziqueError("pass --resume or --overwrite, not both")
+    mode = "overwrite" if overwrite else "extend" if extend else "resume" if resume else None
+    if out is None and (records or mode):
+        raise BeziqueError("records, resume, extend and overwrite need a folder: pass --out")
+    if overwrite and (resume or extend):
+        raise BeziqueError(f"pass --{'resume' if resume else 'extend'} or --overwrite, not both")
     if cross_play and not rules.teams:
         raise BeziqueError(f"cross-play mixes partners, and {rules.name} has none")
     if ray is not None:
         require("ray", "ray")
+    entries = with_checkpoints(entries_of(agents)) if checkpoints else entries_of(agents)
+    entries += entries_of(against, in_field=True)
 
-    players, field = listed(agents), listed(against)
-    if checkpoints:
-        players = with_checkpoints(players)
-    if not players or len(players) + len(field) < 2:
-        raise BeziqueError("a tournament needs two agents or more, such as: heuristic greedy")
-    if test and (len(players) + len(field) != 2 or cross_play):
-        raise BeziqueError("a sequential test is between two agents, with no cross-play")
-    entrants = enter(players + field, rules)
-    plan = Plan(
-        entrants, len(field), rules, episode, deals, seed, cross_play, test, records, time_limit
-    )
-    folder = None if out is None else Folder(out, plan, resume=resume, overwrite=overwrite)
-    return _run(plan, folder, jobs, ray, progress)
-
-
-def _run(plan: Plan, folder: Folder | None, jobs: int, ray: str | None, progress: bool) -> Result:
-    tally = folder.tally if folder else Tally(plan)
     with contextlib.ExitStack() as stack:
-        games = stack.enter_context(contextlib.closing(_games(tally, jobs, ray, stack)))
-        if folder:
-            folder.open(stack)
-        with terminal.progress(tally, progress) as show:
-            while not _is_decided(tally) and (played := next(games, None)):
-                tally.add(played)
-                if folder:
-                    folder.append(played)
-                show()
-        games.close()
-        if folder:
-            folder.save()
-        result = Result(summarise(tally))
+        folder = None if out is None else Folder(out, mode, stack)
+        stored = folder and folder.state
+        if extend and not (resume or stored):
+            raise BeziqueError(f"{out} holds no tournament to extend")
+        deals = deals or (stored.settings.deals if stored else SPRT_DEALS if test else DEALS)
+        if len(entries) < 2 and not stored:
+            raise BeziqueError("a tournament needs two agents or more, such as: heuristic greedy")
+        if test and (len(entries) != 2 or cross_play):
+            raise BeziqueError("a sequential test is between two agents, with no cross-play")
+
+        launcher = stack.enter_context(contextlib.closing(Launcher()))
+        isolate = time_limit is not None or sealed or jobs > 1 or ray is not None
+        earlier = folder.earlier if folder else {}
+        entrants, left_out = Registrar(rules, launcher, limits, isolate, earlier).enter(entries)
+        roles = {entrant.in_field for entrant in entrants}
+        if not stored and (len(entrants) < 2 or roles != {False, entries[-1].in_field}):
+            causes = "".join(f"; {name} cannot play: {why}" for name, why in left_out.items())
+            raise BeziqueError(f"a tournament needs two agents or more{causes[:1000]}")
+        manner = {"cross_play": cross_play, "same_deals": same_deals, "sealed": sealed}
+        flags: Any = {name: bool(flag) for name, flag in (manner | {"records": records}).items()}
+        plan = Plan(tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags)
+        tally = folder.tally_for(plan) if folder else Tally(plan)
+
+        _play(tally, _blocks(tally, folder, launcher, jobs, ray, stack), folder, progress)
+        result = Result(summarise(tally, left_out))
         if folder:
             folder.write(SUMMARY, json.dumps(result.summary, indent=2) + "\n")
-            _write_report(folder, result)
+            _write_report(folder, result, tally)
     return result
 
 
-def _games(
-    tally: Tally, jobs: int, ray: str | None, stack: contextlib.ExitStack
+def _blocks(
+    tally: Tally,
+    folder: Folder | None,
+    launcher: Launcher,
+    jobs: int,
+    ray: str | None,
+    stack: contextlib.ExitStack,
 ) -> Generator[Played, None, None]:
-    """The blocks that are still to be counted. What can go wrong beforehand goes wrong here."""
-    plan = tally.plan
-    blocks = itertools.islice(plan.blocks(), tally.blocks, None)
+    """The blocks that are still to be played. What can go wrong beforehand goes wrong here."""
+    plan, logs = tally.plan, folder and folder.path.absolute() / LOGS
+    blocks = plan.blocks(list(tally.done))
     if ray is not None:
         from agents.arena import cluster
 
-        packed = pack(plan)
+        packed = workers.pack(plan, None)
         stack.enter_context(cluster.connected(ray))
-        return cluster.on_ray(packed, plan.time_limit, blocks)
-    is_watched = plan.time_limit is not None and any(one.is_users for one in plan.entrants)
-    if jobs == 1 and not is_watched:
-        return pools.in_this_process(plan, blocks)
-    jobs = min(jobs, os.cpu_count() or jobs)  # more would only cost memory and bots' time
-    return pools.in_processes(pack(plan), plan.time_limit, blocks, jobs)
+        return cluster.on_ray(packed, blocks)
+    if jobs > 1:
+        from joblib import cpu_count
+
+        jobs = min(jobs, cpu_count())  # more would only cost memory, and bots their time
+    if jobs == 1:
+        return workers.in_this_process(plan, launcher, logs, blocks)
+    return workers.in_workers(workers.pack(plan, logs), launcher, blocks, jobs)
 
 
-def _is_decided(tally: Tally) -> bool:
+def _play(
+    tally: Tally, blocks: Generator[Played, None, None], folder: Folder | None, progress: bool
+) -> None:
     test = tally.plan.sprt
-    return test is not None and test.verdict(sprt_scores(tally)) != "undecided"
+    if folder:
+        folder.open(tally)
+    with contextlib.closing(blocks), _progress(tally, progress) as show:
+        while not test or test.verdict(tally.scores) == "undecided":
+            if (played := next(blocks, None)) is None:
+                break
+            tally.add(played)
+            if folder:
+                folder.append(played)
+            show()
+    if folder:
+        folder.save()
 
 
-def _write_report(folder: Folder, result: Result) -> None:
+@contextlib.contextmanager
+def _progress(tally: Tally, wanted: bool) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each block. A log file gets a line every tenth of the way."""
+    if not wanted:
+        yield lambda: None
+        return
+    plan, console = tally.plan, Console(stderr=True, markup=False, highlight=False, emoji=False)
+    total, done = plan.deals * len(plan.pairings), sum(tally.done)
+    is_live = console.is_terminal or console.is_jupyter
+    columns = BarColumn(), MofNCompleteColumn(), "deals{task.description}", TimeRemainingColumn()
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task("", total=total, completed=done)
+    announced: set[tuple[str, str]] = set()
+    logged = done * 10 // total
+
+    def update() -> None:
+        nonlocal logged
+        note, done = "", tally.notes.counts[1]
+        if plan.sprt:
+            evidence = plan.sprt.log_likelihood_ratio(tally.scores)
+            note = f", evidence {evidence:+.2f} of ±{plan.sprt.bound:.2f}"
+        bar.update(task, completed=done, description=note)
+        if not is_live and done * 10 // total > logged:
+            logged = done * 10 // total
+            console.print(f"{done:,} of {total:,} deals{note}")
+        for entrant, agent in zip(plan.entrants, tally.notes.agents, strict=True):
+            for cause, forfeits in agent.forfeits.items():
+                if (entrant.name, cause) not in announced:
+                    announced.add((entrant.name, cause))
+                    line = f"{entrant.name} forfeits a game: {forfeits.first.detail}"
+                    console.print(line, soft_wrap=True)
+
+    with bar if is_live else contextlib.nullcontext():
+        yield update
+
+
+def _write_report(folder: Folder, result: Result, tally: Tally) -> None:
     try:
         require("reports", "jinja2", "matplotlib")
     except MissingExtra as error:
@@ -147,7 +230,7 @@ def _write_report(folder: Folder, result: Result) -> None:
         return
     from agents.arena.report import pages
 
-    for name, page in pages(result.summary, folder.tally):
+    for name, page in pages(result.summary, tally):
         folder.write(name, page)
 
 

@@ -12,8 +12,9 @@ from typing import Annotated, Literal
 import tyro
 from rich.console import Console
 
-from agents.arena import evaluate, terminal
-from agents.arena.tournament import SPRT_ERROR, TIME_LIMIT
+from agents.arena import evaluate
+from agents.arena.result import show
+from agents.arena.tournament import LOAD_LIMIT, SPRT_ERROR, TIME_LIMIT
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Options:
     """Run a tournament on mirrored deals, and print ratings with 95% intervals."""
 
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT")]
-    """Names, run folders, checkpoints or file.py:Class. A class runs with your rights."""
+    """Names, run folders, checkpoints, file.py:Class, folders of bots or exec:COMMAND. Put
+    NAME= before one to name it. A user's bot runs with your rights."""
     rules: str = "two_player"
     """A preset, preset:key=value or a rules file."""
     deals: int | None = None
@@ -36,6 +38,10 @@ class Options:
     """Enter every checkpoint of each run folder."""
     cross_play: bool = False
     """With partners, also enter each mixed pair."""
+    same_deals: bool = False
+    """Give every pairing the same shuffles, and report paired differences."""
+    sealed: bool = False
+    """Never show one shuffle twice to one process of a user's bot."""
     sprt: Annotated[float | None, tyro.conf.arg(metavar="ELO")] = None
     """Stop once the first agent is shown stronger than the second, or not this much stronger."""
     sprt_error: float = SPRT_ERROR
@@ -45,13 +51,17 @@ class Options:
     ray: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
     """Play on a running Ray cluster: HOST:PORT or auto."""
     time_limit: Annotated[float | None, tyro.conf.arg(metavar="SECONDS")] = TIME_LIMIT
-    """How long a user's class may take over a move, or None."""
+    """How long a user's bot may take over a move, or None."""
+    load_limit: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = LOAD_LIMIT
+    """How long it may take to load."""
     out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
     """A folder for games.csv, summary.json and report.html."""
     records: bool = False
     """Also keep every game's moves, in games.jsonl."""
     resume: bool = False
     """Go on with the tournament in --out."""
+    extend: bool = False
+    """Add agents or deals to the tournament in --out, playing only what is missing."""
     overwrite: bool = False
     """Replace the tournament in --out."""
     json: bool = False
@@ -83,7 +93,7 @@ def main(arguments: Sequence[str]) -> int:
     console = Console()
     if not console.is_terminal:
         console.width = 200  # a file has room for long names
-    terminal.show(result.summary, console)
+    show(result.summary, console)
     if options.out:
         print(f"Results are in {options.out}")
     return 0

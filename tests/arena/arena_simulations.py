@@ -1,124 +1,177 @@
 """Checks of the statistics against known truths. Run it for the figures in docs/tournaments.md."""
 
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
 import agents
-from agents.arena.blocks import Block
-from agents.arena.entrants import enter
-from agents.arena.estimates import Sums
+import bezique_env as bz
+from agents.arena.blocks import Block, Outcomes, deal_block
+from agents.arena.entrants import Registrar, entries_of
+from agents.arena.estimates import Sprt, expected_score
 from agents.arena.plan import Plan, block_spans
-from agents.arena.runner import Runner
+from agents.arena.referee import Referee
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
-from bezique_env.batch.game_array import GameArray
+from agents.bots.greedy import Greedy
+from agents.bots.heuristic import Heuristic
+from agents.protocol.process import Launcher, Limits
 from bezique_env.rules import as_rules
 
-PER_GAME = ("dealer", "scores", "margins", "winner", "deals", "forfeited", "moves")
+PER_GAME = [field.name for field in dataclasses.fields(Outcomes)][1:]
 
 
-def population(names, rules, shuffles, episode="deal"):
+class Edited(Heuristic):
+    """A small edit: about one move in `rarity` is greedy's."""
+
+    def __init__(self, rarity):
+        super().__init__()
+        self.rarity = rarity
+
+    def act(self, views):
+        is_edited = self.rng.integers(self.rarity, size=len(views)) == 0
+        return np.where(is_edited, Greedy().act(views), super().act(views))
+
+
+def plan_of(players, rules, deals, episode="deal", against=(), **settings):
+    rules, entries = as_rules(rules), entries_of(players) + entries_of(against, in_field=True)
+    entrants, _ = Registrar(rules, Launcher(), Limits(None, None), False, {}).enter(entries)
+    return Plan(tuple(entrants), rules, episode, deals, seed=0, **settings)
+
+
+def population(players, rules, shuffles, **settings):
     """Real games for each pairing. Their own figures are the truth for samples drawn from them."""
-    rules = as_rules(rules)
-    plan = Plan(enter(names, rules), 0, rules, episode, shuffles, seed=0)
-    runner = Runner(plan)
-    return plan, [runner.play(Block(number, 0, shuffles)) for number in range(len(plan.pairings))]
+    plan = plan_of(players, rules, shuffles, **settings)
+    referee = Referee(plan, Launcher())
+    return plan, [referee.play(Block(n, 0, shuffles)).outcomes for n in range(len(plan.pairings))]
 
 
 def figures(plan, blocks):
     tally = Tally(plan)
-    for played in blocks:
-        tally.add(played)
-    summary = summarise(tally)
-    found = {}
+    for ended in blocks:
+        tally.add_outcomes(ended)
+    summary, found = summarise(tally), {}
     for row in summary["standings"]:
         if row["name"] != summary["anchor"]:
             found["elo", row["name"]] = row["elo"]
-        for figure in ("points", "win_rate"):
+    for figure in ("points", "win_rate"):
+        for row in summary["standings"]:
             found[figure, row["name"]] = row[figure]
             for seat, results in row["by_seat"].items():
                 found[f"{figure} by seat", row["name"], seat] = results[figure]
-    for cell in summary["matrix"]:
-        for figure in ("points", "win_rate"):
+        for cell in summary["matrix"]:
             found[f"{figure} head to head", cell["agent"], cell["opponent"]] = cell[figure]
+        for cell in summary["differences"]:
+            mean, low, high = cell[figure].values()
+            found[f"{figure} paired", cell["agent"], cell["other"]] = cell[figure]
+            found[f"{figure} paired", cell["other"], cell["agent"]] = {
+                "mean": -mean,
+                "low": -high,
+                "high": -low,
+            }
+    for row in summary["partners"]:
+        found["cross-play gap", row["name"]] = row["gap"]
     return found
 
 
-def resampled(played, deals, rng):
-    seatings = len(played.winner) // played.block.deals
-    shuffles = rng.integers(played.block.deals, size=deals)
+def sampled(ended, shuffles):
+    seatings = len(ended.winner) // ended.block.deals
     rows = (shuffles[:, None] * seatings + np.arange(seatings)).ravel()
-    arrays = {name: getattr(played, name)[rows] for name in PER_GAME}
-    return dataclasses.replace(played, block=played.block._replace(deals=deals), **arrays)
+    block = ended.block._replace(deals=len(shuffles))
+    return Outcomes(block, *(getattr(ended, name)[rows] for name in PER_GAME))
 
 
 def coverage(plan, blocks, deals, trials):
     """For each kind of figure, the share of its intervals that hold the truth."""
     truth, rng, hits = figures(plan, blocks), np.random.default_rng(0), defaultdict(list)
     for trial in range(trials):
+        draws = rng.integers(plan.deals, size=(len(blocks), deals))
+        if plan.same_deals:
+            draws[:] = draws[0]
         small = dataclasses.replace(plan, deals=deals, seed=trial)
-        for name, found in figures(small, [resampled(one, deals, rng) for one in blocks]).items():
+        for name, found in figures(small, map(sampled, blocks, draws)).items():
             hits[name[0]].append(found["low"] <= truth[name]["mean"] <= found["high"])
     return {kind: float(np.mean(covered)) for kind, covered in hits.items()}
+
+
+def split_share(ended):
+    """The share of a two-player pairing's shuffles on which each agent won one game."""
+    return float(np.mean(ended.shares().reshape(-1, 2, 2)[:, [0, 1], [0, 1]].sum(axis=1) == 1))
 
 
 def sequential_trials(test, score, trials, split=0.6):
     """How often the test says "stronger", and its mean length, if A's true score is `score`.
 
-    `split` is the share of shuffles on which each side wins one game.
+    `split` is the share of shuffles on which each side wins one game, or as near as `score` allows.
     """
     rng, stronger, lengths = np.random.default_rng(0), 0, []
-    chances = [1 - score - split / 2, split, score - split / 2]
+    split = min(split, 2 - 2 * score)
+    chances = np.maximum([1 - score - split / 2, split, score - split / 2], 0)
     for _ in range(trials):
-        count = total = squares = 0
+        counts = Counter()
         for _, deals in block_spans(10**6):
-            _, halves, sweeps = rng.multinomial(deals, chances)
-            count, total = count + deals, total + halves / 2 + sweeps
-            squares += halves / 4 + sweeps
-            verdict = test.verdict(Sums(n=count, x=total, xx=squares))
-            if verdict != "undecided":
+            counts.update(
+                dict(zip((0, 0.5, 1), rng.multinomial(deals, chances).tolist(), strict=True))
+            )
+            if (verdict := test.verdict(counts)) != "undecided":
                 break
         stronger += verdict == "stronger"
-        lengths.append(count)
+        lengths.append(counts.total())
     return stronger / trials, float(np.mean(lengths))
 
 
 def variance_saved(names, rules, shuffles, draw):
     """How many independent games one mirrored game is worth: in points, and in wins."""
-    games = GameArray(rules, 2 * shuffles, seed=0, draw=draw)
-    games.restart()
-    games.copy_rows(np.arange(shuffles), shuffles + np.arange(shuffles))
-    players = [agents.load(name, seed=0) for name in names]
-    first_side = np.repeat([0, 1], shuffles)
-    while not games.over.all():
-        for number, player in enumerate(players):
-            rows = np.flatnonzero(~games.over & ((games.to_move % 2 != first_side) == number))
-            if len(rows):
-                games.advance(rows, player.act(games.views(rows)))
-    points = games.results().margins[games.all_rows, first_side].reshape(2, shuffles)
-    return [float(x.var() / 2 / x.mean(axis=0).var()) for x in (points, np.sign(points))]
+    games = deal_block(as_rules(rules), "deal", 0, Block(0, 0, shuffles), 2)
+    games.states["draw_by_seat"] = draw == "seat"
+    first_side = np.tile([0, 1], shuffles)
+    seating = (np.arange(games.rules.players) + first_side[:, None]) % 2
+    for _ in bz.turns(games, [agents.load(name, seed=0) for name in names], seating):
+        pass
+    points = games.results().margins[games.all_rows, first_side].reshape(shuffles, 2)
+    return [float(x.var() / 2 / x.mean(axis=1).var()) for x in (points, np.sign(points))]
+
+
+def _show(label, shares):
+    print(label, {kind: round(100 * share, 1) for kind, share in shares.items()}, flush=True)
+
+
+def ordinary_coverage():
+    bots = ["random", "greedy", "heuristic"]
+    edits = {"heuristic": "heuristic", "slight": Edited(30), "heavy": Edited(5)}
+    for label, players, rules, deals, settings in [
+        ("100 deals", bots, "two_player", 100, {}),
+        ("1,000 deals", bots, "two_player", 1000, {}),
+        ("200 matches", bots[1:], "two_player", 200, {"episode": "match"}),
+        ("three players", bots, "three_player", 200, {}),
+        ("same deals", edits, "two_player", 300, {"same_deals": True, "against": bots[:2]}),
+        ("cross-play", bots[1:], "partnership", 200, {"cross_play": True, "against": ["greedy"]}),
+    ]:
+        _show(label, coverage(*population(players, rules, 5000, **settings), deals, 1000))
+
+
+def near_equal_coverage():
+    for rarity in (3, 10, 40, 100, 400):
+        plan, blocks = population([Edited(rarity), "heuristic"], "two_player", 20_000)
+        for deals in (100, 1000):
+            label = f"{split_share(blocks[0]):.1%} split, {deals} deals"
+            _show(label, coverage(plan, blocks, deals, 1000))
+
+
+def sequential_errors():
+    for elo in (2, 5, 20, 100):
+        for split in (0.6, 0.9, 0.94, 0.99):
+            scores = 0.5, float(expected_score(elo))
+            if split <= 2 - 2 * scores[1] + 0.04 and (elo, split) != (2, 0.6):
+                found = [sequential_trials(Sprt(elo, 0.05), one, 2000, split) for one in scores]
+                print(f"--sprt {elo}, {split:.0%} split, equal and stronger:", found, flush=True)
 
 
 if __name__ == "__main__":
-    from agents.arena.ratings import expected_score
-    from agents.arena.sprt import Sprt
-
-    bots = ["random", "greedy", "heuristic"]
-    for rules, episode, sizes in [
-        ("two_player", "deal", (100, 1000)),
-        ("two_player", "match", (200,)),
-        ("three_player", "deal", (200,)),
-    ]:
-        names = bots if episode == "deal" else bots[1:]
-        plan, blocks = population(names, rules, 5000, episode)
-        for deals in sizes:
-            print(rules, episode, deals, coverage(plan, blocks, deals, 2000), flush=True)
-    for elo in (5, 20, 100):
-        for truth in (0, elo):
-            outcome = sequential_trials(Sprt(elo, 0.05), float(expected_score(truth)), 4000)
-            print(f"--sprt {elo}, true difference {truth}:", outcome, flush=True)
+    ordinary_coverage()
+    near_equal_coverage()
+    sequential_errors()
     for rules in ("two_player", "partnership", "four_pack", "rubicon"):
         for draw in ("order", "seat"):
             print(rules, draw, variance_saved(["heuristic", "greedy"], rules, 20_000, draw))

@@ -1,4 +1,5 @@
 import pytest
+from ray_cluster import ray_address  # noqa: F401
 
 from agents.arena import tournament
 
@@ -6,4 +7,4 @@ from agents.arena import tournament
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing the report takes longer than most of these tournaments."""
-    monkeypatch.setattr(tournament, "_write_report", lambda folder, result: None)
+    monkeypatch.setattr(tournament, "_write_report", lambda *arguments: None)

@@ -8,17 +8,17 @@ import socket
 import pytest
 from arena_bots import Raises
 from arena_helpers import bot, rows_of
+from arena_simulations import plan_of
 
 import bezique_env as bz
 from agents.arena import evaluate
 from agents.arena.blocks import Block
-from agents.arena.entrants import enter
-from agents.arena.plan import Plan
+from agents.arena.referee import Referee
 from agents.arena.result import Result
-from agents.arena.runner import Runner
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.cli import main
+from agents.protocol.process import Launcher
 from bezique_env import errors
 from bezique_env.agent import ChoosingAgent
 
@@ -54,10 +54,18 @@ def test_json_is_the_summary_alone_even_if_a_bot_prints(limit, capfd):
         ("greedy random --cross-play", "has none"),
         ("greedy random --checkpoints", "run folder"),
         ("greedy random --resume", "--out"),
+        ("greedy random --extend", "--out"),
+        ("greedy random --extend --out nowhere", "no tournament to extend"),
+        ("greedy random --load-limit 0", "load_limit must be"),
+        ("greedy random --deals 10000000000", "deals must be"),
+        ("greedy " * 501, "at most 500 agents"),
+        ("greedy exec:", "needs a command"),
+        ("greedy exec:no-such-program", "was not found"),
         ("greedy random --sprt 0", "sprt must be"),
         ("greedy random --sprt 10 --sprt-error 0.5", "sprt_error must be"),
         ("greedy random heuristic --sprt 10", "between two agents"),
     ],
+    ids=lambda text: text[:50],
 )
 def test_a_mistake_gets_one_line(arguments, message, capsys):
     assert main(["evaluate", *arguments.split()]) == 2
@@ -77,14 +85,13 @@ def test_a_wrong_ray_address_is_refused_at_once(tmp_path):
 
 
 def test_cyclic_results_get_a_warning():
-    rules = bz.Rules.preset("mini")
-    plan = Plan(enter(["random"] * 3, rules), 0, rules, "deal", 100, seed=0)
+    plan = plan_of(["random"] * 3, "mini", 100)
     fair, cyclic = Tally(plan), Tally(plan)
     for number, winner in enumerate([0, 2, 1]):  # of the pairings 0-1, 0-2 and 1-2
-        played = Runner(plan).play(Block(number, 0, 100))
-        fair.add(played)
+        played = Referee(plan, Launcher()).play(Block(number, 0, 100)).outcomes
+        fair.add_outcomes(played)
         played.winner[:] = (plan.pairings[number].sides == winner).argmax(axis=1).tolist() * 100
-        cyclic.add(played)
+        cyclic.add_outcomes(played)
     assert "random beats random#2" in repr(Result(summarise(cyclic)))
     assert "cyclic" not in repr(Result(summarise(fair)))
 

@@ -3,21 +3,22 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import cloudpickle
+import psutil
 import pytest
 from arena_helpers import bot, games_of, rows_of, wait_until
+from arena_simulations import plan_of
 
-from agents.arena import evaluate
-from agents.arena.entrants import enter
-from agents.arena.plan import Plan
-from agents.arena.pools import in_this_process, started_ahead
+from agents.arena import evaluate, workers
 from agents.arena.tally import BATCHES, Tally
-from bezique_env import BeziqueError, Rules
+from agents.arena.workers import in_this_process, started_ahead
+from agents.protocol.process import Launcher
+from bezique_env import BeziqueError
 
 pytestmark = pytest.mark.usefixtures("no_report")
 ROOT = Path(__file__).parents[2]
@@ -34,14 +35,20 @@ def figures(result):
 
 def test_jobs_do_not_change_a_game_and_the_seed_does(tmp_path):
     players = ["random", "heuristic", bot("Noisy")]
-    one = evaluate(players, "mini", 40, seed=1, jobs=1, out=tmp_path / "one")
-    two = evaluate(players, "mini", 40, seed=1, jobs=2, out=tmp_path / "two")
+    one = evaluate(players, "mini", 24, seed=1, jobs=1, out=tmp_path / "one")
+    two = evaluate(players, "mini", 24, seed=1, jobs=2, out=tmp_path / "two")
     assert games_of(tmp_path / "one") == games_of(tmp_path / "two")
     assert figures(one) == figures(two)
     for seed in (1, 2):  # with no class of a user's, one job is this process
-        evaluate(players[:2], "mini", 40, seed=seed, out=tmp_path / str(seed))
+        evaluate(players[:2], "mini", 24, seed=seed, out=tmp_path / str(seed))
     first_pairing = [row for row in rows_of(tmp_path / "two") if row["pairing"] == "0"]
     assert rows_of(tmp_path / "1") == first_pairing != rows_of(tmp_path / "2")
+
+
+def test_jobs_keep_to_the_processors_that_are_allowed(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0}, raising=False)
+    monkeypatch.setattr(workers, "in_workers", lambda *arguments: pytest.fail("two jobs"))
+    assert evaluate(["greedy", "random"], "mini", 2, jobs=64).summary["games"] == 4
 
 
 def test_a_killed_tournament_resumes_with_every_game_once(tmp_path, monkeypatch):
@@ -110,44 +117,20 @@ def test_the_stored_sample_still_opens(tmp_path):
 
 
 def test_what_is_kept_does_not_grow_with_the_games():
-    def numbers_kept(deals):
-        rules = Rules.preset("mini")
-        plan = Plan(enter(["random", "greedy"], rules), 0, rules, "deal", deals, seed=0)
+    def bytes_kept(deals):
+        plan = plan_of(["random", "greedy"], "mini", deals)
         tally = Tally(plan)
-        for played in in_this_process(plan, plan.blocks()):
+        for played in in_this_process(plan, Launcher(), None, plan.blocks([0])):
             tally.add(played)
-        return json.dumps(tally.to_dict()).count(",")
+        return len(cloudpickle.dumps(tally))
 
-    assert numbers_kept(40 * BATCHES) == pytest.approx(numbers_kept(BATCHES), abs=20)
+    assert bytes_kept(20 * BATCHES) == pytest.approx(bytes_kept(BATCHES), abs=500)
     tasks = iter(range(100))
     assert next(started_ahead(tasks, lambda: 8)) == 0
     assert next(tasks) == 8
 
 
-@pytest.fixture
-def ray_address(monkeypatch, tmp_path):
-    """A real one-node cluster that stays on loopback."""
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # no search for this host's IP
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    ray = pytest.importorskip("ray")
-    from ray._private import node, ray_constants
-    from ray.cluster_utils import Cluster
-
-    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)  # if it was imported earlier
-    # Even with the dashboard and reporting off, that process would ask cloud metadata servers.
-    monkeypatch.setattr(node.Node, "start_api_server", lambda *args, **options: None)
-    head = {
-        "num_cpus": 2,
-        "num_gpus": 0,
-        "include_dashboard": False,
-        "node_ip_address": "127.0.0.1",
-    }
-    cluster = Cluster(initialize_head=True, head_node_args=head)
-    yield cluster.address
-    ray.shutdown()
-    cluster.shutdown()
-
-
+@pytest.mark.slow
 def test_ray_gives_the_same_games_though_a_worker_is_killed(ray_address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     evaluate(**STALLING, time_limit=None, out="local")
@@ -156,13 +139,17 @@ def test_ray_gives_the_same_games_though_a_worker_is_killed(ray_address, tmp_pat
 
     def kill_the_stalled_worker():
         wait_until(Path("pids").exists)
-        ray_worker = int(Path("pids").read_text().split()[1])
-        assert ray_worker != os.getpid()
-        killed.append(ray_worker)
-        os.kill(ray_worker, signal.SIGKILL)
+        bot = psutil.Process(int(Path("pids").read_text().split()[0]))
+        killed.append(next(one for one in bot.parents() if one.cmdline()[0].startswith("ray::")))
+        killed[0].kill()
+        bot.wait(60)
         Path("stall").unlink()
 
     threading.Thread(target=kill_the_stalled_worker, daemon=True).start()
     evaluate(**STALLING, time_limit=600, ray=ray_address, out="ray")
     assert killed
     assert games_of(Path("ray")) == games_of(Path("local"))
+
+    monkeypatch.setattr("agents.arena.cluster.release_digest", lambda: "that of another release")
+    with pytest.raises(BeziqueError, match="has another release"):
+        evaluate(["greedy", "random"], "mini", 4, ray=ray_address)
