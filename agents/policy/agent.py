@@ -63,16 +63,22 @@ class Policy(bz.Agent):
         trained = self.trained_on
         if trained is None or rules == trained or rules in self._accepted:
             return
-        if self.encoding is not None:
-            layout = bz.encoding(self.encoding, trained)
-            if bz.encoding(self.encoding, rules).size != layout.size:
-                same_table = rules.players == trained.players
-                whose = trained.name if same_table else f"{trained.players} players"
-                raise bz.BeziqueError(
-                    f"{self.name} cannot play {rules.name}: it reads the {layout.name} of {whose}"
-                )
+        self.check_encoding(rules)
         self._accepted |= {rules}
         warnings.warn(f"{self.name} was trained on {trained.name}, not {rules.name}", stacklevel=2)
+
+    def check_encoding(self, rules: bz.Rules) -> None:
+        """Refuse rules under which the observations have another size than in training."""
+        if self.encoding is None or (trained := self.trained_on) is None:
+            return
+        layout = bz.encoding(self.encoding, trained)
+        if bz.encoding(self.encoding, rules).size != layout.size:
+            whose = (
+                trained.name if rules.players == trained.players else f"{trained.players} players"
+            )
+            raise bz.BeziqueError(
+                f"{self.name} cannot play {rules.name}: it reads the {layout.name} of {whose}"
+            )
 
     def act(self, views: bz.Views) -> Array:
         logits = self._choice_logits(views)
@@ -172,11 +178,3 @@ def _scaled(logits: Array, temperature: float) -> Array:
 def _softmax(shifted: Array) -> Array:
     weights = np.exp(shifted)
     return weights / weights.sum(axis=1, keepdims=True)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "load_policy":
-        from agents.policy.trained import load_policy
-
-        return load_policy
-    raise AttributeError(name)

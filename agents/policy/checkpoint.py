@@ -3,46 +3,94 @@
 The description is in the weights' own header too, so that file still opens on its own.
 """
 
-import json
-from dataclasses import dataclass, field
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import bezique_env as bz
-from agents.policy.tensor_files import (
-    CheckpointError,
-    check_format,
-    read_tensors,
-    write_json,
-    write_tensors,
-)
+from agents.policy.tensor_files import CheckpointError, read_header, read_tensors, write_tensors
 from bezique_env.core.layout import Array
-from bezique_env.files import read_text
+from bezique_env.files import validated, write_json
 
-FORMAT, VERSION = "bezique-policy", 1
+FORMAT, VERSION = "bezique-policy", 2
 LATEST = "policy.safetensors"
 
 
 @dataclass(frozen=True)
+class StoredEncoding:
+    """What a checkpoint says of its encoding. A user's function is only named, never kept."""
+
+    name: str
+    version: int
+    size: int | None = None  # which version 1 of the format left out
+    built_in: bool = True
+
+    @classmethod
+    def of(cls, layout: bz.Encoding) -> "StoredEncoding":
+        return cls(layout.name, layout.version, layout.size, layout.built_in)
+
+
+@dataclass(frozen=True)
 class Description:
+    """All that a checkpoint holds beside its weights."""
+
     rules: bz.Rules
-    network: str  # "scorer", "mlp", or a user's `file.py:Class`
-    encoding: str
+    network: str  # "scorer", "mlp", a user's `file.py:Class`, or the label of an object
+    encoding: StoredEncoding
     reward: str
     value_scale: float  # the reward that a value output of 1 stands for
+    network_args: dict[str, Any] = field(default_factory=dict)  # of a user's class
     training: dict[str, Any] = field(default_factory=dict)  # how it was made, for the reader
 
 
-def save(path: Path, weights: dict[str, Array], description: Description) -> None:
-    layout = bz.encoding(description.encoding, description.rules)
+@dataclass(frozen=True)
+class _Header:
+    rules: dict[str, Any]
+    network: str
+    encoding: StoredEncoding
+    reward: str
+    value_scale: float
+    network_args: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
+
+
+def label(value: Any) -> Any:
+    """A value as JSON can hold it. A class, a function or another object becomes `<its name>`."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {str(key): label(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [label(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, partial):
+        return label(value.func)
+    name = value.name if isinstance(value, bz.Agent | bz.Encoding) else None
+    return f"<{name or getattr(value, '__name__', type(value).__name__)}>"
+
+
+def holds_label(stored: Any) -> bool:
+    """Whether some of what `label` gave stands for an object."""
+    if isinstance(stored, dict | list | tuple):
+        return any(map(holds_label, stored.values() if isinstance(stored, dict) else stored))
+    return isinstance(stored, str) and stored.startswith("<") and stored.endswith(">")
+
+
+def save(path: Path, weights: Mapping[str, Array], description: Description) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION,
         **vars(description),
         "rules": description.rules.to_dict(),
-        "encoding": {"name": layout.name, "version": layout.version},
+        "encoding": asdict(description.encoding),
     }
     write_tensors(path, weights, header)
     write_json(path.with_suffix(".json"), header)
@@ -61,32 +109,23 @@ def read(path: Path) -> tuple[dict[str, Array], Description]:
     weights, header = read_tensors(path, FORMAT, VERSION)
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise CheckpointError(f"{path} is damaged: some weights are not finite")
-    source = path.with_suffix(".json") if path.with_suffix(".json").is_file() else path
+    if path.with_suffix(".json").is_file():
+        path = path.with_suffix(".json")
+        header = read_header(path, FORMAT, VERSION)
+    stored = validated(f"{path} is damaged", header, _Header, CheckpointError)
     try:
-        if source != path:
-            header = json.loads(read_text(source))
-            check_format(source, header, FORMAT, VERSION)
-        return weights, _described(source, header)
-    except CheckpointError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise CheckpointError(f"{source} is damaged: {cause}") from None
-
-
-def _described(source: Path, header: dict[str, Any]) -> Description:
-    rules = bz.Rules.from_dict(header["rules"])
-    layout = bz.encoding(header["encoding"]["name"], rules)
-    if header["encoding"]["version"] != layout.version:
-        raise CheckpointError(
-            f"{source} needs version {header['encoding']['version']} of the {layout.name} "
-            f"encoding, and this release has version {layout.version}"
-        )
-    return Description(
-        rules,
-        str(header["network"]),
-        layout.name,
-        str(header["reward"]),
-        float(header["value_scale"]),
-        dict(header.get("training", {})),
-    )
+        rules = bz.Rules.from_dict(stored.rules)
+    except bz.RulesError as error:
+        raise CheckpointError(f"{path} is damaged: {error}") from None
+    encoding = stored.encoding
+    if encoding.built_in:
+        try:
+            layout = bz.encoding(encoding.name, rules, encoding.version)
+        except bz.BeziqueError as error:
+            raise CheckpointError(
+                f"{path} needs version {encoding.version} of the {encoding.name} encoding: {error}"
+            ) from None
+        if (stored.network, layout.name) == ("scorer", "features"):
+            layout = bz.encoding("compact", rules)  # the part of it that a scorer has always read
+        encoding = StoredEncoding.of(layout)
+    return weights, Description(**{**vars(stored), "rules": rules, "encoding": encoding})

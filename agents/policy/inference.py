@@ -1,67 +1,69 @@
-"""The built-in networks in NumPy, so that playing needs no torch. Tests hold the two equal."""
+"""The built-in networks without torch, so that playing needs none. Tests hold the two equal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bezique_env import Views
-from bezique_env.core.layout import NONE, Array
-from bezique_env.rules.actions import ACTION_COUNT
-
-Forward = Callable[..., tuple[Array, Array]]  # inputs -> logits [views, slots], values [views]
-_ACTION_IDS = np.arange(ACTION_COUNT, dtype=np.int8)
+from agents.policy.scorer_kernels import Passes
+from agents.policy.sparse import LANES
+from bezique_env.core.layout import Array
 
 
-class Observed(NamedTuple):
-    inputs: tuple[Array, ...]
-    actions: Array  # [views, slots]: the action of each logit; NONE where it is not legal
+class NumpyScorer:
+    """From `compact` observations to logits and values."""
+
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        weights = _widened(weights)
+        self._passes = Passes(weights)
+        self._value = weights["value.weight"][0], weights["value.bias"][0]
+
+    def __call__(self, observations: Array) -> tuple[Array, Array]:
+        logits, seen = self._passes.forward(np.require(observations, np.float32, ("C", "W")))
+        return logits, np.einsum("vw,w->v", seen.context, self._value[0]) + self._value[1]
 
 
-def observe(views: Views, network: str, encoding: str) -> Observed:
-    if network == "scorer":
-        rows, table, actions = views.legal_features()
-        return Observed((rows, table), actions)
-    return Observed((views.encode(encoding),), np.where(views.mask, _ACTION_IDS, np.int8(NONE)))
+class NumpyMlp:
+    """From any observations to logits and values."""
 
-
-class NumpyNetwork:
-    def __init__(self, network: str, weights: Mapping[str, Array]) -> None:
-        self._is_scorer = network == "scorer"
+    def __init__(self, weights: Mapping[str, Array]) -> None:
         self._weights = {name: np.ascontiguousarray(w.T, np.float32) for name, w in weights.items()}
 
-    def __call__(self, *inputs: Array) -> tuple[Array, Array]:
+    def __call__(self, observations: Array) -> tuple[Array, Array]:
         # The matrices are small: more threads only spin, and would fight a tournament's jobs.
         with _blas().limit(limits=1, user_api="blas"):
-            return self._scorer(*inputs) if self._is_scorer else self._mlp(*inputs)
+            hidden = np.maximum(self._linear("first", observations.astype(np.float32)), 0)
+            hidden = np.maximum(self._linear("second", hidden), 0)
+            return self._linear("logits", hidden), self._linear("value", hidden)[:, 0]
 
     def _linear(self, name: str, inputs: Array) -> Array:
-        outputs = inputs @ self._weights[f"{name}.weight"]
-        if f"{name}.bias" in self._weights:
-            outputs += self._weights[f"{name}.bias"]
-        return outputs
-
-    def _scorer(self, rows: Array, table: Array) -> tuple[Array, Array]:
-        views, slots, width = rows.shape
-        each = _relu(self._linear("action_in", rows.reshape(-1, width)))
-        pooled = np.einsum("vsw->vw", each.reshape(views, slots, -1)) * np.float32(0.25)
-        context = _relu(self._linear("context_in", np.concatenate([table, pooled], axis=1)))
-        context += _relu(self._linear("context_mix", context))
-        shift, query = np.split(self._linear("context_out", context), 2, axis=1)
-        each = self._linear("action_mix", each).reshape(views, slots, -1)
-        each += shift[:, None]
-        return np.einsum("vsw,vw->vs", _relu(each), query), self._linear("value", context)[:, 0]
-
-    def _mlp(self, planes: Array) -> tuple[Array, Array]:
-        hidden = _relu(self._linear("first", planes.astype(np.float32)))
-        hidden = _relu(self._linear("second", hidden))
-        return self._linear("logits", hidden), self._linear("value", hidden)[:, 0]
+        return inputs @ self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
 
 
-def _relu(numbers: Array) -> Array:
-    return np.maximum(numbers, 0, out=numbers)
+NUMPY_NETWORKS: dict[str, type[NumpyScorer | NumpyMlp]] = {"scorer": NumpyScorer, "mlp": NumpyMlp}
+
+
+def _widened(weights: Mapping[str, Array]) -> Mapping[str, Array]:
+    """The same scorer with dead units added, up to a width that the kernels take."""
+    width = len(weights["action_in.weight"])
+    if not (more := -width % LANES):
+        return weights
+    gaps = {  # after each layer's outputs, and its inputs
+        "action_in": (more, 0),
+        "context_in": (2 * more, more),
+        "context_mix": (2 * more, 2 * more),
+        "context_out": (2 * more, 2 * more),
+        "action_mix": (more, more),
+        "value": (0, 2 * more),
+    }
+    wide = {}
+    for name, array in weights.items():
+        layer = name.partition(".")[0]
+        wide[name] = np.pad(array, [(0, gap) for gap in gaps[layer][: array.ndim]])
+        if layer == "context_out":  # whose outputs are two halves
+            wide[name][width:] = np.roll(wide[name][width:], more, axis=0)
+    return wide
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,24 +12,11 @@ import safetensors.numpy
 
 from bezique_env import BeziqueError
 from bezique_env.core.layout import Array
+from bezique_env.files import check_format, read_text, write_atomically
 
 
 class CheckpointError(BeziqueError):
     """A file of weights that is damaged, foreign, or from a later release."""
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """A crash leaves the old file or the new one, never a part of either."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
-def write_json(path: Path, data: Mapping[str, Any]) -> None:
-    write_atomically(path, (json.dumps(data, indent=2) + "\n").encode())
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Array], header: Mapping[str, Any]) -> None:
@@ -45,7 +31,7 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get("bezique", "null"))
-            check_format(path, header, kind, version)
+            check_format(path, header, kind, version, CheckpointError)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, OSError, json.JSONDecodeError) as error:
         raise CheckpointError(f"{path} is damaged, or is no safetensors file: {error}") from None
@@ -54,18 +40,19 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
     return tensors, header
 
 
-def check_format(path: Path, header: Any, kind: str, version: int) -> None:
-    if not isinstance(header, dict) or header.get("format") != kind:
-        raise CheckpointError(f"{path} is not a {kind} file")
-    if header.get("version") not in range(1, version + 1):
-        raise CheckpointError(
-            f"{path} is in version {header.get('version')!r} of its format, "
-            f"and this release reads up to {version}: upgrade bezique"
-        )
+def read_header(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """A JSON file of the format `kind`."""
+    try:
+        header = json.loads(read_text(path))
+    except (BeziqueError, json.JSONDecodeError) as error:
+        raise CheckpointError(f"{path} is damaged: {error}") from None
+    check_format(path, header, kind, version, CheckpointError)
+    return header
 
 
 def _checksum(tensors: Mapping[str, Array]) -> str:
     digest = hashlib.sha256()
     for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].tobytes())
+        digest.update(name.encode())
+        digest.update(tensors[name].reshape(-1).view(np.uint8).data)
     return digest.hexdigest()

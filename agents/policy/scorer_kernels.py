@@ -1,0 +1,242 @@
+"""The scorer's forward and backward passes as kernels, on the legal actions' rows alone.
+
+`networks.Scorer` is the definition, and tests hold these equal to it.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.policy.sparse import (
+    LANES,
+    add_outer,
+    load,
+    matrices,
+    multiply_add,
+    product,
+    store,
+    total_of,
+    where_positive,
+    zeros,
+)
+from bezique_env.core.jit import helper, kernel
+from bezique_env.core.layout import Array
+from bezique_env.errors import BeziqueError
+from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_WIDTH
+from bezique_env.rules.actions import ACTION_COUNT
+
+ILLEGAL = -1e9  # the logit of an illegal action: finite, so that no product with it is NaN
+POOLING = 0.25  # the weight of each action in the summary of them all
+LAYERS = ("action_in", "context_in", "context_mix", "context_out", "action_mix")
+
+
+class Layers(NamedTuple):
+    """A matrix for each layer: its weights, its bias as one row, or the slopes of either."""
+
+    action_in: Array
+    context_in: Array
+    context_mix: Array
+    context_out: Array
+    action_mix: Array
+
+
+class Activations(NamedTuple):
+    """A row for each legal action, in the first three; in the rest, for each observation."""
+
+    rows: Array
+    each: Array
+    hidden: Array
+    summary: Array  # the table, and the pooled actions
+    first: Array
+    mixed: Array
+    context: Array
+    out: Array  # a shift for `hidden`, and the query that scores it
+
+    @classmethod
+    def empty(cls, count: int, actions: int, width: int) -> "Activations":
+        by_action = [(actions, size) for size in (ACTION_WIDTH, width, width)]
+        by_view = [(count, size) for size in (TABLE_WIDTH + width, *[2 * width] * 4)]
+        return cls(*matrices(by_action + by_view))
+
+
+def slots_in(size: int) -> int:
+    """The number of slots in a `compact` observation of this size."""
+    slots, rest = divmod(size - TABLE_WIDTH, ACTION_WIDTH + 1)
+    if rest or slots < 1:
+        raise BeziqueError(f"the scorer reads the compact encoding, which never has {size} numbers")
+    return slots
+
+
+class Passes:
+    """The two passes, for one set of weights under their names in a checkpoint."""
+
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        self._given = Layers(*(weights[f"{name}.weight"] for name in LAYERS))
+        self.width = width = len(self._given.action_in)
+        shapes = [(width, ACTION_WIDTH), (2 * width, TABLE_WIDTH + width)]
+        shapes += [(2 * width, 2 * width)] * 2 + [(width, width)]
+        if [layer.shape for layer in self._given] != shapes or width % LANES:
+            raise ValueError("its layers do not have a scorer's shapes")
+        self._weights = Layers(*(_copy(layer.T) for layer in self._given))
+        none = np.zeros(width)
+        biases = (none, *(weights[f"{name}.bias"].reshape(2 * width) for name in LAYERS[1:4]), none)
+        self._biases = Layers(*(_copy(bias[None]) for bias in biases))
+
+    def forward(self, observations: Array) -> tuple[Array, Activations]:
+        """The logits, and what `backward` and the value head need."""
+        ids = _ids_of(observations)
+        if len(ids) and not ids.max() < ACTION_COUNT:
+            raise BeziqueError("the scorer reads the compact encoding, and this is another")
+        legal = ids >= 0
+        seen = Activations.empty(len(ids), np.count_nonzero(legal), self.width)
+        logits = np.full((len(ids), ACTION_COUNT), ILLEGAL, np.float32)
+        _forward(observations, ids.shape[1], self._weights, self._biases, seen, logits)
+        return logits, seen
+
+    def backward(
+        self, observations: Array, seen: Activations, logits: Array, context: Array
+    ) -> dict[str, Array]:
+        """The weights' gradients, from the loss's slopes in the logits and in `seen.context`."""
+        slopes = Activations.empty(len(observations), len(seen.rows), self.width)
+        slopes.context[:] = context
+        pooled_in = self._given.context_in[:, TABLE_WIDTH:]
+        reverse = Layers(*map(_copy, self._given._replace(context_in=pooled_in)))
+        totals = Layers(*(_copy(np.zeros_like(layer)) for layer in self._weights))
+        slots, none = _ids_of(observations).shape[1], np.zeros((1, self.width), np.float32)
+        slopes = slopes._replace(summary=matrices([(len(observations), self.width)])[0])
+        _backward(observations, slots, reverse, none, seen, logits, slopes, totals)
+        found = {f"{name}.weight": total.T for name, total in zip(LAYERS, totals, strict=True)}
+        for name, slope in zip(LAYERS[1:4], (slopes.first, slopes.mixed, slopes.out), strict=True):
+            found[f"{name}.bias"] = np.einsum("vw->w", slope)
+        return found
+
+
+def _copy(numbers: Array) -> Array:
+    (aligned,) = matrices([numbers.shape])
+    aligned[:] = numbers
+    return aligned
+
+
+def _ids_of(observations: Array) -> Array:
+    slots = slots_in(observations.shape[1])
+    return observations[:, slots * ACTION_WIDTH : slots * (ACTION_WIDTH + 1)]
+
+
+@helper
+def _copy_numbers(source: Array, row: int, start: int, count: int, out: Array, to: int) -> None:
+    for at in range(0, count - LANES, LANES):
+        store(out, to, at, load(source, row, start + at, LANES))
+    store(out, to, count - LANES, load(source, row, start + count - LANES, LANES))
+
+
+@kernel
+def _forward(
+    observations: Array, slots: int, weights: Layers, biases: Layers, seen: Activations, out: Array
+) -> None:
+    ids, width = slots * ACTION_WIDTH, seen.each.shape[1]
+    row = 0
+    for view in range(len(observations)):
+        _copy_numbers(observations, view, ids + slots, TABLE_WIDTH, seen.summary, view)
+        for slot in range(slots):
+            if observations[view, ids + slot] >= 0:
+                _copy_numbers(observations, view, slot * ACTION_WIDTH, ACTION_WIDTH, seen.rows, row)
+                row += 1
+    product(seen.rows, weights.action_in, biases.action_in, seen.each, np.bool_(True))
+    row = 0
+    for view in range(len(observations)):
+        stop = row + _legal_count(observations, view, slots)
+        for at in range(0, width, LANES):
+            pooled = zeros()
+            for action in range(row, stop):
+                pooled = multiply_add(pooled, load(seen.each, action, at, LANES), POOLING)
+            store(seen.summary, view, TABLE_WIDTH + at, pooled)
+        row = stop
+    product(seen.summary, weights.context_in, biases.context_in, seen.first, np.bool_(True))
+    product(seen.first, weights.context_mix, biases.context_mix, seen.mixed, np.bool_(True))
+    for view in range(len(observations)):
+        for at in range(0, 2 * width, LANES):
+            first, mixed = load(seen.first, view, at, LANES), load(seen.mixed, view, at, LANES)
+            store(seen.context, view, at, multiply_add(first, mixed, 1.0))
+    product(seen.context, weights.context_out, biases.context_out, seen.out, np.bool_(False))
+    product(seen.each, weights.action_mix, biases.action_mix, seen.hidden, np.bool_(False))
+    row = 0
+    for view in range(len(observations)):
+        for slot in range(slots):
+            if observations[view, ids + slot] >= 0:
+                score = zeros()
+                for at in range(0, width, LANES):
+                    shift = load(seen.out, view, at, LANES)
+                    hidden = multiply_add(load(seen.hidden, row, at, LANES), shift, 1.0)
+                    hidden = where_positive(hidden, hidden)
+                    store(seen.hidden, row, at, hidden)
+                    score = multiply_add(score, hidden, load(seen.out, view, width + at, LANES))
+                out[view, np.int64(observations[view, ids + slot])] = total_of(score)
+                row += 1
+
+
+@helper
+def _legal_count(observations: Array, view: int, slots: int) -> int:
+    count = 0
+    for slot in range(slots):
+        count += observations[view, slots * ACTION_WIDTH + slot] >= 0
+    return count
+
+
+@helper
+def _gate(gates: Array, slopes: Array, out: Array) -> None:
+    """Carry slopes back through a ReLU whose outputs were `gates`."""
+    for row in range(len(out)):
+        for at in range(0, out.shape[1], LANES):
+            passed = where_positive(load(gates, row, at, LANES), load(slopes, row, at, LANES))
+            store(out, row, at, passed)
+
+
+@kernel
+def _backward(
+    observations: Array,
+    slots: int,
+    reverse: Layers,
+    none: Array,
+    seen: Activations,
+    logits: Array,
+    slopes: Activations,
+    totals: Layers,
+) -> None:
+    ids, width, linear = slots * ACTION_WIDTH, seen.each.shape[1], np.bool_(False)
+    row = 0
+    for view in range(len(observations)):
+        for at in range(0, 2 * width, LANES):
+            store(slopes.out, view, at, zeros())
+        for slot in range(slots):
+            if observations[view, ids + slot] >= 0:
+                slope = logits[view, np.int64(observations[view, ids + slot])]
+                for at in range(0, width, LANES):
+                    hidden = load(seen.hidden, row, at, LANES)
+                    own = multiply_add(zeros(), load(seen.out, view, width + at, LANES), slope)
+                    own = where_positive(hidden, own)
+                    store(slopes.hidden, row, at, own)
+                    shift = multiply_add(load(slopes.out, view, at, LANES), own, 1.0)
+                    query = multiply_add(load(slopes.out, view, width + at, LANES), hidden, slope)
+                    store(slopes.out, view, at, shift)
+                    store(slopes.out, view, width + at, query)
+                row += 1
+    add_outer(seen.each, slopes.hidden, totals.action_mix)
+    product(slopes.hidden, reverse.action_mix, none, slopes.each, linear)
+    add_outer(seen.context, slopes.out, totals.context_out)
+    product(slopes.out, reverse.context_out, slopes.context, slopes.context, linear)
+    _gate(seen.mixed, slopes.context, slopes.mixed)
+    add_outer(seen.first, slopes.mixed, totals.context_mix)
+    product(slopes.mixed, reverse.context_mix, slopes.context, slopes.first, linear)
+    _gate(seen.first, slopes.first, slopes.first)
+    add_outer(seen.summary, slopes.first, totals.context_in)
+    product(slopes.first, reverse.context_in, none, slopes.summary, linear)  # the pooled part alone
+    row = 0
+    for view in range(len(observations)):
+        for _ in range(_legal_count(observations, view, slots)):
+            for at in range(0, width, LANES):
+                pooled = load(slopes.summary, view, at, LANES)
+                both = multiply_add(load(slopes.each, row, at, LANES), pooled, POOLING)
+                store(slopes.each, row, at, where_positive(load(seen.each, row, at, LANES), both))
+            row += 1
+    add_outer(seen.rows, slopes.each, totals.action_in)
