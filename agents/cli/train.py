@@ -1,6 +1,7 @@
 """`bezique train`."""
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +20,16 @@ _SHARED_WITH_SB3 = ("out", "minutes", "steps", "seed", "episode", "reward", "dev
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(Config):
-    """Learn a policy by masked PPO self-play."""
+    """Learn a policy by self-play."""
 
+    network_args: tuple[str, ...] = ()  # type: ignore[assignment]
+    """Keyword arguments for your network's class, as in layers=2."""
+    algorithm_args: tuple[str, ...] = ()  # type: ignore[assignment]
+    """Your algorithm's other settings, as in beta=0.1."""
     config: Path | None = None
     """A TOML file of these settings. Flags override it."""
     resume: bool = False
-    """Go on with the run in --out, from its last save."""
+    """Go on with the run in --out, from its last save; or start it, if there is none."""
     sb3: bool = False
     """Train Stable-Baselines3's MaskablePPO instead, against one opponent or pool."""
 
@@ -44,19 +49,22 @@ def main(arguments: Sequence[str]) -> int:
     settings = overridden(read_settings(flags.config) if flags.config else {}, given)
     if flags.sb3:
         return _train_sb3(settings, flags.resume)
-    return 130 if agents.train(resume=flags.resume, **settings).interrupted else 0
+    with warnings.catch_warnings():
+        if not settings.get("quiet"):  # the trainer says so itself
+            warnings.filterwarnings("ignore", ".* was interrupted at ")
+        return 130 if agents.train(resume=flags.resume, **settings).interrupted else 0
 
 
 def _train_sb3(settings: dict[str, Any], resume: bool) -> int:
     config = Config(**{"opponents": ("pool",), **settings})
     unused = [name for name in settings if name not in (*_SHARED_WITH_SB3, "rules", "opponents")]
-    if unused or resume:
-        raise BeziqueError(f"--sb3 does not take --{[*unused, 'resume'][0].replace('_', '-')}")
+    if unused:
+        raise BeziqueError(f"--sb3 does not take --{unused[0].replace('_', '-')}")
     if len(config.opponents) > 1 or config.opponents == ("self",):
         raise BeziqueError("--sb3 takes one opponent: pool, or an agent")
     require("sb3", "torch", "sb3_contrib")
     from agents.sb3.training import train
 
     shared = {name: getattr(config, name) for name in _SHARED_WITH_SB3}
-    train(rules=as_rules(config.rules), opponent=config.opponents[0], **shared)
+    train(rules=as_rules(config.rules), opponent=config.opponents[0], resume=resume, **shared)
     return 0

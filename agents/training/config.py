@@ -1,25 +1,35 @@
 """The trainer's settings, which are also its command line and its TOML file."""
 
-import dataclasses
+import ast
 import math
+import os
 import types
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from agents import user_code
+from agents.policy.checkpoint import label
 from bezique_env import BeziqueError
 from bezique_env.errors import did_you_mean, one_of
+from bezique_env.observations.encodings import NAMES as ENCODINGS
 from bezique_env.rules import as_rules, rules_file
 
 DEFAULT_MINUTES = 5.0
+ALGORITHMS = ("ppo", "mmd", "dmc", "nfsp")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """Learn a policy by self-play."""
+    """Learn a policy by self-play.
+
+    Where a setting takes `file.py:Name`, Python may give the object itself.
+    """
 
     out: Path = Path("runs/latest")
     """The run folder. One that holds anything is never overwritten."""
@@ -35,40 +45,70 @@ class Config:
     """Fixes the first weights, the deals and the exploration."""
     episode: Literal["deal", "match"] = "deal"
     """Play single deals or whole matches."""
-    reward: Literal["points", "win"] = "points"
-    """Play for the lead in points, or to win the episode."""
+    reward: str = "points"
+    """points (the lead), win, or your own as file.py:function."""
+    starts: str | None = None
+    """file.py:function, which gives the games to play on from, in place of fresh deals."""
     opponents: tuple[str, ...] = ("self",)
     """Each game draws one: self, pool (past selves), or any agent. Repeat one to weight it."""
+    schedule: str = "uniform"
+    """How they are drawn: uniform, prioritised (the harder, the oftener), or file.py:function."""
+    partner: str = "self"
+    """In a game of teams: self, or the agent to learn beside."""
     init: str | None = None
-    """Start from a run folder, a checkpoint, or pretrained."""
+    """Start from a run folder, a checkpoint, or pretrained, with gentler defaults."""
     imitate: Path | None = None
     """First learn to copy the moves in this file of game records."""
     imitation_epochs: int = 4
     """Passes over those records."""
-    network: str = "scorer"
-    """scorer, mlp, or your own torch module as file.py:Class."""
+    network: str | None = None
+    """scorer, mlp, or a torch module as file.py:Class. By default scorer, on compact."""
+    network_args: dict[str, Any] = field(default_factory=dict)
+    """Keyword arguments for your network's class."""
     width: int = 48
     """Hidden units an action. A checkpoint given to init brings its own."""
-    critic: Literal["view", "state"] = "state"
-    """What the critic sees: the mover's view, or also the hidden hands and stock."""
-    advantages: Literal["seat", "mover"] = "seat"
-    """Take the next value from the same seat's next decision, or from whoever moves next."""
+    encoding: str | None = None
+    """compact, planes, features, history or file.py:function. By default the network's own."""
+    algorithm: str = "ppo"
+    """ppo, mmd, dmc, nfsp, or file.py:Class. It has the defaults of the settings that follow."""
+    algorithm_args: dict[str, Any] = field(default_factory=dict)
+    """Your algorithm's other settings."""
+    games: int | None = None
+    """Episodes played for each update, by each process."""
+    minibatch: int | None = None
+    """Decisions for each gradient step, in each process."""
+    epochs: int | None = None
+    """Passes over each update's decisions."""
+    learning_rate: float | None = None
+    """At the start; it falls in a line to 0."""
+    gamma: float | None = None
+    """The discount from one of a seat's decisions to its next."""
+    gae_lambda: float | None = None
+    """How far returns look past the next decision: 0 trusts its value, and 1 trusts none."""
+    entropy: tuple[float, float] | None = None
+    """ppo, mmd: the entropy bonus at the start and at the end."""
+    clip: float | None = None
+    """ppo: the limit on the change in an action's probability."""
+    critic: Literal["view", "state"] | None = None
+    """ppo: what the critic sees: the mover's view, or also the hidden hands and stock."""
+    advantages: Literal["seat", "mover"] | None = None
+    """ppo: take the next value from the same seat's next decision, or from whoever moves next."""
+    proximity: float | None = None
+    """mmd: the weight of the divergence from the policy that played."""
+    exploration: float | None = None
+    """dmc, nfsp: the Boltzmann temperature, as a share of the spread of returns."""
+    anticipation: float | None = None
+    """nfsp: the share of seats that play the best response."""
+    reservoir: int | None = None
+    """nfsp: the decisions kept for learning the average policy."""
     optimizer: Literal["muon", "adam"] = "muon"
     """muon orthogonalises each weight matrix's step."""
-    games: int = 512
-    """Episodes played for each update, by each process."""
-    minibatch: int = 2048
-    """Decisions for each gradient step, in each process."""
-    learning_rate: float = 0.02
-    """At the start; it falls in a line to 0."""
-    entropy: tuple[float, float] = (0.06, 0.01)
-    """The entropy bonus at the start and at the end."""
-    gae_lambda: float = 0.9
-    """How far advantages look past the next decision."""
-    clip: float = 0.2
-    """PPO's limit on the change in an action's probability."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """auto is bfloat16 on a processor that has it, but for the scorer, whose kernels are faster."""
+    callbacks: tuple[str, ...] = ()
+    """Each is file.py:function, called after every update."""
     eval_deals: int = 400
-    """Deals against each bot at each report; 0 for none."""
+    """Shuffles against each bot at each report; 0 for none."""
     threads: int = 2
     """Threads that play and learn side by side. Their number is part of a run's identity."""
     device: str = "cpu"
@@ -77,50 +117,70 @@ class Config:
     """Print nothing."""
 
     def __post_init__(self) -> None:
-        for name, kind in typing.get_type_hints(Config).items():
+        for name, kind in _KINDS.items():
             object.__setattr__(self, name, _converted(name, getattr(self, name), kind))
         if self.minutes is not None and self.steps is not None:
             raise BeziqueError("give a budget in minutes or in steps, not both")
         if self.minutes is None and self.steps is None:
             object.__setattr__(self, "minutes", DEFAULT_MINUTES)
-        positive = ("minutes", "width", "games", "minibatch", "learning_rate", "clip", "threads")
-        for name in positive:
-            if getattr(self, name) == 0:
-                raise BeziqueError(f"{name} must be above 0")
-        if self.gae_lambda > 1:
-            raise BeziqueError(f"gae_lambda must be from 0 to 1, not {self.gae_lambda}")
         if not self.opponents:
             raise BeziqueError("opponents must list at least one of self, pool or an agent")
-        if not user_code.is_reference(self.network):
-            object.__setattr__(self, "network", one_of("network", self.network, ("scorer", "mlp")))
-        if as_rules(self.rules).hand_size == 1:
+        rules = as_rules(self.rules)
+        if rules.hand_size == 1:
             raise BeziqueError("hands of one card leave the learner nothing to decide")
-        if self.advantages == "mover" and as_rules(self.rules).sides != 2:
-            raise BeziqueError("advantages from the next mover need a game of two sides")
+        if self.advantages == "mover" and (rules.sides != 2 or self.reward not in _NAMED["reward"]):
+            raise BeziqueError("advantages from the next mover need two sides, and points or win")
+        if self.partner != "self" and rules.sides == rules.players:
+            raise BeziqueError(f"{rules.name} has no teams, so it takes no partner")
 
     def to_dict(self) -> dict[str, Any]:
-        return {k: str(v) if isinstance(v, Path) else v for k, v in vars(self).items()}
+        """The settings as JSON holds them. An object stands as `<its name>`."""
+        return label(vars(self))
+
+
+_KINDS = typing.get_type_hints(Config)
+# The settings whose defaults belong to the algorithm.
+OF_ALGORITHMS = tuple(_KINDS)[list(_KINDS).index("games") : list(_KINDS).index("optimizer")]
+# The settings that take code, and the built-in names that each takes too.
+_NAMED: dict[str, tuple[str, ...]] = {
+    "reward": ("points", "win"),
+    "starts": (),
+    "schedule": ("uniform", "prioritised"),
+    "network": ("scorer", "mlp"),
+    "encoding": ENCODINGS,
+    "algorithm": ALGORITHMS,
+    "callbacks": (),
+}
+_POSITIVE = {"minutes", "width", "games", "minibatch", "epochs", "learning_rate", "clip", "threads"}
+_POSITIVE |= {"exploration", "anticipation", "reservoir"}
+_MOST = {
+    **dict.fromkeys(("gamma", "gae_lambda", "anticipation"), 1),
+    **dict.fromkeys(("epochs", "imitation_epochs"), 1000),
+    **dict.fromkeys(("games", "eval_deals"), 1_000_000),
+    **dict.fromkeys(("minibatch", "reservoir"), 100_000_000),
+    "width": 2048,
+    "threads": 256,
+    "seed": 2**64 - 1,
+}
 
 
 def checked_names(settings: Mapping[str, Any]) -> dict[str, Any]:
-    names = [field.name for field in dataclasses.fields(Config)]
     for key in settings:
-        if key not in names:
-            raise BeziqueError(f"unknown setting {key!r}: {did_you_mean(key, names)}")
+        if key not in _KINDS:
+            raise BeziqueError(f"unknown setting {key!r}: {did_you_mean(key, _KINDS)}")
     return dict(settings)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The settings in a TOML file, checked."""
     try:
-        table = rules_file.read(path)
+        table = rules_file.read(path.expanduser())
         if not isinstance(table, Mapping):
             raise BeziqueError("it must hold a table of settings")
         settings = checked_names(rules_file.lower_keys(table))
-        checked = Config(**settings)
+        return {name: _converted(name, value, _KINDS[name]) for name, value in settings.items()}
     except BeziqueError as error:
         raise BeziqueError(f"{path}: {error}") from None
-    return {name: getattr(checked, name) for name in settings}
 
 
 def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -131,25 +191,73 @@ def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 
 def _converted(name: str, value: Any, kind: Any) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if name == "rules":
         return as_rules(value).name  # spelled out, so that a run outlives its rules file
-    if origin is types.UnionType:
+    if origin in (types.UnionType, typing.Union):
         return None if value is None else _converted(name, value, arguments[0])
     if origin is Literal:
         return one_of(name, value, arguments)
+    if origin is dict:
+        return _keywords(name, value)
     if origin is tuple:
         items = value if isinstance(value, list | tuple) else [value]
         if Ellipsis not in arguments and len(items) != len(arguments):
             raise BeziqueError(f"{name} must be {len(arguments)} numbers, not {value!r}")
         return tuple(_converted(name, item, arguments[0]) for item in items)
-    if kind in (str, Path) and isinstance(value, str | Path):
-        return kind(value)
+    if name in _NAMED:
+        return _code(name, value)
+    if name in ("opponents", "partner") and not isinstance(value, str | os.PathLike | Real | None):
+        return value
+    if kind in (str, Path) and isinstance(value, str | os.PathLike):
+        return kind(os.path.expanduser(value))
     if kind is bool and isinstance(value, bool):
         return value
     if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
-        if not math.isfinite(value) or value < 0:
-            raise BeziqueError(f"{name} must be 0 or more, not {value}")
+        _check_range(name, value)
         if kind(value) == value:
             return kind(value)
     wanted = {int: "a whole number", float: "a number", bool: "true or false"}.get(kind, "text")
     raise BeziqueError(f"{name} must be {wanted}, not {value!r}")
+
+
+def _check_range(name: str, value: float) -> None:
+    if not 0 <= value < math.inf:
+        raise BeziqueError(f"{name} must be 0 or more, not {value}")
+    if value == 0 and name in _POSITIVE:
+        raise BeziqueError(f"{name} must be above 0")
+    if value > (most := _MOST.get(name, 10**15)):
+        raise BeziqueError(f"{name} must be at most {most:,}, not {value:,}")
+
+
+def _code(name: str, value: Any) -> Any:
+    """A built-in's name, a reference, or an object."""
+    if isinstance(value, str) and not user_code.is_reference(value):
+        if _NAMED[name]:
+            return one_of(name, value.lower().replace("prioritized", "prioritised"), _NAMED[name])
+    elif (
+        isinstance(value, str)
+        or callable(value)
+        or (name == "algorithm" and hasattr(value, "update"))
+        or (name == "starts" and isinstance(value, list | tuple))
+    ):
+        return value
+    raise BeziqueError(f"{name} must be file.py:Name or the object itself, not {value!r}")
+
+
+def _keywords(name: str, value: Any) -> dict[str, Any]:
+    """From a table, or from words such as `layers=2`."""
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return dict(value)
+    words = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(word, str) and word.partition("=")[1] for word in words):
+        raise BeziqueError(f"{name} must be a table, or words such as layers=2, not {value!r}")
+    return {key: _literal(text) for key, _, text in (word.partition("=") for word in words)}
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
+    except (ValueError, SyntaxError):
+        return text

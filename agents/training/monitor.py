@@ -1,6 +1,7 @@
 """How a run is doing: results against the bots, a progress bar, and the learning curves."""
 
 import io
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,9 @@ from rich.progress import Progress as Bar
 import bezique_env as bz
 from agents.arena.duel import duel
 from agents.loading import load
-from agents.policy.tensor_files import write_atomically
-from agents.policy.trained import TrainedPolicy as Policy
-from agents.training.config import Config
+from agents.training.learner import Learner
 from agents.training.run_folder import Progress
+from bezique_env.files import write_atomically
 
 BOTS = ("greedy", "heuristic")
 # Far from the seeds that people type, so that a later tournament's deals are fresh.
@@ -23,8 +23,8 @@ _REPORT_SEED = 0x7EA1_0000_0000
 
 
 class Monitor:
-    def __init__(self, config: Config, policy: Policy, silent: bool) -> None:
-        self._config, self._policy = config, policy
+    def __init__(self, learner: Learner, silent: bool) -> None:
+        self._learner, self._config = learner, learner.config
         self._bots = {name: load(name) for name in BOTS}
         self._console = Console(quiet=silent, highlight=False, markup=False, soft_wrap=True)
         self._bar = Bar(
@@ -54,54 +54,63 @@ class Monitor:
         self._bar.update(self._task, completed=share, description=text)
 
     def results(self, deals: int) -> dict[str, float]:
-        """Points a deal against each bot, with the half-width of the 95% interval."""
-        rules = self._policy.description.rules
-        found: dict[str, float] = {}
+        """Points a deal and the win rate against each bot, with half their 95% intervals."""
         if not deals:
             return {}
-        for name, bot in self._bots.items():
-            points = duel(self._policy, bot, rules, max(deals, 2), _REPORT_SEED).points
-            found |= {name: points.mean, f"{name}_error": (points.high - points.low) / 2}
-        if rules == bz.Rules.preset("mini"):
+        learner, found = self._learner, {}
+        terms = learner.rules, max(deals, 2), _REPORT_SEED, self._config.episode
+        jobs = [partial(duel, learner.policy(), bot, *terms) for bot in self._bots.values()]
+        duels = learner.side_by_side(jobs) if self._config.threads > 1 else [job() for job in jobs]
+        for bot, result in zip(BOTS, duels, strict=True):
+            for name, figure in ((bot, result.points), (f"{bot}_win_rate", result.win_rate)):
+                found |= {name: figure.mean, f"{name}_error": (figure.high - figure.low) / 2}
+        if learner.rules == bz.Rules.preset("mini"):
             from agents.exact import exact_exploitability
 
-            found["exploitability"] = exact_exploitability(self._policy)
+            found["exploitability"] = exact_exploitability(learner.policy(temperature=1.0))
         return found
 
     def report(self, progress: Progress) -> dict[str, float]:
         found = self.results(self._config.eval_deals)
         line = f"{progress.seconds:6.0f} s {progress.steps:>13,} decisions"
-        for name in BOTS if found else ():
-            line += f"   vs {name} {found[name]:+4.0f} ± {found[f'{name}_error']:.0f}"
+        for bot in BOTS if found else ():
+            if self._config.reward == "win":
+                rate, error = found[f"{bot}_win_rate"], found[f"{bot}_win_rate_error"]
+                line += f"   vs {bot} wins {rate:5.1%} ± {100 * error:.1f}"
+            else:
+                line += f"   vs {bot} {found[bot]:+4.0f} ± {found[f'{bot}_error']:.0f}"
         if "exploitability" in found:
             line += f"   exploitability {found['exploitability']:.3f}"
         self.say(line)
         return found
 
 
-def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
+def draw_curves(rows: list[dict[str, Any]], path: Path, by_wins: bool) -> None:
     """Plot the metrics, if matplotlib is installed."""
-    if not rows or not find_spec("matplotlib"):
+    names = ["greedy", "entropy", "value_loss", "loss", "exploitability"]
+    names = [name for name in names if any(name in row for row in rows)]
+    if not names or not find_spec("matplotlib"):
         return
     from matplotlib.figure import Figure
-
-    names = [name for name in ("entropy", "value_loss", "exploitability") if name in rows[-1]]
-    figure = Figure((3.6 * (len(names) + 1), 3.2), layout="constrained")
-    strength, *others = figure.subplots(1, len(names) + 1, squeeze=False)[0]
 
     def column(name: str, of: str) -> list[float]:
         return [row[name] / (1e6 if name == "steps" else 1) for row in rows if of in row]
 
-    for bot in BOTS:
-        errors = column(f"{bot}_error", bot)
-        strength.errorbar(column("steps", bot), column(bot, bot), errors, label=f"vs {bot}")
-    strength.axhline(0, color="grey", linewidth=0.8)
-    strength.set_title("points a deal, with 95% intervals")
-    strength.legend()
-    for axes, name in zip(others, names, strict=True):
-        axes.plot(column("steps", name), column(name, name))
-        axes.set_title(name.replace("_", " "))
+    figure = Figure((3.6 * len(names), 3.2))
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        if name != "greedy":
+            axes.plot(column("steps", name), column(name, name))
+            axes.set_title(name.replace("_", " "))
+            continue
+        for bot in BOTS:
+            key = f"{bot}_win_rate" if by_wins else bot
+            errors = column(f"{key}_error", key)
+            axes.errorbar(column("steps", key), column(key, key), errors, label=f"vs {bot}")
+        axes.grid(axis="y")
+        axes.set_title(f"{'win rate' if by_wins else 'points a deal'}, with 95% intervals")
+        axes.legend()
     figure.supxlabel("millions of decisions")
+    figure.subplots_adjust(0.17 / len(names), 0.18, 0.98, 0.9, wspace=0.25)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=100)
     write_atomically(path, picture.getvalue())

@@ -1,49 +1,198 @@
-"""Whom the learner plays: itself, its past selves, or other agents."""
+"""Whom the learner plays: itself, its past selves, or other agents; and how it has fared."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from torch import nn
 
 import bezique_env as bz
+from agents import user_code
 from agents.loading import load
-from agents.policy.checkpoint import Description
-from agents.policy.networks import TorchForward, load_weights
-from agents.policy.trained import TrainedPolicy as Policy
+from agents.policy.checkpoint import label
+from agents.policy.trained import resolved
+from agents.training.config import Config
 from bezique_env.core.layout import Array
 
 POOL_SIZE = 12
 UPDATES_A_SNAPSHOT = 20
+_FADING = 0.9  # of the results so far, at each update
+
+Weights = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Opponent:
+    """What a schedule knows of one opponent. Results fade by a tenth at each update.
+
+    Attributes:
+        name: `self`, an agent's name, or `pool:N` for the learner as it was at update N.
+        weight: How often `opponents` lists it. The past selves share the pool's.
+        games: How many games the results stand for.
+        win_rate: The learner's, with a tie as a share. It starts out even.
+        lead: The learner's mean margin, in points an episode.
+    """
+
+    name: str
+    weight: float
+    games: float
+    win_rate: float
+    lead: float
+
+
+def uniform(opponents: Sequence[Opponent]) -> list[float]:
+    """Each as often as it is listed."""
+    return [one.weight for one in opponents]
+
+
+def prioritised(opponents: Sequence[Opponent]) -> list[float]:
+    """Prioritised fictitious self-play: by the square of the chance of not beating each."""
+    return [one.weight * (1 - one.win_rate) ** 2 for one in opponents]
+
+
+@dataclass
+class _Rival:
+    name: str
+    weight: float
+    agents: list[bz.Agent] = field(default_factory=list)  # one a thread; none for the learner
+    weights: Weights | None = None  # of a past self
+    results: Array = field(default_factory=lambda: np.zeros(3))  # games, wins, margins
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """One thread's games: for each, the index of the opponent, and the learner's side."""
+
+    players: list[bz.Agent]  # which come after the actors
+    seating: Array
+    rivals: Array
+    sides: Array
 
 
 class Opponents:
-    """One thread's opponents."""
+    """The opponents and the partner of a run. `past_self` makes an agent of some weights."""
 
-    def __init__(self, names: Sequence[str], network: nn.Module, description: Description) -> None:
-        self._past_network = copy.deepcopy(network)
-        past_self = Policy(TorchForward(self._past_network), description, temperature=1.0)
-        loaded: dict[str, bz.Agent | None] = {"self": None, "pool": past_self}
-        for name in set(names) - set(loaded):
-            agent = load(name, seed=0)
-            agent.check_rules(description.rules)
-            loaded[name] = agent
-        self._agents = [loaded[name] for name in names]
+    def __init__(
+        self, config: Config, rules: bz.Rules, past_self: Callable[[Weights], bz.Agent]
+    ) -> None:
+        self._rules, self._threads, self._past_self = rules, config.threads, past_self
+        named = {"uniform": uniform, "prioritised": prioritised}
+        schedule = resolved(config.schedule)
+        self._schedule = named[schedule] if isinstance(schedule, str) else schedule
+        self._objects: list[list[bz.Agent]] = []
+        self._pool: list[_Rival] = []
+        self._pool_weight = sum(_is_word(one, "pool") for one in config.opponents)
+        listed: dict[object, _Rival] = {}
+        for one in config.opponents:
+            key = one if isinstance(one, str) else id(one)
+            if key not in listed and not _is_word(one, "pool"):
+                listed[key] = _Rival(label(one).strip("<>"), 0, self._agents(one))
+            if key in listed:
+                listed[key].weight += 1
+        self._listed, self._partners = list(listed.values()), self._agents(config.partner)
 
-    def draw(
-        self, pool: Sequence[dict[str, Array]], rng: np.random.Generator
-    ) -> list[bz.Agent | None]:
-        """The opponents for one rollout, with None for the learner itself."""
-        if pool:
-            load_weights(self._past_network, pool[int(rng.integers(len(pool)))], "the pool")
-        for agent in self._agents:
-            if agent is not None:
-                agent.reset(int(rng.integers(1 << 32)))
-        return self._agents
+    def standings(self) -> list[Opponent]:
+        found = []
+        for rival in self._listed + self._pool:
+            weight = rival.weight or self._pool_weight / len(self._pool)
+            games, wins, margins = rival.results.tolist()
+            win_rate = (wins + 1 / self._rules.sides) / (games + 1)
+            found.append(Opponent(rival.name, weight, games, win_rate, margins / (games + 1)))
+        return found
+
+    def begin_update(self, number: int, weights: Callable[[], Weights]) -> None:
+        if self._pool_weight and number % UPDATES_A_SNAPSHOT == 0:
+            if len(self._pool) == POOL_SIZE:  # a random one goes, so that some stay for long
+                del self._pool[np.random.default_rng(number).integers(POOL_SIZE)]
+            self._pool.append(_Rival(f"pool:{number}", 0, weights=weights()))
+        for rival in self._listed + self._pool:
+            rival.results = rival.results * _FADING
+        self._copy_objects()
+
+    def chances(self) -> Array:
+        """The schedule's answer, checked and summing to 1."""
+        standings = self.standings()
+        answer = self._schedule(standings)
+        try:
+            weights = np.array(answer, float).reshape(len(standings))
+        except (TypeError, ValueError):
+            weights = np.zeros(1)
+        if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
+            raise bz.BeziqueError(
+                f"the schedule must give each of {len(standings)} opponents a weight of 0 or "
+                f"more, and not all 0; it gave {answer!r}"
+            )
+        return weights / weights.sum()
+
+    def lineup(self, chances: Array, actors: Array, count: int, thread: int, rng: Any) -> Lineup:
+        """Seat `count` games. `actors` has each actor's chance of taking a learner's seat."""
+        rules, everybody, first = self._rules, self._listed + self._pool, len(self._listed)
+        rivals = rng.choice(len(everybody), count, p=chances)
+        if (is_past := rivals >= first).any():  # one past self, since each costs a call a move
+            rivals[is_past] = rivals[is_past][0]
+        sides, seats = rng.integers(rules.sides, size=count), np.arange(rules.players)
+        seating = rng.choice(len(actors), (count, rules.players), p=actors)
+        players: list[bz.Agent] = []
+        if self._partners:
+            players.append(self._partners[thread])
+            seating[seats // rules.sides == rng.integers(2, size=(count, 1))] = len(actors)
+        for number in np.unique(rivals).tolist():
+            rival = everybody[number]
+            if rival.agents or rival.weights:
+                theirs = (rivals == number)[:, None] & (seats % rules.sides != sides[:, None])
+                seating[theirs] = len(actors) + len(players)
+                players.append(
+                    self._past_self(rival.weights) if rival.weights else rival.agents[thread]
+                )
+        for player in players:
+            player.reset(int(rng.integers(1 << 32)))
+        return Lineup(players, seating, rivals, sides)
+
+    def tally(self, lineup: Lineup, results: Any) -> Array:
+        """[opponents, 3] the games, the learner's wins and its margins, in one thread's games."""
+        games, count = np.arange(len(lineup.sides)), len(self._listed + self._pool)
+        is_top = results.margins == results.margins.max(axis=1, keepdims=True)
+        ties = is_top[games, lineup.sides] / is_top.sum(axis=1)
+        wins = np.where(results.winner < 0, ties, results.winner == lineup.sides)
+        columns = None, wins, results.margins[games, lineup.sides]
+        return np.stack([np.bincount(lineup.rivals, one, count) for one in columns], axis=1)
+
+    def record(self, tallies: Array) -> None:
+        for rival, tally in zip(self._listed + self._pool, tallies, strict=True):
+            rival.results = rival.results + tally
+
+    def state_dict(self) -> dict[str, Any]:
+        pool = [{"name": one.name, "weights": one.weights} for one in self._pool]
+        return {"pool": pool, "results": [one.results for one in self._listed + self._pool]}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._pool = [_Rival(one["name"], 0, weights=one["weights"]) for one in state["pool"]]
+        for rival, results in zip(self._listed + self._pool, state["results"], strict=False):
+            rival.results = results
+
+    def _agents(self, player: Any) -> list[bz.Agent]:
+        if _is_word(player, "self"):
+            return []
+        agents = [load(player, seed=0)]
+        agents[0].check_rules(self._rules)
+        if isinstance(player, str):
+            return agents + [load(player, seed=0) for _ in range(self._threads - 1)]
+        self._objects.append(agents)
+        self._copy_objects()
+        return agents
+
+    def _copy_objects(self) -> None:
+        """The first thread has the caller's own object; the others, a copy of it as it now is."""
+        for agents in self._objects:
+            try:
+                agents[1:] = [copy.deepcopy(agents[0]) for _ in range(self._threads - 1)]
+            except Exception as error:
+                raise bz.BeziqueError(
+                    f"each thread needs a copy of {agents[0].name}, so train it with threads=1: "
+                    f"{user_code.described(error)}"
+                ) from error
 
 
-def add_to_pool(pool: list[dict[str, Array]], weights: dict[str, Array], update: int) -> None:
-    """Keep the newest snapshot, and drop a random older one so that some stay for long."""
-    if len(pool) == POOL_SIZE:
-        del pool[np.random.default_rng(update).integers(POOL_SIZE)]
-    pool.append(weights)
+def _is_word(player: Any, word: str) -> bool:
+    return isinstance(player, str) and player.strip().lower() == word

@@ -1,10 +1,11 @@
 """Adam, with Muon's orthogonalised momentum for the weight matrices.
 
-Torch's own Muon works in bfloat16, which most CPUs only emulate, and its state could not be kept
-in a safetensors file without the same bookkeeping as here.
+Torch's own Muon always works in bfloat16, which most CPUs only emulate.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,31 +13,85 @@ from torch import Tensor
 _MOMENTUM, _SQUARES_DECAY = 0.9, 0.99
 _WEIGHT_DECAY = 0.02  # steps of a fixed size would otherwise grow the weights without bound
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_MAX_GRADIENT_NORM = 1.0
+
+SideBySide = Callable[[Iterable[Callable[[], Any]]], list[Any]]
 
 
 class Optimizer:
-    def __init__(self, parameters: Mapping[str, Tensor], use_muon: bool) -> None:
-        self.parameters, self.use_muon = dict(parameters), use_muon
-        self.state = {"steps": torch.zeros((), dtype=torch.int64)}
-        for name, parameter in self.parameters.items():
-            self.state[f"mean.{name}"] = torch.zeros_like(parameter)
-            self.state[f"square.{name}"] = torch.zeros_like(parameter)
+    """Steps along one flat gradient, in the order of `parameters`: Muon's matrices come first."""
+
+    def __init__(
+        self, parameters: Mapping[str, Tensor], use_muon: bool, dtype: torch.dtype, threads: int
+    ) -> None:
+        matrices = {
+            name: parameter
+            for name, parameter in parameters.items()
+            if use_muon and parameter.ndim == 2 and min(parameter.shape) > 1
+        }
+        self.parameters = {**matrices, **parameters}
+        self._tensors = list(self.parameters.values())
+        self._sizes, self._dtype = [tensor.numel() for tensor in self._tensors], dtype
+        self._matrices, self._border = len(matrices), sum(self._sizes[: len(matrices)])
+        self._steps = torch.zeros((), dtype=torch.int64)
+        self._mean, self._square, self._direction = self._tensors[0].new_zeros(3, sum(self._sizes))
+        self._directions = self._shaped(self._direction)
+        self._shares = _balanced([matrix.shape for matrix in matrices.values()], threads)
+
+    def __len__(self) -> int:
+        return len(self._mean)
+
+    def gradient(self, loss: Tensor) -> Tensor:
+        """The flat gradient of a loss. Several threads may take theirs at once."""
+        gradients = torch.autograd.grad(loss, self._tensors, materialize_grads=True)
+        return torch.cat([gradient.reshape(-1) for gradient in gradients])
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
-        steps = int(self.state["steps"].add_(1))
-        for (name, parameter), gradient in zip(self.parameters.items(), gradients, strict=True):
-            mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - _MOMENTUM)
-            if self.use_muon and parameter.ndim == 2 and min(parameter.shape) > 1:
-                # Scaled to the size of an Adam step, so that one learning rate serves both.
-                size = 0.2 * max(parameter.shape) ** 0.5
-                direction = _orthogonalised(gradient.lerp(mean, _MOMENTUM))
-                parameter.mul_(1 - learning_rate * _WEIGHT_DECAY)
-                parameter.sub_(direction, alpha=learning_rate * size)
-            else:
-                square = self.state[f"square.{name}"].lerp_(gradient.square(), 1 - _SQUARES_DECAY)
-                spread = (square / (1 - _SQUARES_DECAY**steps)).sqrt_().add_(1e-8)
-                parameter.addcdiv_(mean, spread, value=-learning_rate / (1 - _MOMENTUM**steps))
+    def step(self, gradient: Tensor, learning_rate: float, side_by_side: SideBySide) -> None:
+        gradient = gradient * (_MAX_GRADIENT_NORM / gradient.norm()).clamp(max=1)
+        steps, border = int(self._steps.add_(1)), self._border
+        mean = self._mean.lerp_(gradient, 1 - _MOMENTUM)
+        torch.lerp(gradient[:border], mean[:border], _MOMENTUM, out=self._direction[:border])
+        square = self._square[border:].lerp_(gradient[border:].square(), 1 - _SQUARES_DECAY)
+        spread = (square / (1 - _SQUARES_DECAY**steps)).sqrt_().add_(1e-8)
+        torch.div(mean[border:], spread, out=self._direction[border:])
+        for index in range(self._matrices, len(self._tensors)):
+            rate = learning_rate / (1 - _MOMENTUM**steps)
+            self._tensors[index].sub_(self._directions[index], alpha=rate)
+        side_by_side(partial(self._step_matrices, share, learning_rate) for share in self._shares)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        state = {"steps": self._steps}
+        for kind, flat in (("mean", self._mean), ("square", self._square)):
+            names = (f"{kind}.{name}" for name in self.parameters)
+            state |= zip(names, self._shaped(flat), strict=True)
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(state[name])
+
+    @torch.no_grad()
+    def _step_matrices(self, indices: list[int], learning_rate: float) -> None:
+        for index in indices:
+            matrix, direction = self._tensors[index], self._directions[index].to(self._dtype)
+            # Scaled to the size of an Adam step, so that one learning rate serves both.
+            size = 0.2 * max(matrix.shape) ** 0.5
+            matrix.mul_(1 - learning_rate * _WEIGHT_DECAY)
+            matrix.sub_(_orthogonalised(direction), alpha=learning_rate * size)
+
+    def _shaped(self, flat: Tensor) -> list[Tensor]:
+        pieces = zip(flat.split(self._sizes), self._tensors, strict=True)
+        return [piece.view(like.shape) for piece, like in pieces]
+
+
+def _balanced(shapes: list[torch.Size], threads: int) -> list[list[int]]:
+    """The matrices' indices, in a group for each thread, with about as much work in each."""
+    costs = [min(shape) ** 2 * (2 * max(shape) + min(shape)) for shape in shapes]
+    groups: list[list[int]] = [[] for _ in range(min(threads, len(shapes)))]
+    for index in sorted(range(len(shapes)), key=lambda index: -costs[index]):
+        min(groups, key=lambda group: sum(costs[one] for one in group)).append(index)
+    return groups
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

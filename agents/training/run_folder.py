@@ -2,7 +2,8 @@
 
 import json
 import platform
-from dataclasses import asdict, dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,21 +11,16 @@ from typing import Any
 
 import bezique_env as bz
 from agents.policy import checkpoint
-from agents.policy.checkpoint import Description
-from agents.policy.tensor_files import (
-    CheckpointError,
-    check_format,
-    read_tensors,
-    write_atomically,
-    write_json,
-    write_tensors,
-)
+from agents.policy.tensor_files import CheckpointError, read_header, read_tensors, write_tensors
+from agents.policy.trained import TrainedPolicy
 from agents.training.config import Config, checked_names
-from bezique_env.core.layout import Array
-from bezique_env.files import read_text
+from agents.training.state import State
+from bezique_env.files import LOCK_FILE, locked, read_text, validated, write_atomically, write_json
 
-RUN_FORMAT, STATE_FORMAT, VERSION = "bezique-run", "bezique-training-state", 1
+RUN_FORMAT, STATE_FORMAT, VERSION = "bezique-run", "bezique-training-state", 2
 _CONFIG, _STATE, _METRICS = "config.json", "resume.safetensors", "metrics.jsonl"
+# What version 1 had no settings for.
+_OF_VERSION_1 = {"algorithm": "ppo", "epochs": 1, "gamma": 1.0, "precision": "float32"}
 
 
 @dataclass
@@ -38,101 +34,123 @@ class Progress:
     reports: int = 0
 
 
-class RunFolder:
+class RunFolder(ExitStack):
+    """Within `with`, the folder is this process's alone from the moment that it exists."""
+
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.path = path
+        self._is_locked = False
         self._tensorboard: Any = None
 
-    def check_unused(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
-            advice = "--resume or another --out" if self.has_run else "another --out"
-            raise bz.BeziqueError(f"{self.path} already exists: use {advice}")
-
-    @property
-    def has_run(self) -> bool:
-        return (self.path / _CONFIG).is_file()
-
-    def settings(self) -> dict[str, Any]:
-        if not self.has_run:
-            raise bz.BeziqueError(f"{self.path} holds no run to resume")
-        try:
-            stored = json.loads(read_text(self.path / _CONFIG))
-            check_format(self.path / _CONFIG, stored, RUN_FORMAT, VERSION)
-            return checked_names(stored["config"])
-        except (json.JSONDecodeError, KeyError, TypeError) as error:
-            raise CheckpointError(f"{self.path / _CONFIG} is damaged: {error}") from None
-
-    def saved_state(self) -> tuple[dict[str, Array], Progress] | None:
-        if not (self.path / _STATE).exists():
+    def claim(self, resume: bool) -> dict[str, Any] | None:
+        """The settings of the run to go on with, or None for a new one. It creates nothing."""
+        if not (self.path / _CONFIG).is_file():
+            self._check_unused()
             return None
-        state, header = read_tensors(self.path / _STATE, STATE_FORMAT, VERSION)
-        return state, Progress(**header["progress"])
+        self._lock()
+        if not resume:
+            raise bz.BeziqueError(f"{self.path} already exists: use --resume or another --out")
+        header = read_header(self.path / _CONFIG, RUN_FORMAT, VERSION)
+        damaged = f"{self.path / _CONFIG} is damaged"
+        stored = validated(damaged, header.get("config"), dict[str, Any], CheckpointError)
+        return {**(_OF_VERSION_1 if header["version"] == 1 else {}), **checked_names(stored)}
+
+    def saved_state(self) -> tuple[State, Progress] | None:
+        """None only for a run that died before its first save, and so has nothing to lose."""
+        file = self.path / _STATE
+        if not file.exists():
+            if self.metrics() or any(self.path.rglob("*.safetensors")):
+                raise CheckpointError(
+                    f"{self.path} has lost {_STATE}, so it cannot resume: "
+                    f"start a new run from its weights, with --init {self.path}"
+                )
+            return None
+        arrays, header = read_tensors(file, STATE_FORMAT, VERSION)
+        progress = validated(
+            f"{file} is damaged", header.get("progress"), Progress, CheckpointError
+        )
+        if header["version"] == 1:
+            return State.of_version_1(arrays), progress
+        return State(arrays, header.get("outline")), progress
 
     def open(self, config: Config, progress: Progress, processes: int) -> None:
-        """Write the settings, and forget whatever was written after the saved state."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        """Write the settings, and set aside whatever was written after the saved state."""
+        if not self._is_locked:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock()
+            self._check_unused()  # another trainer may have come and gone meanwhile
+        rows = self.metrics()
         libraries = {name: version(name) for name in ("numpy", "numba", "torch")}
-        write_json(
-            self.path / _CONFIG,
-            {
-                "format": RUN_FORMAT,
-                "version": VERSION,
-                "config": config.to_dict(),
-                "processes": processes,
-                "versions": {
-                    "bezique": bz.__version__,
-                    "python": platform.python_version(),
-                    **libraries,
-                },
-            },
-        )
+        versions = {"bezique": bz.__version__, "python": platform.python_version(), **libraries}
+        header = {"format": RUN_FORMAT, "version": VERSION, "config": config.to_dict()}
+        write_json(self.path / _CONFIG, {**header, "processes": processes, "versions": versions})
         (self.path / "checkpoints").mkdir(exist_ok=True)
-        for file in self.path.glob("checkpoints/step_*"):
-            number = file.stem.removeprefix("step_")
-            if number.isdecimal() and int(number) > progress.steps:
-                file.unlink()
-        kept = [row for row in self.metrics() if row["updates"] <= progress.updates]
+        self._set_aside(progress.steps)
+        kept = [row for row in rows if progress.updates and row["updates"] <= progress.updates]
         write_atomically(self.path / _METRICS, "".join(map(_line, kept)).encode())
         if find_spec("tensorboard"):
             from torch.utils.tensorboard import SummaryWriter
 
-            folder = self.path / "tensorboard"
-            self._tensorboard = SummaryWriter(folder, purge_step=progress.steps + 1)
+            purged = progress.steps + bool(progress.updates)
+            self._tensorboard = SummaryWriter(self.path / "tensorboard", purge_step=purged)
+            self.callback(self._tensorboard.close)
 
     def log(self, row: dict[str, Any]) -> None:
         with (self.path / _METRICS).open("a", encoding="utf-8") as file:
             file.write(_line(row))
         if self._tensorboard is not None:
-            for name, value in row.items():
-                self._tensorboard.add_scalar(name, value, row["steps"])
+            for name, value in checkpoint.label(row).items():
+                if isinstance(value, int | float):
+                    self._tensorboard.add_scalar(name, value, row["steps"])
 
     def metrics(self) -> list[dict[str, Any]]:
         """The rows logged so far, less a last one that a crash cut off."""
         file = self.path / _METRICS
-        lines = file.read_text(encoding="utf-8").split("\n")[:-1] if file.exists() else []
+        *lines, last = read_text(file).split("\n") if file.exists() else [""]
         try:
-            return [json.loads(line) for line in lines if line.strip()]
+            rows = [json.loads(line) for line in lines if line.strip()]
         except json.JSONDecodeError as error:
             raise CheckpointError(f"{file} is damaged: {error}") from None
+        with suppress(json.JSONDecodeError):
+            rows.append(json.loads(last))
+        if not all(isinstance(row, dict) and "updates" in row for row in rows):
+            raise CheckpointError(f"{file} is damaged: a row has no count of updates")
+        return rows
 
-    def save(
-        self, state: dict[str, Array], description: Description, progress: Progress, keep: bool
-    ) -> None:
-        """Save the latest policy and the state to resume from; with `keep`, a checkpoint too."""
-        prefix = "modules.network."
-        weights = {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
-        description = replace(description, training={"steps": progress.steps})
-        if keep:
-            name = f"checkpoints/step_{progress.steps:012}.safetensors"
-            checkpoint.save(self.path / name, weights, description)
-        checkpoint.save(self.path / checkpoint.LATEST, weights, description)
+    def save_checkpoint(self, policy: TrainedPolicy, steps: int) -> None:
+        policy.save(self.path / f"checkpoints/step_{steps:012}.safetensors")
+
+    def save_state(self, state: State, progress: Progress) -> None:
         header = {"format": STATE_FORMAT, "version": VERSION, "progress": asdict(progress)}
-        write_tensors(self.path / _STATE, state, header)
+        write_tensors(self.path / _STATE, state.arrays, {**header, "outline": state.outline})
 
-    def close(self) -> None:
-        if self._tensorboard is not None:
-            self._tensorboard.close()
+    def _lock(self) -> None:
+        self.enter_context(locked(self.path, "run"))
+        self._is_locked = True
+
+    def _check_unused(self) -> None:
+        """A lock, or a draft that a crash left, is not use."""
+        if self.path.is_dir():
+            names = [file.name for file in self.path.iterdir()]
+            if all(name == LOCK_FILE or name.endswith(".partial") for name in names):
+                return
+        if self.path.exists():
+            raise bz.BeziqueError(f"{self.path} already exists: use another --out")
+
+    def _set_aside(self, steps: int) -> None:
+        """Move weights later than the saved state, which may be an old copy, to `superseded/`."""
+        found = self.path.glob("checkpoints/step_*.safetensors")
+        later = {file: file.stem.removeprefix("step_") for file in found}
+        with suppress(CheckpointError):
+            latest = self.path / checkpoint.LATEST
+            later[latest] = str(checkpoint.read(latest)[1].training.get("steps"))
+        for file, number in later.items():
+            if number.isdecimal() and int(number) > steps:
+                (self.path / "superseded").mkdir(exist_ok=True)
+                for part in filter(Path.exists, (file, file.with_suffix(".json"))):
+                    part.replace(self.path / f"superseded/step_{int(number):012}{part.suffix}")
 
 
 def _line(row: dict[str, Any]) -> str:
-    return json.dumps(row) + "\n"
+    return json.dumps(checkpoint.label(row)) + "\n"

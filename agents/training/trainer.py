@@ -1,164 +1,380 @@
-"""The training loop."""
+"""The training loop: the budget, reports, callbacks, saving and resuming."""
 
-import dataclasses
 import signal
 import threading
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from agents.policy.networks import load_weights
-from agents.training.config import Config, checked_names, overridden
+from agents.loading import EXEC, parse
+from agents.policy.checkpoint import holds_label
+from agents.policy.networks import load_weights, weights_of
+from agents.policy.tensor_files import CheckpointError
+from agents.policy.trained import TrainedPolicy
+from agents.training.algorithm import Algorithm
+from agents.training.config import OF_ALGORITHMS, Config, checked_names, overridden
 from agents.training.imitation import imitate
-from agents.training.learner import Diverged, Learner, starting_weights
+from agents.training.learner import Diverged, Learner
 from agents.training.monitor import Monitor, draw_curves
+from agents.training.opponents import Opponent
+from agents.training.processes import Processes, checked_device, joined
+from agents.training.recipe import Recipe, inherited, recipe_of, starting_point
 from agents.training.run_folder import Progress, RunFolder
-from agents.training.team import joined
+from agents.training.state import State
 from bezique_env import BeziqueError
 from bezique_env.rules import as_rules
 
 REPORTS = 10  # a run, each with a checkpoint that is kept
 _SECONDS_A_SAVE = 5
-_FREE_ON_RESUME = {"out", "minutes", "steps", "clock", "eval_deals", "device", "quiet"}
+_MOST_SAVING = 0.05  # the share of the time that saving a large state may take
+_MOST_IDLE_UPDATES = 100
+_FREE_ON_RESUME = {"out", "minutes", "steps", "clock", "eval_deals", "device", "quiet", "callbacks"}
+
+
+class Interrupted(UserWarning):
+    """A run was cut short, and has returned."""
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished or interrupted run. `agents.load(run.folder)` plays its policy."""
+    """What `agents.train` returns. `agents.load(run.folder)` plays its policy.
+
+    Attributes:
+        folder: The run folder.
+        steps: The decisions trained on.
+        seconds: The time that it took, without compiling.
+        interrupted: Ctrl-C or SIGTERM cut it short, so it has not had its budget.
+        metrics: A row for each update.
+        stopped: A callback ended it early.
+        policy: The trained agent, with any network and encoding of your own in it.
+    """
 
     folder: Path
     steps: int
     seconds: float
     interrupted: bool
-    metrics: list[dict[str, Any]] = dataclasses.field(repr=False)
+    metrics: list[dict[str, Any]] = field(repr=False)
+    stopped: bool = False
+    policy: TrainedPolicy | None = field(default=None, repr=False, compare=False)
+
+
+@dataclass
+class Update:
+    """What a callback is given after each update.
+
+    Attributes:
+        number: Of the update, from 1.
+        steps: The decisions so far.
+        seconds: The time so far.
+        progress: The share of the budget that is spent.
+        metrics: This update's row. Whatever a callback adds to it is logged.
+        is_report: Whether a tenth of the budget has just passed. Then a checkpoint is kept, and
+            `metrics` has the results against `greedy` and `heuristic`.
+        opponents: The learner's recent results against each.
+        folder: The run folder.
+    """
+
+    number: int
+    steps: int
+    seconds: float
+    progress: float
+    metrics: dict[str, Any]
+    is_report: bool
+    opponents: list[Opponent]
+    folder: Path
+    make_policy: Callable[[], TrainedPolicy] = field(repr=False)
+    stopping: bool = False
+
+    @cached_property
+    def policy(self) -> TrainedPolicy:
+        """The agent as it is now. Later updates do not change it."""
+        return self.make_policy()
+
+    def stop(self) -> None:
+        """Save the run, and end it after this update. It can be resumed."""
+        self.stopping = True
+
+
+def check(**settings: Any) -> Config:
+    """The settings of `agents.train` with every default filled in, or the error that it would give.
+
+    It imports the code that they name, and writes nothing.
+    """
+    config = Config(**checked_names(settings))
+    alone = Processes(0, 1, checked_device(config.device))
+    with _threads(config.threads) as threads:
+        return _new_learner(config, alone, threads)[0].config
 
 
 def train(resume: bool = False, **settings: Any) -> Run:
-    config = _resumed(checked_names(settings)) if resume else Config(**checked_names(settings))
-    folder = RunFolder(config.out)
-    if not resume:
-        folder.check_unused()
-    saved = folder.saved_state() if resume else None
-    first_weights = None
-    if config.init is not None and saved is None:
-        first_weights, source = starting_weights(config.init, as_rules(config.rules))
-        if source.network == config.network == "scorer":
-            config = dataclasses.replace(config, width=len(first_weights["action_in.weight"]))
+    settings = checked_names(settings)
+    where = Config(**{name: settings[name] for name in ("out", "device") if name in settings})
+    with joined(where.device) as processes, RunFolder(where.out) as folder:
+        stored = processes.from_leader(partial(folder.claim, resume))
+        saved = processes.from_leader(folder.saved_state) if stored else None
+        config = Config(**settings) if stored is None else _resumed(stored, settings)
+        processes = replace(processes, device=_device_of(config, where, processes))
+        with _threads(config.threads) as threads:
+            if saved is None:
+                recipe, learner = _new_learner(config, processes, threads)
+            else:
+                recipe, learner = _learner_of(config, processes, threads)
+            if stored is not None:
+                _check_unchanged(stored, recipe.config)
+            loop = _Loop(recipe, learner, processes, folder)
+            loop.begin(saved)
+            with loop.monitor, _interrupts() as interrupted:
+                stopped = loop.run(interrupted)
+            return loop.finish(stopped)
 
-    with joined(config.device) as team, _threads(config.threads) as threads:
-        learner = Learner(config, team, threads)
-        monitor = Monitor(config, learner.policy, silent=config.quiet or not team.leads)
-        progress = Progress()
+
+def _device_of(config: Config, asked: Config, processes: Processes) -> torch.device:
+    """A resumed run's stored device counts unless another is given."""
+    if config.device == asked.device:
+        return processes.device
+    if processes.size > 1:
+        raise BeziqueError(f"the run is on {config.device}: give --device again")
+    return checked_device(config.device)
+
+
+def _learner_of(config: Config, processes: Processes, threads: Any) -> tuple[Recipe, Learner]:
+    recipe = recipe_of(config)
+    return recipe, Learner(recipe, processes, threads)
+
+
+def _new_learner(config: Config, processes: Processes, threads: Any) -> tuple[Recipe, Learner]:
+    if config.init is None:
+        return _learner_of(config, processes, threads)
+    weights, source = processes.from_leader(partial(starting_point, config))
+    recipe, learner = _learner_of(inherited(config, weights, source), processes, threads)
+    if (reads := recipe.description.encoding.name) != source.encoding.name:
+        raise BeziqueError(f"{config.init} reads {source.encoding.name}, not {reads}")
+    load_weights(learner.network, weights, config.init)
+    return recipe, learner
+
+
+class _Loop:
+    """One call's share of a run."""
+
+    def __init__(
+        self, recipe: Recipe, learner: Learner, processes: Processes, folder: RunFolder
+    ) -> None:
+        self.config, self.callbacks = recipe.config, recipe.callbacks
+        self.learner, self.processes, self.folder = learner, processes, folder
+        self.monitor = Monitor(learner, silent=self.config.quiet or not processes.leads)
+        self.progress = Progress()
+        self.saved_at = self.saving_time = 0.0
+
+    @property
+    def share_done(self) -> float:
+        config, progress = self.config, self.progress
+        if config.minutes is None:
+            return min(progress.steps / config.steps, 1) if config.steps else 1
+        seconds = progress.cpu_seconds if config.clock == "cpu" else progress.seconds
+        return min(seconds / (60 * config.minutes), 1)
+
+    def begin(self, saved: tuple[State, Progress] | None) -> None:
+        """Reach the first state. Whatever can fail does so before the folder is touched."""
+        learner, processes = self.learner, self.processes
+        if saved is None and self.config.imitate is not None:
+            matched = imitate(learner, self.config.imitate)
+            self.monitor.say(f"Imitation matches {matched:.0%} of moves")
+        learner.algorithm.setup(learner)
         if saved is not None:
-            state, progress = saved
-            learner.restore(state)
-            monitor.say(f"Resuming from {progress.steps:,} decisions")
-        else:
-            if first_weights is not None:
-                load_weights(learner.network, first_weights, str(config.init))
-            if config.imitate is not None:
-                monitor.say(f"Imitation matches {imitate(learner, config.imitate):.0%} of moves")
-        # Compile everything before the clock starts; meanwhile every process has seen the folder.
-        learner.play(0, 0)
-        monitor.results(min(config.eval_deals, 2))
-        team.totals(0)
-        if team.leads:
-            folder.open(config, progress, team.size)
+            self.progress = saved[1]
+            self.monitor.say(f"Resuming from {self.progress.steps:,} decisions")
+        # A user's network may be made differently in each process, so all take the leader's.
+        state = saved[0] if saved else processes.from_leader(lambda: State.of(learner.state_dict()))
         try:
-            with monitor, _interrupts() as interrupted:
-                _run(learner, folder, monitor, progress, interrupted)
-        finally:
-            folder.close()
-        metrics = folder.metrics() if team.leads else []
-    draw_curves(metrics, folder.path / "curves.png")
-    stopped = _share_done(config, progress) < 1
-    monitor.say(f"Saved {folder.path}" + (": continue with --resume" if stopped else ""))
-    return Run(folder.path, progress.steps, progress.seconds, stopped, metrics)
+            if saved or not processes.leads:
+                learner.load_state_dict(state.tree(learner.device))
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise CheckpointError(f"the saved state does not fit this run: {cause}") from None
+        learner.steps, learner.updates = self.progress.steps, self.progress.updates
+        learner.warm_up()
+        if processes.leads:
+            self.monitor.results(min(self.config.eval_deals, 2))
+        processes.from_leader(partial(self.folder.open, self.config, self.progress, processes.size))
 
+    def run(self, interrupted: threading.Event) -> bool:
+        """Update until the budget is spent, or somebody asks to stop. Was that a callback?"""
+        learner, progress, leads = self.learner, self.progress, self.processes.leads
+        progress.reports = int(self.share_done * REPORTS)
+        first_report = self._first_save() if leads else None
+        started = time.monotonic() - progress.seconds
+        cpu_started = time.process_time() - progress.cpu_seconds
+        good = latest = weights_of(learner.network), progress.steps
+        idle = by_signal = by_callback = 0
+        while self.share_done < 1 and not (by_signal or by_callback):
+            try:
+                metrics = learner.update(self.share_done)
+                weights = weights_of(learner.network)
+                if not all(np.isfinite(array).all() for array in weights.values()):
+                    raise Diverged
+            except Diverged:
+                learner.steps = good[1]
+                if leads:
+                    learner.policy(good[0]).save(self.folder.path)
+                raise Diverged(
+                    f"the loss stopped being finite after {progress.steps:,} decisions; the last "
+                    f"good weights are in {self.folder.path}. Try a lower learning rate"
+                ) from None
+            # Weights count as good once a whole update has been made from them.
+            good, latest = latest, (weights, learner.steps)
+            idle = idle + 1 if learner.steps == progress.steps else 0
+            if idle == _MOST_IDLE_UPDATES:
+                raise BeziqueError(f"the learner has had nothing to decide for {idle} updates")
+            progress.updates, progress.steps = learner.updates, learner.steps
+            # Every process follows the leader's clocks, so that all stop together.
+            clocks = time.monotonic() - started, time.process_time() - cpu_started
+            progress.seconds, progress.cpu_seconds, by_signal = self.processes.totals(
+                [clocks[0] * leads, clocks[1] * leads, interrupted.is_set()]
+            )
+            if first_report:
+                # The first update's losses are of games that the starting weights played.
+                self.folder.log(metrics | first_report)
+                first_report = None
+            stop = leads and self._after_update(metrics, weights, bool(by_signal))
+            by_callback = self.processes.totals(stop)
+        if first_report:
+            self.folder.log(first_report)
+        return bool(by_callback)
 
-def _run(
-    learner: Learner,
-    folder: RunFolder,
-    monitor: Monitor,
-    progress: Progress,
-    interrupted: threading.Event,
-) -> None:
-    config, team, description = learner.config, learner.team, learner.policy.description
-    started = time.monotonic() - progress.seconds
-    cpu_started = time.process_time() - progress.cpu_seconds
-    share, last_save = _share_done(config, progress), progress.seconds
-    progress.reports = int(share * REPORTS)
-    good = learner.state(), dataclasses.replace(progress)
-    if team.leads:
-        folder.save(good[0], description, progress, keep=share >= 1)
-    stop = False
-    while share < 1 and not stop:
-        before = learner.state(), dataclasses.replace(progress)
-        try:
-            decisions, row = learner.update(progress.updates, share)
-        except Diverged:
-            if team.leads:
-                folder.save(good[0], description, good[1], keep=False)
-            raise Diverged(
-                f"the loss stopped being finite after {progress.steps:,} decisions; the last "
-                f"good weights are in {folder.path}. Try a lower learning rate"
-            ) from None
-        good = before  # weights count as good once a whole update has been made from them
-        progress.updates += 1
-        progress.steps += decisions
-        # Every process follows the leader's clocks, so that all stop together.
-        progress.seconds, progress.cpu_seconds, stops = team.totals(
-            (time.monotonic() - started) * team.leads,
-            (time.process_time() - cpu_started) * team.leads,
-            interrupted.is_set(),
-        )
-        share, stop = _share_done(config, progress), stops > 0
-        if not team.leads:
-            continue
-        monitor.show(progress, share)
-        is_report = int(share * REPORTS) > progress.reports
-        if is_report:
+    def finish(self, by_callback: bool) -> Run:
+        progress, path, is_short = self.progress, self.folder.path, self.share_done < 1
+        metrics = self.folder.metrics() if self.processes.leads else []
+        draw_curves(metrics, path / "curves.png", self.config.reward == "win")
+        self.monitor.say(f"Saved {path}" + (": continue with --resume" if is_short else ""))
+        interrupted = is_short and not by_callback
+        if interrupted:
+            message = f"{path} was interrupted at {self.share_done:.0%} of its budget: resume it"
+            warnings.warn(message, Interrupted, stacklevel=4)
+        policy, stopped = self.learner.policy(), is_short and by_callback
+        policy.name = path.resolve().name
+        return Run(path, progress.steps, progress.seconds, interrupted, metrics, stopped, policy)
+
+    def _counters(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self.progress).items() if k != "reports"}
+
+    def _first_save(self) -> dict[str, Any] | None:
+        """Save; and where a run starts from trained weights, report on them."""
+        is_trained = bool(self.config.init or self.config.imitate) and not self.progress.updates
+        self._save(keep=False, state=True)
+        if is_trained or self.share_done >= 1:
+            self.folder.save_checkpoint(self.learner.policy(), self.progress.steps)
+        return self._counters() | self.monitor.report(self.progress) if is_trained else None
+
+    def _after_update(self, metrics: dict[str, float], weights: Any, is_last: bool) -> bool:
+        """Report, call back, log and save. Return whether a callback asks to stop."""
+        progress, share = self.progress, self.share_done
+        self.monitor.show(progress, share)
+        row = self._counters() | metrics | self._counters()
+        if is_report := int(share * REPORTS) > progress.reports:
             progress.reports = int(share * REPORTS)
-            row |= monitor.report(progress)
-        counters = {name: getattr(progress, name) for name in ("updates", "steps", "seconds")}
-        folder.log({**counters, "cpu_seconds": progress.cpu_seconds, **row})
-        if is_report or stop or progress.seconds > last_save + _SECONDS_A_SAVE:
-            folder.save(learner.state(), description, progress, keep=is_report or stop)
-            last_save = progress.seconds
+            row |= self.monitor.report(progress)
+        clock = progress.updates, progress.steps, progress.seconds, share
+        standings, policy = (
+            self.learner.opponents.standings(),
+            partial(self.learner.policy, weights),
+        )
+        update = Update(*clock, row, is_report, standings, self.folder.path, policy)
+        try:
+            for callback in self.callbacks:
+                callback(update)
+        except BaseException:  # which is how Optuna prunes a trial
+            is_last = True
+            raise
+        finally:
+            self.folder.log(row | self._counters())
+            is_last, since = (
+                is_last or update.stopping or share >= 1,
+                progress.seconds - self.saved_at,
+            )
+            if is_last or is_report or since > _SECONDS_A_SAVE:
+                self._save(is_last or is_report, is_last or self.saving_time < _MOST_SAVING * since)
+        return update.stopping
+
+    def _save(self, keep: bool, state: bool) -> None:
+        policy, began = self.learner.policy(), time.monotonic()
+        if state:
+            self.folder.save_state(State.of(self.learner.state_dict()), self.progress)
+            self.saved_at, self.saving_time = self.progress.seconds, time.monotonic() - began
+        if keep:
+            self.folder.save_checkpoint(policy, self.progress.steps)
+        if keep or state:
+            policy.save(self.folder.path)
 
 
-def _share_done(config: Config, progress: Progress) -> float:
-    if config.minutes is None:
-        return min(progress.steps / config.steps, 1) if config.steps else 1
-    seconds = progress.cpu_seconds if config.clock == "cpu" else progress.seconds
-    return min(seconds / (60 * config.minutes), 1)
-
-
-def _resumed(changes: dict[str, Any]) -> Config:
-    stored = RunFolder(Path(changes.get("out", Config.out))).settings()
-    before, after = Config(**stored), Config(**overridden(stored, {"out": Config.out, **changes}))
-    for name, value in vars(after).items():
-        if name not in _FREE_ON_RESUME and value != getattr(before, name):
+def _resumed(stored: dict[str, Any], given: dict[str, Any]) -> Config:
+    """The stored settings under the given ones. Objects and commands must be given again."""
+    given = {name: value for name, value in given.items() if value is not None}
+    kept = dict(stored)
+    if given.get("precision") == "auto":
+        del given["precision"]
+    if stored.get("init"):
+        given.pop("width", None)  # which the checkpoint brought
+    if isinstance(given.get("algorithm"), Algorithm):  # it has its own settings, to be compared
+        kept = {k: v for k, v in kept.items() if k not in (*OF_ALGORITHMS, "algorithm_args")}
+    kept["callbacks"] = [one for one in kept.get("callbacks", ()) if not holds_label(one)]
+    for name in kept.keys() - given.keys():
+        if holds_label(kept[name]) or (
+            name in ("opponents", "partner") and _has_command(kept[name])
+        ):
             raise BeziqueError(
-                f"the run has {name} {getattr(before, name)}, which --resume cannot change: "
+                f"the run has {name} {str(kept[name])[:200]}, which its folder cannot bring back: "
+                f"give {name} again"
+            )
+    return Config(**overridden(kept, {"out": Config.out, **given}))
+
+
+def _has_command(agents: Any) -> bool:
+    listed = agents if isinstance(agents, list) else [agents]
+    return any(isinstance(one, str) and parse(one).prefix == EXEC for one in listed)
+
+
+def _check_unchanged(stored: dict[str, Any], config: Config) -> None:
+    now, defaults = config.to_dict(), Config().to_dict()
+    for name in now.keys() - _FREE_ON_RESUME:
+        before = stored.get(name, now[name] if name == "encoding" else defaults[name])
+        if name == "rules" and as_rules(before) == as_rules(now[name]):
+            continue
+        if before != now[name] and not _same_code(before, now[name]):
+            raise BeziqueError(
+                f"the run has {name} {str(before)[:200]}, which --resume cannot change: "
                 "start a new one from its weights with --init"
             )
-    return after
+
+
+def _same_code(before: Any, now: Any) -> bool:
+    """Whether one is an object's label, and the other a reference to something of its name."""
+    if not (isinstance(before, str) and isinstance(now, str) and holds_label([before, now])):
+        return False
+    return len({one.strip("<>").rpartition(":")[2] for one in (before, now)}) == 1
 
 
 @contextmanager
 def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    """Our threads replace torch's own, which gain little on matrices this small."""
+    """Our threads replace torch's own, which gain little on matrices this small.
+
+    The caller's torch generator is put back afterwards.
+    """
     usual = torch.get_num_threads()
     torch.set_num_threads(1)
+    # Freeing one large block teaches glibc to keep a minibatch's memory, not map it each time.
+    np.empty(30 << 20, np.uint8)
+    pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
     try:
-        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        with pool, torch.random.fork_rng(devices=[]):
             yield pool
     finally:
         torch.set_num_threads(usual)

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +19,6 @@ import bezique_env as bz
 from agents.arena.duel import duel
 from agents.cli import main
 from agents.loading import checkpoints_of
-from agents.policy.inference import NumpyNetwork, observe
-from agents.policy.networks import TorchForward, build_network, weights_of
-from agents.training import ppo
-from agents.training.config import Config
-from agents.training.learner import Learner
-from agents.training.team import Team
 
 ROOT = Path(__file__).parents[2]
 SMALL = {"games": 8, "minibatch": 256, "width": 8, "eval_deals": 0, "threads": 1, "quiet": True}
@@ -104,40 +97,11 @@ def test_each_option_changes_what_is_learned(tmp_path, settings):
     assert not np.array_equal(plain["value.weight"], other["value.weight"])
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("scorer", "features"), ("mlp", "planes")])
-def test_numpy_and_torch_agree(name, encoding):
-    batch, network = (
-        bz.Batch("three_player", 32, seed=0),
-        build_network(name, bz.Rules(players=3, packs=3)),
-    )
-    batch.reset()
-    for _ in range(21):
-        batch.step(batch.random_actions())
-    inputs = observe(batch.views(), name, encoding).inputs
-    ours, theirs = NumpyNetwork(name, weights_of(network))(*inputs), TorchForward(network)(*inputs)
-    for got, expected in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-5)
-
-
 def test_a_policy_trained_on_deals_ignores_the_score_of_a_match(tmp_path):
     train(tmp_path)
     games = [bz.Game(seed=0, episode=episode) for episode in ("deal", "match")]
     views = [game.view(game.to_move).as_batch() for game in games]
     np.testing.assert_array_equal(*map(agents.load(tmp_path).probabilities, views))
-
-
-def test_joined_samples_give_each_thread_its_own_loss():
-    with ThreadPoolExecutor(1) as threads:
-        config = Config(rules="two_player:hand_size=12", games=6, width=8, threads=6)
-        learner = Learner(config, Team(0, 1, torch.device("cpu")), threads)
-        parts = [learner.play(0, thread)[0] for thread in range(6)]
-    assert len({part.illegal.shape[1] for part in parts}) > 1
-    whole = ppo.joined(parts)
-    places = torch.arange(len(whole)).split([len(part) for part in parts])
-    for part, rows in zip(parts, places, strict=True):
-        alone = ppo.loss(learner.network, learner.critic, part, rows - rows[0], 0.2, 0.1)
-        together = ppo.loss(learner.network, learner.critic, whole, rows, 0.2, 0.1)
-        torch.testing.assert_close(together, alone)
 
 
 def test_training_leaves_the_global_generators_alone(tmp_path):
@@ -261,7 +225,6 @@ def test_flags_override_a_config_file_as_people_save_it(tmp_path):
         (["--config", "nowhere.toml"], "cannot be read"),
         (["--network", "json:JSONDecoder"], "must be a torch module"),
         (["--rules", "two_player:hand_size=1,values.seven=0"], "nothing to decide"),
-        (["--resume"], "no run to resume"),
         (["--sb3", "--width", "8"], "does not take --width"),
     ],
 )

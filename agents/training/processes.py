@@ -1,9 +1,10 @@
 """The processes of a `torchrun` launch, or the one process of a plain run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as distributed
@@ -11,16 +12,20 @@ from torch import Tensor
 
 from bezique_env import BeziqueError
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
+    """This process among the others. Every one of them must make the same calls, in order."""
+
     rank: int
     size: int
     device: torch.device
 
     @property
     def leads(self) -> bool:
-        """The leader alone writes files and prints."""
+        """The leader alone reads and writes the run folder, and prints."""
         return self.rank == 0
 
     def total(self, tensor: Tensor) -> Tensor:
@@ -29,16 +34,39 @@ class Team:
             distributed.all_reduce(tensor)
         return tensor
 
-    def totals(self, *numbers: float) -> list[float]:
+    def totals(self, numbers: Any) -> Any:
+        """Sum numbers, or lists of them, over the processes."""
         return self.total(torch.tensor(numbers, dtype=torch.float64, device=self.device)).tolist()
+
+    def gathered(self, value: T) -> list[T]:
+        """Every process's value, in order of rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def from_leader(self, job: Callable[[], T]) -> T:
+        """Run a job in the leader alone, and give all its result, or the mistake that it met."""
+        if self.size == 1:
+            return job()
+        outcome: list[Any] = [None, None]
+        if self.leads:
+            try:
+                outcome[0] = job()
+            except (BeziqueError, OSError) as error:
+                outcome[1] = error
+        distributed.broadcast_object_list(outcome)
+        if outcome[1] is not None:
+            raise outcome[1]
+        return outcome[0]
 
 
 @contextmanager
-def joined(device_name: str) -> Iterator[Team]:
-    device = _device(device_name)
+def joined(device_name: str) -> Iterator[Processes]:
+    device = checked_device(device_name)
     size = int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
     if size == 1:
-        yield Team(0, 1, device)
+        yield Processes(0, 1, device)
         return
     backend = "gloo"
     if device.type == "cuda":
@@ -49,15 +77,20 @@ def joined(device_name: str) -> Iterator[Team]:
         backend = "nccl" if int(os.environ["LOCAL_WORLD_SIZE"]) <= gpus else "gloo"
     distributed.init_process_group(backend)
     try:
-        yield Team(distributed.get_rank(), size, device)
+        yield Processes(distributed.get_rank(), size, device)
     finally:
         distributed.destroy_process_group()
 
 
-def _device(name: str) -> torch.device:
+def checked_device(name: str) -> torch.device:
     kind, _, index = name.lower().partition(":")
     if kind not in ("cpu", "cuda") or (index and not index.isdecimal()):
         raise BeziqueError(f"device must be cpu, cuda or cuda:N, not {name!r}")
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise BeziqueError(f"torch finds no device {name} here: use --device cpu")
     return torch.device(name.lower())
+
+
+def is_leader() -> bool:
+    """Outside `joined`: whether this is the first process of its launch, or the only one."""
+    return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"

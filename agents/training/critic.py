@@ -1,30 +1,30 @@
-"""What the privileged critic knows: every hand, and the cards that each seat will draw.
+"""The privileged critic, which knows every hand, and the cards that each seat will draw.
 
 Training ties the stock to seats, so a seat's draws do not depend on the play. A critic that
 knows them is not surprised by luck, which leaves less noise in the advantages.
 """
 
-from pathlib import Path
-
 import numpy as np
+import torch
+from torch import Tensor, nn
 
-from bezique_env.batch.game_array import GameArray
+from agents.training.decisions import Decisions
+from bezique_env import Encoding, GameArray
 from bezique_env.core.card_sets import has, rank_of, rank_total, suit_of
 from bezique_env.core.intrinsics import bit_count, lowest_bit, overlay, scratch
-from bezique_env.core.jit import KernelCompiler, helper
+from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import MAX_CARDS, Array, Record, record
-from bezique_env.core.melds import menu_of
+from bezique_env.core.melds import may_serve, menu_of
+from bezique_env.observations.features.layout import TABLE_WIDTH
 from bezique_env.observations.features.prospects import GOALS, goal_of, useful_draws
 from bezique_env.rules.cards import KINDS, TEN
-
-_kernel = KernelCompiler(Path(__file__))
 
 # [rounds to wait, horizon]: how much each horizon counts something that is so far off.
 _WEIGHTS = (np.array([0, 0.7, 0.9, 0.98]) ** np.arange(MAX_CARDS)[:, None]).astype(np.float32)
 _HORIZONS = _WEIGHTS.shape[1]
 _SIDE = record(("combinations", "f4", (GOALS, _HORIZONS)), ("cards", "f4", (3, _HORIZONS)))
 _SIDE_WIDTH = _SIDE.itemsize // 4
-FORESIGHT_WIDTH = 2 * _SIDE_WIDTH  # the mover's side, then the mean of the others
+_WIDTH = 2 * _SIDE_WIDTH  # the mover's side, then the mean of the others
 _side_at = overlay(_SIDE)
 _MOST_COPIES = 4  # that any part of a combination needs
 _new_arrivals = scratch(
@@ -35,25 +35,46 @@ _new_arrivals = scratch(
 )
 
 
-def foresight(games: GameArray, rows: Array) -> Array:
-    out = np.zeros((len(rows), FORESIGHT_WIDTH), np.float32)
-    _foresee_all(games.specs, games.states, rows, out)
+class PrivilegedCritic(nn.Module):
+    """Corrects the policy network's values with hidden knowledge. It never chooses a move."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        super().__init__()
+        is_compact = encoding.built_in and encoding.name == "compact"
+        self.context = TABLE_WIDTH if is_compact else encoding.size  # an observation's last numbers
+        self.layers = nn.Sequential(
+            nn.Linear(self.context + _WIDTH, 64),
+            nn.ReLU(inplace=True),
+            nn.Linear(64, 64),
+            nn.ReLU(inplace=True),
+            nn.Linear(64, 1),
+        )
+
+    def forward(self, batch: Decisions, values: Tensor) -> Tensor:
+        context = batch.observations[:, -self.context :].float()
+        return values + self.layers(torch.cat([context, batch.privileged], 1))[:, 0]
+
+
+def hidden_features(games: GameArray, rows: Array) -> Array:
+    """For `learner.play(privileged=...)`: the good cards and combinations coming to each side."""
+    out = np.zeros((len(rows), _WIDTH), np.float32)
+    _describe_all(games.specs, games.states, rows, out)
     return out
 
 
-@_kernel
-def _foresee_all(specs: Array, states: Array, rows: Array, out: Array) -> None:
+@kernel
+def _describe_all(specs: Array, states: Array, rows: Array, out: Array) -> None:
     spec = specs[0]
     for index in range(len(rows)):
         state = states[rows[index]]
         for seat in range(spec.players):
             is_own = spec.side[seat] == spec.side[state.table.to_move]
-            side = _side_at(out, index * FORESIGHT_WIDTH + (0 if is_own else _SIDE_WIDTH))
-            _foresee(spec, state, seat, 1.0 if is_own else 1 / (spec.sides - 1), side)
+            side = _side_at(out, index * _WIDTH + (0 if is_own else _SIDE_WIDTH))
+            _describe_seat(spec, state, seat, 1.0 if is_own else 1 / (spec.sides - 1), side)
 
 
 @helper
-def _foresee(spec: Record, state: Record, seat: int, share: float, out: Record) -> None:
+def _describe_seat(spec: Record, state: Record, seat: int, share: float, out: Record) -> None:
     table, hand, arrivals = state.table, state.hands[seat], _new_arrivals()
     held = hand.held
     while held:
@@ -95,9 +116,7 @@ def _rounds_until(spec: Record, place: Record, hand: Record, row: Record, arriva
         missing = part.copies - rank_total(hand.count, part.rank, part.cards)
         for index in range(place.shown_count):
             shown = place.shown[index]
-            is_loose = spec.rescoring and shown.group[row.family] == 0
-            is_spent = shown.level[row.family] >= row.level + is_loose
-            missing += has(part.cards, shown.card) and is_spent
+            missing += has(part.cards, shown.card) and not may_serve(spec, shown, row)
         if missing > 0:
             kind = lowest_bit(part.cards) if bit_count(part.cards) == 1 else KINDS + part.rank
             if missing > arrivals.count[kind]:

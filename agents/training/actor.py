@@ -1,0 +1,116 @@
+"""A network that plays for the learner, exploring as it goes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import bezique_env as bz
+from agents.policy.inference import NumpyScorer
+from agents.policy.networks import Memory, Scorer, as_tensor, weights_of
+from agents.policy.scorer_kernels import ILLEGAL
+from agents.training.decisions import Store
+from bezique_env.core.intrinsics import bit_count, lowest_bit
+from bezique_env.core.jit import kernel
+from bezique_env.core.layout import Array
+
+
+@dataclass(frozen=True)
+class Actor:
+    """How a network plays in `learner.play`.
+
+    Args:
+        network: `learner.network`, or one from `learner.new_network()`.
+        temperature: It draws from the softmax of its logits over this; 0 plays the best.
+        epsilon: The chance that it plays a uniformly random legal action instead.
+        share: Each of the learner's seats draws an actor for the episode, by these weights.
+    """
+
+    network: nn.Module
+    temperature: float = 1.0
+    epsilon: float = 0.0
+    share: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (self.temperature >= 0 and 0 <= self.epsilon <= 1 and self.share >= 0):
+            raise bz.BeziqueError("an actor's settings are 0 or more, and epsilon at most 1")
+
+
+class Explorer(bz.Agent):
+    """An actor in one thread's rollout. `run` calls a torch network in the run's precision."""
+
+    name = "learner"
+
+    def __init__(
+        self,
+        actor: Actor,
+        encoding: bz.Encoding,
+        store: Store,
+        run: Callable[..., tuple[Tensor, ...]],
+        seed: int,
+    ) -> None:
+        super().__init__(seed)
+        self._actor, self._encoding, self._store, self._run = actor, encoding, store, run
+        network = actor.network
+        self._memory = Memory(network.initial_state) if hasattr(network, "initial_state") else None  # type: ignore[arg-type]
+        is_sparse = type(network) is Scorer and network.sparse
+        self._kernels = NumpyScorer(weights_of(network)) if is_sparse else None
+
+    def decide(self, views: bz.Views, _: None) -> tuple[Array, dict[str, Array]]:
+        observations = self._encoding(views)
+        places = self._store.add(torch.from_numpy(np.require(observations, None, ("C", "W"))))
+        logits, values = self._predict(views, observations)
+        actions, chances = np.empty(len(views), np.int64), np.empty(len(views), np.float32)
+        settings = float(self._actor.temperature), float(self._actor.epsilon)
+        legal, uniform = views.records["legal"].copy(), self.rng.random(len(views))
+        _draw(logits, legal, uniform, *settings, actions, chances)
+        found = {"logits": logits, "values": values, "log_probabilities": chances}
+        return actions, {"places": places, **found}
+
+    def _predict(self, views: bz.Views, observations: Array) -> tuple[Array, Array]:
+        if self._kernels is not None:
+            return self._kernels(observations)
+        with torch.no_grad():
+            states = [self._memory.recall(views)] if self._memory else []
+            logits, values, *states = self._run(
+                self._actor.network, as_tensor(observations), *states
+            )
+            if self._memory:
+                self._memory.remember(views, states[0])
+        return logits.cpu().numpy().copy(), values.cpu().numpy()
+
+
+@kernel
+def _draw(
+    logits: Array,
+    legal: Array,
+    uniform: Array,
+    temperature: float,
+    epsilon: float,
+    actions: Array,
+    log_probabilities: Array,
+) -> None:
+    """Mask the logits, and draw an action: a legal one, even if they are not finite."""
+    coldness = 1 / max(temperature, 1e-30)
+    for row in range(len(logits)):
+        best = -np.inf
+        for action in range(logits.shape[1]):
+            if legal[row] >> action & 1:
+                best = max(best, logits[row, action])
+            else:
+                logits[row, action] = ILLEGAL
+        total, left = 0.0, legal[row]
+        while left:
+            total += math.exp((logits[row, lowest_bit(left)] - best) * coldness)
+            left &= left - 1
+        rest, left = uniform[row], legal[row]
+        while left and rest >= 0:
+            weight = math.exp((logits[row, lowest_bit(left)] - best) * coldness)
+            chance = (1 - epsilon) * weight / total + epsilon / bit_count(legal[row])
+            if chance != 0:
+                actions[row], log_probabilities[row] = lowest_bit(left), math.log(chance)
+            rest -= chance
+            left &= left - 1

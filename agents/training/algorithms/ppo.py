@@ -1,0 +1,86 @@
+"""Proximal policy optimisation (Schulman et al. 2017), with illegal actions masked.
+
+Departures from the paper:
+- An update plays whole episodes, so no return is cut short, and there is no discount by default.
+- Advantages run from a seat's decision to its own next one, and are standardised.
+- With `critic="state"`, a second network corrects the values from the hidden cards.
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from agents.training import Algorithm, Decisions, Learner
+from agents.training.critic import PrivilegedCritic, hidden_features
+
+_VALUE_WEIGHT = 2.0
+
+
+class PPO(Algorithm):
+    """Masked PPO.
+
+    Attributes:
+        gae_lambda: How far advantages look past the next decision.
+        entropy: The entropy bonus at the start and at the end.
+        clip: The limit on the change in an action's probability.
+        critic: `view`, or `state` for a critic that also sees every hand and the stock.
+        advantages: `seat`, or `mover` to take the next value from whoever moves next.
+    """
+
+    gae_lambda = 0.9
+    entropy = (0.06, 0.01)
+    clip = 0.2
+    critic = "state"
+    advantages = "seat"
+    gentle: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 0.0005,
+        "entropy": (0.003, 0.001),
+        "minibatch": 8192,
+    }
+
+    def setup(self, learner: Learner) -> None:
+        modules = {"network": learner.network}
+        if self.critic == "state":
+            modules["critic"] = self.privileged_critic = PrivilegedCritic(learner.encoding)
+        self.optimizer = learner.optimizer(**modules)
+
+    def update(self, learner: Learner) -> dict[str, float]:
+        sees_all = self.critic == "state"
+        played = learner.play(privileged=hidden_features if sees_all else None)
+        values = played.values
+        if sees_all and len(played):
+            values = learner.map(lambda rows: self.privileged_critic(rows, rows.values), played)
+        by_mover = self.advantages == "mover"
+        targets = played.lambda_returns(values, self.gae_lambda, self.gamma, by_mover=by_mover)
+        advantages = targets - values - (targets - values).mean()
+        played.add(
+            targets=targets, advantages=advantages / (advantages.square().mean().sqrt() + 1e-8)
+        )
+        bonus = learner.annealed(*self.entropy)
+
+        def loss(batch: Decisions) -> tuple[Tensor, dict[str, Tensor]]:
+            logits, values = learner.predict(batch)
+            log_policy = logits.log_softmax(1)
+            chosen = log_policy.gather(1, batch.actions[:, None])[:, 0]
+            ratio = (chosen - batch.log_probabilities).exp()
+            clipped = ratio.clamp(1 - self.clip, 1 + self.clip)
+            policy_loss = -torch.minimum(
+                ratio * batch.advantages, clipped * batch.advantages
+            ).mean()
+            entropy = -(logits.softmax(1) * log_policy).sum(1).mean()
+            value_loss = (values - batch.targets).square().mean()
+            total = policy_loss + _VALUE_WEIGHT * value_loss - bonus * entropy
+            if sees_all:
+                corrected = self.privileged_critic(batch, values.detach())
+                value_loss = (corrected - batch.targets).square().mean()
+                total = total + _VALUE_WEIGHT * value_loss
+            return total, {
+                "policy_loss": policy_loss,
+                "value_loss": value_loss,
+                "entropy": entropy,
+                "clipped_share": (ratio != clipped).float().mean(),
+            }
+
+        return learner.fit(self.optimizer, played, loss)
