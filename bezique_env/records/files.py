@@ -4,17 +4,16 @@ import gzip
 import io
 import json
 import os
-import shutil
 import warnings
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from bezique_env.errors import RecordError
-from bezique_env.files import encoding_of
-from bezique_env.records.record import Record
+from bezique_env.files import encoding_of, replacing
+from bezique_env.records.record import LONGEST_LINE, TOO_LONG, Record
 
 _GZIP_MAGIC = b"\x1f\x8b"
 # An empty gzip member closes every write, so an append can tell a whole file without unpacking it.
@@ -26,7 +25,7 @@ def read(path: str | os.PathLike[str], *, skip_bad: bool = False) -> Iterator[Re
 
     A bad line raises `RecordError`, or with `skip_bad` only warns. A cut-off last line only warns.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     with _naming(path):
         if not path.is_fifo():
             path.open("rb").close()  # a wrong path fails here, not at the first `next`
@@ -44,7 +43,7 @@ def write(
 
     An existing file is refused, unless it is to be appended to or overwritten.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     lines = map(Record.to_line, each_record(records))
     if append and overwrite:
         raise RecordError("choose append or overwrite, not both")
@@ -100,6 +99,8 @@ def _checked_records(path: Path, skip_bad: bool) -> Iterator[Record]:
     with _naming(path):
         for number, line in _whole_lines(path):
             try:
+                if len(line) > LONGEST_LINE:
+                    raise RecordError(TOO_LONG)
                 if "\ufffd" in line:
                     raise RecordError("not UTF-8 text: save the file as UTF-8")
                 record = Record.from_line(line)
@@ -113,7 +114,10 @@ def _checked_records(path: Path, skip_bad: bool) -> Iterator[Record]:
 
 
 def _whole_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers, less a last one that was cut off."""
+    """The lines that are not blank, with their numbers, less a last one that was cut off.
+
+    Of a line that is too long, only enough is kept to show that it is.
+    """
     held, number, stream_is_cut = None, 0, False
     with ExitStack() as stack:
         data: io.BufferedReader | gzip.GzipFile = stack.enter_context(path.open("rb"))
@@ -124,12 +128,20 @@ def _whole_lines(path: Path) -> Iterator[tuple[int, str]]:
             if start == _GZIP_MAGIC[:1]:
                 raise EOFError
             text = io.TextIOWrapper(data, encoding_of(data.peek(2)), errors="replace")
-            for number, raw_line in enumerate(stack.enter_context(text), 1):
+            stack.enter_context(text)
+            while raw_line := text.readline(LONGEST_LINE + 1):
+                number += 1
+                is_too_long = len(raw_line) > LONGEST_LINE and not raw_line.endswith("\n")
                 # Files that were joined end to end have a BOM in the middle.
-                if line := raw_line.strip().lstrip("\ufeff"):
+                if line := raw_line if is_too_long else raw_line.strip().lstrip("\ufeff"):
                     if held:
                         yield held
                     held = number, line
+                if is_too_long:
+                    held = None
+                    yield number, line
+                    while (rest := text.readline(io.DEFAULT_BUFFER_SIZE)) and rest[-1] != "\n":
+                        pass
         except EOFError:
             stream_is_cut = True
         except gzip.BadGzipFile:
@@ -146,15 +158,23 @@ def _whole_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def _is_cut_off(line: str) -> bool:
     """Whether a line is the beginning of a JSON object."""
+    if not line.startswith("{") or _first_fault(line) is None:
+        return False
+    # No JSON holds a NUL, even in a string, so a sound beginning is faulted only there. But a cut
+    # inside a word or an escape, such as `false`, is reported at its first letter.
+    fault = _first_fault(line + "\0") or 0
+    return fault == len(line) or (fault > len(line) - 7 and not line.endswith("}"))
+
+
+def _first_fault(line: str) -> int | None:
+    """Where a line stops being JSON; None if it is whole."""
     try:
         json.loads(line)
     except json.JSONDecodeError as error:
-        # A cut inside a word or an escape, such as `false`, is reported at its first letter.
-        at_end = error.pos == len(line) or (error.pos > len(line) - 7 and not line.endswith("}"))
-        return line.startswith("{") and (at_end or error.msg.startswith("Unterminated"))
+        return error.pos
     except (RecursionError, ValueError):
-        pass
-    return False
+        return 0
+    return None
 
 
 def _ends_with(path: Path, *endings: bytes) -> bool:
@@ -179,29 +199,22 @@ def _prepare_to_append(path: Path) -> bool:
 
 def _lines_to_keep(path: Path) -> Generator[str, None, None]:
     for index, (number, line) in enumerate(_whole_lines(path)):
-        if (index == 0 and '"decks"' not in line.lower()) or "\ufffd" in line:
+        is_garbled = "\ufffd" in line or len(line) > LONGEST_LINE
+        if is_garbled or (index == 0 and '"decks"' not in line.lower()):
             raise RecordError(f"cannot append to {path}: line {number} is not a game record")
         yield line
 
 
 def _replace(path: Path, lines: Iterable[str], gzipped: bool) -> int:
     """Rewrite a file, keeping the old one until the new one is whole."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            count = _write_lines(file, lines, gzipped)
-        shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return count
+    with replacing(path.resolve()) as file:
+        return _write_lines(file, lines, gzipped)
 
 
-def _write_lines(file: BinaryIO, lines: Iterable[str], gzipped: bool) -> int:
+def _write_lines(file: IO[bytes], lines: Iterable[str], gzipped: bool) -> int:
     count = 0
     with ExitStack() as stack:
-        out: BinaryIO | gzip.GzipFile = file
+        out: IO[bytes] | gzip.GzipFile = file
         if gzipped:
             # With no name and no time in the header, the same games give the same bytes.
             out = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))

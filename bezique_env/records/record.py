@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import json
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from bezique_env.errors import BeziqueError, RecordError, did_you_mean, one_of, whole_number
+from bezique_env.files import validated
 from bezique_env.game.game import EPISODES, Game, checked_deck
 from bezique_env.rules import Rules, rules_file
 from bezique_env.rules.actions import ACTIONS, action_id
 from bezique_env.rules.cards import CARDS
 
 VERSION = 1
+LONGEST_LINE = 16_000_000  # characters; a match to the highest target takes about 5 million
+TOO_LONG = f"a game's line may have at most {LONGEST_LINE:,} characters"
+_MOST_BRACKETS = 1_000_000  # each costs far more memory than a character, once parsed
 _FINED = "!"
 _REQUIRED = ("version", "rules", "episode", "dealer", "decks", "actions", "result")
 
@@ -26,6 +31,17 @@ class Result(NamedTuple):
     winner: int | None
     scores: tuple[int, ...]
     margins: tuple[float, ...]
+    forfeited_by: int | None
+
+
+@dataclass
+class _StoredResult:
+    """`Result` as a file may hold it: other programs write 40 as 40.0."""
+
+    over: bool
+    winner: int | None
+    scores: tuple[int | float, ...]
+    margins: tuple[int | float, ...]
     forfeited_by: int | None
 
 
@@ -53,7 +69,7 @@ class Record:
         """Record a game, finished or not. `players` names the seats; `notes` is any JSON."""
         if not isinstance(game, Game):
             raise RecordError(f"only a Game can be recorded, not {type(game).__name__}")
-        if (log := game._log) is None:
+        if (log := game.log) is None:
             raise RecordError(
                 "this game did not start from a deal, so it cannot be recorded: it was set up as "
                 "a position, sampled from a view, or copied from a batch after its first move"
@@ -63,18 +79,19 @@ class Record:
         return cls(
             game.rules,
             game.episode,
-            log.first_dealer,
-            tuple(_card_names(deck) for deck in (*log.decks, game._deck())),
+            log.dealer,
+            log.decks,
             _checked_players(players, game.rules),
-            tuple(ACTIONS[action] for action, _ in log.moves),
+            log.actions,
             _result_of(game),
             _checked_notes(notes),
-            frozenset(index for index, (_, fined) in enumerate(log.moves) if fined),
+            log.fined,
         )
 
     @classmethod
     def from_line(cls, line: str) -> Record:
         """Read what `to_line` writes. Only `replay` checks the moves."""
+        _check_size(line)
         try:
             return _from_json(json.loads(line, object_pairs_hook=_each_once))
         except BeziqueError as error:
@@ -89,7 +106,7 @@ class Record:
     def to_line(self) -> str:
         """One line of JSON, with no newline at its end."""
         marked = (name + _FINED * (index in self.fined) for index, name in enumerate(self.actions))
-        return json.dumps(
+        line = json.dumps(
             {
                 "version": VERSION,
                 "rules": _rules_as_json(self.rules),
@@ -102,31 +119,49 @@ class Record:
                 "decks": [" ".join(deck) for deck in self.decks],
             }
         )
+        _check_size(line)
+        return line
 
     def replay(self, seed: int | None = None) -> Game:
         """The final position, which can be played on. `seed` shuffles any deals not stored."""
-        game = self._start(seed)
-        for index in range(len(self.actions)):
+        [(game, _)] = deque(self.walk(seed), maxlen=1)
+        return game
+
+    def walk(self, seed: int | None = 0) -> Iterator[tuple[Game, str | None]]:
+        """One game as it goes: before each move, with the move, and at the end, with None.
+
+        It is the same `Game` every time, so copy what is to be kept, and make no move in it.
+        """
+        game = Game.from_decks(
+            self.rules, self.decks, seed, episode=self.episode, dealer=self.dealer
+        )
+        for index, action in enumerate(self.actions):
+            yield game, action
             self._move(game, index)
         self._finish(game)
-        return game
+        yield game, None
 
     def positions(self) -> Iterator[tuple[Game, str]]:
         """A copy of the game before each move, with the move. One that was fined is not legal."""
-        game = self._start(0)
-        for index, action in enumerate(self.actions):
-            yield game.copy(), action
-            self._move(game, index)
-        self._finish(game)
+        return ((game.copy(), action) for game, action in self.walk() if action)
+
+    def deals(self) -> Iterator[Record]:
+        """Each deal as a game of its own, with scores from 0. The last may be unfinished."""
+        start = 0
+        for number, deck in enumerate(self.decks):
+            dealer = (self.dealer + number) % self.rules.players
+            game, stop = Game(self.rules, 0, episode="deal", deck=deck, dealer=dealer), start
+            while stop < len(self.actions) and not game.over:
+                self._move(game, stop)
+                stop += 1
+            if number == len(self.decks) - 1:
+                self._forfeit(game)
+            yield Record.from_game(game, self.players)
+            start = stop
 
     def __repr__(self) -> str:
         names, scores = " v ".join(self.players), list(self.result.scores)
         return f"<Record {self.rules.name}, {names}, {len(self.actions)} moves, scores {scores}>"
-
-    def _start(self, seed: int | None) -> Game:
-        game = Game(self.rules, seed, episode=self.episode, deck=self.decks[0], dealer=self.dealer)
-        game._planned_decks = [checked_deck(self.rules, deck) for deck in self.decks[1:]]
-        return game
 
     def _move(self, game: Game, index: int) -> None:
         action = self.actions[index]
@@ -140,11 +175,14 @@ class Record:
         except BeziqueError as error:
             raise RecordError(f"move {index + 1}: {error}") from None
 
-    def _finish(self, game: Game) -> None:
-        """Apply any forfeit, and check the result."""
+    def _forfeit(self, game: Game) -> None:
         if self.result.forfeited_by is not None and not game.over:
             game.forfeit(self.result.forfeited_by)  # side n always includes seat n
-        if game._planned_decks:
+
+    def _finish(self, game: Game) -> None:
+        """Apply any forfeit, and check the result."""
+        self._forfeit(game)
+        if game.deal_number + 1 < len(self.decks):
             raise RecordError(
                 f"there are {len(self.decks)} decks, but the moves stop in deal "
                 f"{game.deal_number + 1}"
@@ -157,8 +195,11 @@ class Record:
                 )
 
 
-def _card_names(deck: bytes) -> tuple[str, ...]:
-    return tuple(CARDS[card] for card in deck)
+def _check_size(line: str) -> None:
+    if len(line.rstrip("\r\n")) > LONGEST_LINE:
+        raise RecordError(TOO_LONG)
+    if line.count("[") + line.count("{") > _MOST_BRACKETS:
+        raise RecordError(f"a game's line may have at most {_MOST_BRACKETS:,} lists and objects")
 
 
 def _result_of(game: Game) -> Result:
@@ -253,7 +294,7 @@ def _read_decks(decks: object, rules: Rules) -> tuple[tuple[str, ...], ...]:
     checked = []
     for number, deck in enumerate(decks, 1):
         try:
-            checked.append(_card_names(checked_deck(rules, deck)))
+            checked.append(tuple(CARDS[card] for card in checked_deck(rules, deck)))
         except BeziqueError as error:
             raise RecordError(f"deck {number}: {error}") from None
     return tuple(checked)
@@ -275,14 +316,11 @@ def _read_actions(given: object) -> tuple[tuple[str, ...], frozenset[int]]:
 def _read_result(data: object, rules: Rules) -> Result:
     table = _table("result", data)
     _check_keys("the result", table, Result._fields)
-    if not isinstance(table["over"], bool):
-        raise RecordError(f"over must be true or false, not {table['over']!r}")
+    result = validated("the result", table, _StoredResult, RecordError)
     for key in ("winner", "forfeited_by"):
         if table[key] is not None:
             whole_number(key, table[key], 0, rules.sides - 1)
     for key in ("scores", "margins"):
-        numbers = table[key] if isinstance(table[key], list) else []
-        if len(numbers) != rules.sides or any(type(n) not in (int, float) for n in numbers):
-            raise RecordError(f"{key} must be {rules.sides} numbers, not {table[key]!r}")
-        table[key] = tuple(numbers)
-    return Result(**table)
+        if len(table[key]) != rules.sides:
+            raise RecordError(f"{key} must be {rules.sides} numbers, not {len(table[key])}")
+    return Result(*astuple(result))

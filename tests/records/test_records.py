@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -258,8 +259,70 @@ def test_arrays_hold_what_each_mover_saw_and_went_on_to_earn(preset, encoding):
     assert next(rows, None) is None
 
 
+def test_arrays_take_a_users_encoding_and_reward():
+    def choices(views):
+        return views.mask.sum(axis=1, keepdims=True) / 2
+
+    record = Record.from_game(played("partnership", 0, moves=30))
+    arrays = records.to_arrays(record, choices, lambda move: np.ones_like(move.points))
+    assert arrays.observations.tolist() == [[len(g.legal()) / 2] for g, _ in record.positions()]
+    assert arrays.returns.tolist() == list(range(30, 0, -1))
+
+
 def test_arrays_need_games_of_one_shape(games):
     with pytest.raises(bz.RecordError, match="no records"):
         records.to_arrays([])
     with pytest.raises(bz.RecordError, match="record 1 has 3 players"):
         records.to_arrays([games[0], Record.from_game(played("three_player", 0, moves=3))])
+
+
+def test_a_walk_is_one_game_that_ends_finished():
+    game = played("partnership", 0, moves=20)
+    game.forfeit(3)
+    record = Record.from_game(game)
+    steps = [(id(one), one.over, action) for one, action in record.walk()]
+    assert [step[1:] for step in steps] == [*((False, a) for a in record.actions), (True, None)]
+    assert len({step[0] for step in steps}) == 1
+
+
+def test_a_matchs_deals_add_up_to_it():
+    game = careless("three_player", 1, moves=330)
+    game.forfeit(2)
+    match = Record.from_game(game, ["a", "b", "c"])
+    deals = list(match.deals())
+    assert [deal.result.forfeited_by for deal in deals] == [None, None, None, 2]
+    assert tuple(action for deal in deals for action in deal.actions) == match.actions
+    assert np.sum([deal.result.scores for deal in deals], axis=0).tolist() == game.scores
+    assert sum(len(deal.fined) for deal in deals) == len(match.fined) > 0
+
+
+def test_a_line_past_the_limit_is_refused_without_being_held(games, tmp_path):
+    path, block = tmp_path / "games.gz", gzip.compress(b"x" * 2_000_000)
+    path.write_bytes(block * 50 + gzip.compress(b"\n" + text_of(games).encode()))
+    tracemalloc.start()
+    try:
+        with pytest.raises(bz.RecordError, match=r"line 1: .* at most 16,000,000 characters"):
+            list(records.read(path))
+        with pytest.warns(UserWarning, match="line 1 is skipped"):
+            assert list(records.read(path, skip_bad=True)) == games
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000  # half of the line
+    finally:
+        tracemalloc.stop()
+    with pytest.raises(bz.RecordError, match="1,000,000 lists"):
+        Record.from_line("[" + "[]," * 1_000_000 + "[]]")
+
+
+def test_nothing_is_written_that_could_not_be_read(games, tmp_path):
+    records.write(path := tmp_path / "games.jsonl", games)
+    heavy = Record.from_game(bz.Game(), notes={"log": "x" * 16_000_000})
+    with pytest.raises(bz.RecordError, match="at most"):
+        records.write(path, heavy, append=True)
+    assert list(records.read(path)) == games
+
+
+def test_a_tilde_is_the_home_folder(games, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    records.write("~/games.jsonl", games)
+    assert list(records.read("~/games.jsonl")) == games
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
