@@ -11,7 +11,6 @@ from bezique_env.game.encodings import encoding
 from bezique_env.game.game import Game
 from bezique_env.game.rewards import Transition
 from bezique_env.game.seat_position import Position
-from bezique_env.game.table import Table as _Table
 from bezique_env.game.view import View, Views
 from bezique_env.observations.encodings import Encoding
 from bezique_env.rules import Rules
@@ -47,10 +46,11 @@ __all__ = [
 ]
 
 
-def _notebook_picture(table: Game | View) -> bytes | None:
-    from bezique_env import render
+def _repr_png_(table: Game | View) -> bytes | None:
+    from bezique_env.render.notebook import png_of
 
-    return render._notebook_picture(table)
+    return png_of(table)
 
 
-_Table.notebook_picture = _notebook_picture
+# Jupyter's hook. Drawing is a later layer than the games, so they are given it here.
+Game._repr_png_ = View._repr_png_ = _repr_png_  # type: ignore[attr-defined]

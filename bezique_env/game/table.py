@@ -1,7 +1,6 @@
 """The public part of a game, read in the players' own words."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
 from bezique_env.core.layout import EVENT_SEAT_SHIFT, NONE, OVER, Record, TableRecord
 from bezique_env.errors import whole_number
@@ -24,8 +23,6 @@ class Table:
 
     rules: Rules
     _table: TableRecord
-    # Drawing is a later layer, so the package sets this.
-    notebook_picture: ClassVar[Callable[[Any], bytes | None]]
 
     @property
     def to_move(self) -> int:
@@ -135,10 +132,6 @@ class Table:
         """A seat's declared cards."""
         shown = self._shown(seat)
         return [CARDS[card] for card in sorted(shown["card"][shown["face_up"]])]
-
-    def _repr_png_(self) -> bytes | None:
-        """Jupyter's picture. Without pillow it shows the `repr` instead."""
-        return Table.notebook_picture(self)
 
     def _shown(self, seat: int) -> Record:
         place = self._table["seats"][self._seat(seat)]

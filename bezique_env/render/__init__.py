@@ -1,7 +1,6 @@
 """Games as text, pictures and replays. A `Game` shows every hand; a `View` only its seat's."""
 
-from importlib.util import find_spec
-from io import BytesIO
+from collections.abc import Iterable
 from typing import Any
 
 from bezique_env.core.layout import Array
@@ -29,20 +28,17 @@ def picture(table: Game | View) -> Array:
     return pixels(scene_of(table))
 
 
-def replay_page(record: Record, *, seat: int | None = None, policy: Any = None) -> str:
+def replay_page(
+    record: Record,
+    *,
+    seat: int | None = None,
+    policy: Any = None,
+    prices: Iterable[Any] | None = None,
+) -> str:
     """A self-contained HTML page that steps through a game. Save it as UTF-8.
 
     It opens on `seat`'s view, but holds every hand. `policy` is an agent, or its name or path,
-    whose opinion is shown at each move.
+    whose opinion is shown at each move. `prices` are the moves as `agents.analysis.price_moves`
+    gives them, or their dicts: each mistake among them is marked, with the better move.
     """
-    return write_page(record, seat, policy)
-
-
-def _notebook_picture(table: Any) -> bytes | None:
-    if find_spec("PIL") is None:
-        return None
-    from bezique_env.render.painting import paint
-
-    png = BytesIO()
-    paint(scene_of(table)).save(png, "PNG")
-    return png.getvalue()
+    return write_page(record, seat, policy, prices)

@@ -2,80 +2,100 @@
 
 import base64
 import gzip
-import html
+import io
 import json
-from collections import Counter
-from importlib.resources import files
-from string import Template
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from bezique_env.agent import Agent, as_agent
-from bezique_env.errors import whole_number
+from bezique_env.errors import BeziqueError, whole_number
+from bezique_env.files import validated
 from bezique_env.records import Record
+from bezique_env.render.browser import frame_data, seating_data, table_page
 from bezique_env.render.opinions import opinion_of
 from bezique_env.render.scene import printable, seat_names
-from bezique_env.render.story import Frame, frames_of
-from bezique_env.render.writing import declarations, with_symbol
+from bezique_env.render.story import Frame, each_frame
+from bezique_env.render.writing import with_symbol
+from bezique_env.rules.actions import ACTIONS, action_id
 
 
-def write_page(record: Record, seat: int | None, policy: Any) -> str:
-    frames = frames_of(record, spell=with_symbol)
-    rules = record.rules
+@dataclass
+class _Price:
+    """The part of a priced move that a page shows."""
+
+    index: int
+    action: str
+    best: str
+    cost: float
+    low: float
+    high: float
+    mistake: bool
+
+
+def write_page(record: Record, seat: int | None, policy: Any, prices: Iterable[Any] | None) -> str:
+    frames = each_frame(record, spell=with_symbol)
     if seat is not None:
-        seat = whole_number("seat", seat, 0, rules.players - 1)
+        seat = whole_number("seat", seat, 0, record.rules.players - 1)
     agent = None if policy is None else as_agent(policy, seed=0)
     if agent:
-        agent.check_rules(rules)
-    names = seat_names(record.players, rules.players)
-    data = {
-        "names": names,
-        "sides": [" and ".join(names[side :: rules.sides]) for side in range(rules.sides)],
+        agent.check_rules(record.rules)
+    mistakes = None if prices is None else _mistakes(record, prices)
+    # Frames repeat each other, so they pack well; and base64 can hold no markup.
+    packed = io.BytesIO()
+    with gzip.GzipFile("", "wb", 6, packed, mtime=0) as file:
+        for number, line in enumerate(_lines(record, frames, seat, agent, mistakes)):
+            file.write(b"\n" * bool(number) + json.dumps(line, separators=(",", ":")).encode())
+    heading = " v ".join(seat_names(record.players, record.rules.players))
+    data = base64.b64encode(packed.getvalue()).decode()
+    return table_page(__package__, "replay", f"Bezique: {heading}", heading=heading, data=data)
+
+
+def _mistakes(record: Record, prices: Iterable[Any]) -> dict[int | None, _Price]:
+    """By their indices among the record's actions."""
+    found: dict[int | None, _Price] = {}
+    for given in prices:
+        price = validated(
+            "a price", given.to_dict() if hasattr(given, "to_dict") else given, _Price
+        )
+        if price.index < 0 or record.actions[price.index : price.index + 1] != (price.action,):
+            raise BeziqueError(
+                f"these prices are of another game: move {price.index + 1} is not {price.action}"
+            )
+        if price.mistake:
+            found[price.index] = price
+    return found
+
+
+def _lines(
+    record: Record,
+    frames: Iterable[Frame],
+    seat: int | None,
+    agent: Agent | None,
+    mistakes: Mapping[int | None, _Price] | None,
+) -> Iterator[dict[str, Any]]:
+    """Each frame, and last what is needed of the whole game. No frame is kept."""
+    outline, marked = [], {}
+    for number, frame in enumerate(frames):
+        game, data = frame.game, frame_data(frame, record.players, None)
+        if frame.action:
+            data["action"] = frame.action
+            if agent:
+                data["opinion"] = opinion_of(agent, game.view(game.to_move))
+            if mistakes and (mistake := mistakes.get(frame.index)):
+                marked[number] = {
+                    "seat": game.to_move,
+                    "action": frame.action,
+                    "best": ACTIONS[action_id(mistake.best)],
+                    "cost": [mistake.cost, mistake.low, mistake.high],
+                }
+        passer = game.to_move if frame.action == "pass" else None
+        outline.append((game.deal_number, passer, *game.scores))
+        yield data
+    yield {
+        **seating_data(record.players, record.rules),
         "seat": seat,
         "policy": agent and printable(agent.name),
-        "frames": [_frame_data(frame, record, agent) for frame in frames],
-    }
-    # Frames repeat each other, so they pack well; and base64 can hold no markup.
-    packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), mtime=0)
-    return Template(_asset("replay.html")).substitute(
-        title=html.escape(" v ".join(names)),
-        style=_asset("replay.css"),
-        script=_asset("replay.js"),
-        data=base64.b64encode(packed).decode(),
-    )
-
-
-def _asset(name: str) -> str:
-    lines = files(__package__).joinpath(name).read_text("utf-8").splitlines()
-    return "\n".join(line.strip() for line in lines if line)
-
-
-def _frame_data(frame: Frame, record: Record, agent: Agent | None) -> dict[str, Any]:
-    game, scene = frame.game, frame.scene(record.players)
-    is_asked = agent is not None and frame.action is not None
-    return {
-        "title": scene.title,
-        "deal": game.deal_number,
-        "status": scene.status,
-        "told": frame.told,
-        "action": frame.action,
-        "mover": scene.to_move,
-        "trump": scene.trump,
-        "trumps": scene.trumps,
-        "turnUp": scene.turn_up,
-        "stock": scene.stock_size,
-        "trick": scene.trick,
-        "lastTrick": scene.last_trick,
-        "lastWinner": scene.last_winner,
-        "scores": game.scores,
-        "places": [
-            {
-                "roles": ", ".join(place.roles),
-                "declared": declarations(place),
-                "faceUp": place.face_up,
-                "known": [*(Counter(game.known(place.seat)) - Counter(place.face_up)).elements()],
-                "cards": place.cards,
-            }
-            for place in scene.places
-        ],
-        "opinion": opinion_of(agent, game.view(game.to_move)) if is_asked else None,
+        "outline": outline,
+        "mistakes": None if mistakes is None else marked,
     }

@@ -1,108 +1,77 @@
-const byId = id => document.getElementById(id);
+// The game is a line of JSON for each frame, then one for the whole. A frame is parsed when shown.
 const packed = Uint8Array.from(atob(byId("game").textContent), letter => letter.charCodeAt(0));
 const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
-const game = await new Response(unpacked).json();
+const bytes = new Uint8Array(await new Response(unpacked).arrayBuffer());
+const starts = [0];
+for (let end; (end = bytes.indexOf(10, starts.at(-1))) >= 0;) starts.push(end + 1);
+const line = number => JSON.parse(new TextDecoder().decode(bytes.subarray(starts[number], starts[number + 1])));
+const game = line(starts.length - 1);
+const outline = game.outline.map(([deal, passer, ...scores], number) => ({ number, deal, passer, scores }));
 
-const SYMBOLS = { S: "♠\ufe0e", H: "♥\ufe0e", D: "♦\ufe0e", C: "♣\ufe0e" };
-const COURTS = { K: "♚", Q: "♛", J: "♞" };
-const COLOURS = ["#e9bd55", "#6cc4ff", "#ff9d8a", "#d2b3ff"];
-const PLOT = { left: 40, right: 295, top: 10, bottom: 160 };
-let seat = null, frames = game.frames, at = 0, timer = null;
+const COLOURS = ["#f0c766", "#7ccbff", "#b5f08a", "#d2b3ff"];
+const PLOT = { left: 44, right: 295, top: 10, bottom: 160 };
+const MISTAKES_LISTED = 6;
+let seat = null, shown = outline, at = 0, timer = null;
 
-// Strings become text nodes, so a name can never be markup.
-function make(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
-}
-
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS(byId("graph").namespaceURI, tag);
-  for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
-  node.append(...children);
-  return node;
-}
-
-const rankOf = name => name[0].replace("T", "10");
 const inSight = other => seat === null || seat === other;
-const isPrivate = frame => frame?.action === "pass" && !inSight(frame.mover);
-const blank = kind => make("div", `card ${kind}`);
-const spelt = name => name.length === 2 ? rankOf(name) + SYMBOLS[name[1]] : name.replaceAll("_", " ");
+const isPrivate = step => step !== undefined && step.passer !== null && !inSight(step.passer);
+const dealStarts = () => shown.flatMap((step, index) => step.deal === shown[index - 1]?.deal ? [] : [index]);
+const plotted = index => PLOT.left + (PLOT.right - PLOT.left) * index / Math.max(shown.length - 1, 1);
 
-function card(name, marked) {
-  const symbol = SYMBOLS[name[1]];
-  const node = make("div", `card ${name[1]} ${marked ? "marked" : ""}`,
-    make("b", "", `${rankOf(name)}\n${symbol}`), make("i", "", COURTS[name[0]] ?? symbol));
-  node.dataset.card = name;
-  return node;
+function asSeen(frame) {
+  const closed = held => ({ ...held, cards: held.known, hidden: held.cards.length - held.known.length, drawn: null });
+  return { ...frame, places: frame.places.map((held, other) => inSight(other) ? held : closed(held)) };
 }
 
-function place(frame, number) {
-  const { cards, known, faceUp, roles, declared } = frame.places[number];
-  const seen = inSight(number) ? cards : known;
-  const all = [
-    ...cards.slice(seen.length).map(() => blank("back")),
-    ...seen.map(name => card(name)),
-    ...faceUp.map(name => card(name, true)),
-  ];
-  const isMoving = number === frame.mover;
-  if (isMoving && inSight(number)) {
-    all.findLast(node => node.dataset.card === frame.action)?.classList.add("chosen");
-  }
-  const score = frame.scores[number % game.sides.length];
-  const row = make("div", isMoving ? "place moving" : "place",
-    make("div", "plate", make("span", "", game.names[number]), make("b", "", score), make("small", "", roles)),
-    make("div", "cards hand", ...all.map((node, i) => make("div", i && i === cards.length ? "apart" : "", node))),
-    make("div", "declared", declared && `declared: ${declared}`));
-  row.id = `seat-${number}`;
-  return row;
-}
-
-const pile = (node, label = "", kind = "") => make("div", "pile", node, make("small", kind, label));
-const group = (label, piles) => make("div", "", make("small", "", label), make("div", "cards", ...piles));
-
-function trick(label, moves, winner) {
-  return group(label, game.names.map((_, index) => {
-    if (index >= moves.length) return pile(blank("slot"));
-    const [player, name] = moves[index];
-    return pile(card(name, player === winner), game.names[player], player === winner ? "won" : "");
-  }));
-}
-
-function drawTable(frame) {
-  const count = game.names.length;
-  const rows = game.names.map((_, row) => place(frame, ((seat ?? 0) + 1 + row) % count));
-  const stock = [
-    pile(blank(frame.stock ? "back" : "slot"), `stock: ${frame.stock}`),
-    pile(frame.turnUp ? card(frame.turnUp) : ""),
-  ];
-  const middle = make("div", "middle", group(`${frame.trumps} ${SYMBOLS[frame.trump] ?? ""}`, stock),
-    trick("trick", frame.trick), trick("last trick", frame.lastTrick, frame.lastWinner));
-  byId("table").replaceChildren(...rows.slice(0, -1), middle, rows.at(-1));
+// The mistakes of the seats in sight, each with its position.
+function mistakes() {
+  return shown.flatMap((step, index) => {
+    const mistake = game.mistakes?.[step.number];
+    return mistake && inSight(mistake.seat) ? [{ ...mistake, index }] : [];
+  });
 }
 
 function drawGraph() {
-  const most = Math.max(10, ...frames.at(-1).scores);
-  const x = index => PLOT.left + (PLOT.right - PLOT.left) * index / Math.max(frames.length - 1, 1);
+  const most = Math.max(10, ...shown.at(-1).scores);
   const y = score => PLOT.bottom - (PLOT.bottom - PLOT.top) * score / most;
-  const upright = (index, stroke) => shape("path", { d: `M${x(index)} ${PLOT.top}V${PLOT.bottom}`, stroke });
+  const upright = index => `M${plotted(index)} ${PLOT.top}V${PLOT.bottom}`;
+  const sides = game.sides.length;
+  const dot = ({ index, seat }) => `M${plotted(index)} ${y(shown[index].scores[seat % sides])}h0`;
   byId("graph").replaceChildren(
     ...[0, Math.round(most / 2), most].flatMap(score => [
-      shape("path", { d: `M${PLOT.left} ${y(score)}H${PLOT.right}`, stroke: "#2f7a59" }),
+      shape("path", { d: `M${PLOT.left} ${y(score)}H${PLOT.right}`, stroke: "#2c6a50" }),
       shape("text", { x: PLOT.left - 5, y: y(score) + 4, "text-anchor": "end" }, score),
     ]),
-    ...dealStarts().map(index => upright(index, "#2f7a59")),
+    shape("path", { d: dealStarts().map(upright).join(""), stroke: "#2c6a50" }),
     ...game.sides.map((_, side) => shape("polyline", {
-      points: frames.map((frame, index) => `${x(index)},${y(frame.scores[side])}`).join(" "),
+      points: shown.map((step, index) => `${plotted(index)},${y(step.scores[side])}`).join(" "),
       fill: "none", stroke: COLOURS[side], "stroke-width": 2,
     })),
-    upright(at, "#fff"));
-  byId("legend").replaceChildren(...game.sides.map((name, side) => {
-    const line = make("div", "", `${name}: ${frames[at].scores[side]}`);
-    line.style.color = COLOURS[side];
-    return line;
-  }));
+    shape("path", { d: mistakes().map(dot).join(""), stroke: "#ff6f59", "stroke-width": 7, "stroke-linecap": "round" }),
+    shape("path", { id: "cursor", d: upright(0), stroke: "#fff" }));
+}
+
+function listMistakes() {
+  byId("mistake-key").hidden = !game.mistakes;
+  if (!game.mistakes) return;
+  const all = mistakes().sort((one, other) => other.cost[0] - one.cost[0]);
+  const buttons = all.slice(0, MISTAKES_LISTED).map(({ seat, action, best, cost, index }) => {
+    const words = `${game.names[seat]}: ${spelt(action)} for ${spelt(best)}, ${priced(cost)}`;
+    return Object.assign(make("button", "", ...prose(words)), { value: index, onclick: () => go(index) });
+  });
+  const heading = all.length > MISTAKES_LISTED ? `The worst of ${all.length} mistakes` : "Mistakes";
+  byId("mistakes").replaceChildren(make("h2", "", heading), ...all.length ? buttons : [make("p", "", "None found.")]);
+}
+
+function markMove(frame) {
+  byId("verdict").replaceChildren();
+  if (!frame.action || !inSight(frame.mover)) return;
+  const held = byId(`seat-${frame.mover}`), mistake = game.mistakes?.[shown[at].number];
+  cardOf(held, frame.action)?.classList.add("chosen", ...mistake ? ["mistaken"] : []);
+  if (!mistake) return;
+  cardOf(held, mistake.best)?.classList.add("better");
+  byId("verdict").append(...prose(
+    `A mistake: ${spelt(frame.action)} gives up ${priced(mistake.cost)}. Better is ${spelt(mistake.best)}.`));
 }
 
 function drawOpinion(frame) {
@@ -112,43 +81,49 @@ function drawOpinion(frame) {
   const [moves, value] = frame.opinion;
   box.append(make("h2", "", `Opinion of ${game.policy}`));
   for (const [name, chance] of moves) {
-    const bar = Object.assign(make("meter", ""), { value: chance ?? 0 });
+    const bar = forEyes(Object.assign(make("meter", ""), { value: chance ?? 0 }));
     const cells = chance === null ? [] : [bar, make("span", "", `${Math.round(100 * chance)}%`)];
-    const label = make("span", "", `${chance === null ? "chooses " : ""}${spelt(name)}`);
+    const label = make("span", "", ...prose(`${chance === null ? "chooses " : ""}${spelt(name)}`));
     box.append(make("div", name === frame.action ? "odds made" : "odds", label, ...cells));
   }
-  box.append(make("p", "", `Move made: ${spelt(frame.action)}.`, value ? ` Value: ${value}.` : ""));
-}
-
-function dealStarts() {
-  return frames.flatMap((frame, index) => frame.deal === frames[index - 1]?.deal ? [] : [index]);
+  box.append(make("p", "", ...prose(`Move made: ${spelt(frame.action)}.`), value ? ` Value: ${value}.` : ""));
 }
 
 function go(index) {
-  at = Math.max(0, Math.min(frames.length - 1, index));
-  const frame = frames[at];
-  const before = game.frames[game.frames.indexOf(frame) - 1];
-  byId("told").textContent = (isPrivate(before) ? before : frame).told;
+  at = Math.max(0, Math.min(shown.length - 1, index));
+  const { number } = shown[at], frame = line(number);
+  byId("told").replaceChildren(...prose((isPrivate(outline[number - 1]) ? line(number - 1) : frame).told));
   byId("title").textContent = frame.title;
   byId("status").textContent = frame.status;
-  byId("count").textContent = `${at} / ${frames.length - 1}`;
-  Object.assign(byId("slider"), { max: frames.length - 1, value: at });
-  drawTable(frame);
-  drawGraph();
+  byId("count").textContent = `${at} / ${shown.length - 1}`;
+  Object.assign(byId("slider"), { max: shown.length - 1, value: at });
+  set(byId("cursor"), { transform: `translate(${plotted(at) - PLOT.left})` });
+  byId("legend").replaceChildren(...game.sides.map((name, side) => {
+    const entry = make("div", "", `${name}: ${frame.scores[side]}`);
+    entry.style.color = COLOURS[side];
+    return entry;
+  }));
+  for (const button of byId("mistakes").querySelectorAll("button")) {
+    set(button, { "aria-current": Number(button.value) === at });
+  }
+  drawTable(game, asSeen(frame), seat ?? 0);
+  markMove(frame);
   drawOpinion(frame);
-  if (timer && at === frames.length - 1) toggleRun();
+  if (timer && at === shown.length - 1) toggleRun();
 }
 
 function sit(newSeat) {
-  const place = game.frames.indexOf(frames[at]);
+  const { number } = shown[at];
   seat = newSeat;
   byId("seat").value = seat ?? "";
-  frames = game.frames.filter(frame => !isPrivate(frame));
-  go(game.frames.slice(0, place).filter(frame => !isPrivate(frame)).length);
+  shown = outline.filter(step => !isPrivate(step));
+  drawGraph();
+  listMistakes();
+  go(shown.findIndex(step => step.number >= number));
 }
 
 function toggleRun() {
-  if (!timer && at === frames.length - 1) go(0);
+  if (!timer && at === shown.length - 1) go(0);
   timer = timer ? clearInterval(timer) : setInterval(() => go(at + 1), 900);
   byId("run").textContent = timer ? "Pause" : "Play";
 }
@@ -162,6 +137,7 @@ const KEYS = {
   PageUp: () => go(dealStarts().findLast(index => index < at) ?? 0),
   p: byId("run").onclick = toggleRun,
   v: () => sit(seat === game.names.length - 1 ? null : (seat ?? -1) + 1),
+  m: () => go((mistakes().find(({ index }) => index > at) ?? mistakes()[0])?.index ?? at),
 };
 document.onkeydown = event => {
   const act = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
@@ -173,7 +149,7 @@ byId("slider").oninput = event => go(Number(event.target.value));
 byId("seat").onchange = event => sit(event.target.value ? Number(event.target.value) : null);
 byId("graph").onclick = event => {
   const { x } = new DOMPoint(event.clientX, 0).matrixTransform(byId("graph").getScreenCTM().inverse());
-  go(Math.round((frames.length - 1) * (x - PLOT.left) / (PLOT.right - PLOT.left)));
+  go(Math.round((shown.length - 1) * (x - PLOT.left) / (PLOT.right - PLOT.left)));
 };
-byId("seat").append(...game.names.map((name, number) => new Option(`As ${name} sees it`, number)));
+byId("seat").append(...game.names.map((name, number) => new Option(`As seen by ${name}`, number)));
 sit(game.seat);

@@ -8,6 +8,7 @@ from bezique_env.errors import BeziqueError
 from bezique_env.game.game import Game
 from bezique_env.game.table import Move
 from bezique_env.game.view import View
+from bezique_env.rules import Rules
 from bezique_env.rules.cards import CARDS, SUIT_WORDS, SUITS
 
 _LONGEST_NAME = 40
@@ -23,6 +24,7 @@ class Place:
     roles: tuple[str, ...]
     cards: list[str]  # in sight, but not face up
     hidden: int
+    known: list[str]  # those of `cards` that everybody has seen
     face_up: list[str]
     declared: list[str]
 
@@ -59,11 +61,8 @@ def scene_of(table: Game | View, players: Sequence[str] | None = None) -> Scene:
     names = seat_names(players, rules.players)
     plays = [move for move in history if move.action in CARDS]
     finished = len(plays) - len(table.trick)
-    title = rules.name
-    if table.episode == "match" and rules.target is not None:
-        title += f", deal {table.deal_number + 1} of a match to {rules.target}"
     return Scene(
-        title=title,
+        title=title_of(rules, table.episode, table.deal_number),
         status=_status(table, names),
         viewer=table.seat if isinstance(table, View) else None,
         to_move=table.to_move if table.phase in ("play", "declare") else None,
@@ -77,6 +76,12 @@ def scene_of(table: Game | View, players: Sequence[str] | None = None) -> Scene:
     )
 
 
+def title_of(rules: Rules, episode: str, deal_number: int) -> str:
+    if episode == "match" and rules.target is not None:
+        return f"{rules.name}, deal {deal_number + 1} of a match to {rules.target}"
+    return rules.name
+
+
 def seat_names(players: Sequence[str] | None, count: int) -> list[str]:
     """Names that are short, printable and all different."""
     names = [printable(name).strip() for name in players or [""] * count]
@@ -85,6 +90,10 @@ def seat_names(players: Sequence[str] | None, count: int) -> list[str]:
         f"seat {seat}" if not name else f"{name} ({seat})" if names.count(name) > 1 else name
         for seat, name in enumerate(names)
     ]
+
+
+def side_names(names: Sequence[str], rules: Rules) -> list[str]:
+    return [" and ".join(names[side :: rules.sides]) for side in range(rules.sides)]
 
 
 def printable(text: str) -> str:
@@ -112,6 +121,7 @@ def _place(table: Game | View, seat: int, name: str, history: list[Move]) -> Pla
         roles=(*roles, *["dealer"] * (seat == table.dealer)),
         cards=list((Counter(in_sight) - Counter(face_up)).elements()),
         hidden=table.hand_size(seat) - len(in_sight),
+        known=list((Counter(table.known(seat)) - Counter(face_up)).elements()),
         face_up=face_up,
         declared=[in_words(m.action) for m in history if m.seat == seat and m.action not in CARDS],
     )
@@ -129,12 +139,10 @@ def _status(table: Game | View, names: list[str]) -> str:
 
 
 def _outcome(table: Game | View, names: list[str]) -> str:
-    def side(number: int) -> str:
-        return " and ".join(names[number :: table.rules.sides])
-
-    if (offender := int(table._table["forfeited_by"])) >= 0:
-        return f"forfeited by {side(offender)}"
+    sides = side_names(names, table.rules)
+    if table.forfeited_by is not None:
+        return f"forfeited by {sides[table.forfeited_by]}"
     if table.winner is None:
         return "a draw"
-    settlement = int(table._table["settlement"])
-    return f"won by {side(table.winner)}" + (f", settled at {settlement}" if settlement else "")
+    settled = f", settled at {table.settlement}" if table.settlement else ""
+    return f"won by {sides[table.winner]}{settled}"

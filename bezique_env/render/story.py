@@ -1,13 +1,13 @@
 """A game as a row of frames, each with a line that tells what has just happened."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from bezique_env.errors import RecordError, whole_number
 from bezique_env.game.game import Game
 from bezique_env.records import Record
-from bezique_env.render.scene import Scene, in_words, scene_of, seat_names
+from bezique_env.render.scene import Scene, in_words, scene_of, seat_names, title_of
 from bezique_env.render.writing import Spelling
 from bezique_env.rules.cards import CARDS
 
@@ -16,82 +16,136 @@ from bezique_env.rules.cards import CARDS
 class Frame:
     game: Game
     action: str | None  # the move made from here; None at the end of a deal or of the record
+    index: int | None = None  # of that move, among a record's actions
     told: str = ""
     between_deals: bool = False
+    drawn: dict[int, str] = field(default_factory=dict)  # by seat, until that seat plays a card
 
     def is_seen_by(self, seat: int | None) -> bool:
         """A declined declaration is private, and so is having been asked."""
         return self.action != "pass" or seat in (None, self.game.to_move)
 
     def scene(self, players: Sequence[str], seat: int | None = None) -> Scene:
-        scene = scene_of(self.game if seat is None else self.game.view(seat), players)
+        game = self.game
+        scene = scene_of(game if seat is None else game.view(seat), players)
         if not self.between_deals:
             return scene
-        return replace(scene, status=f"end of deal {self.game.deal_number + 1}")
+        title = title_of(game.rules, "match", game.deal_number)
+        return replace(scene, title=title, status=f"end of deal {game.deal_number + 1}")
 
 
-def frames_of(record: Record, seat: int | None = None, spell: Spelling = str) -> list[Frame]:
-    """The frames of a stored game: all, or those that one seat sees."""
+def each_frame(record: Record, seat: int | None = None, spell: Spelling = str) -> Iterator[Frame]:
+    """The frames of a stored game, one at a time: all, or those that one seat sees."""
     if not isinstance(record, Record):
         raise RecordError(f"only a Record can be replayed, not {type(record).__name__}")
     if seat is not None:
         whole_number("seat", seat, 0, record.rules.players - 1)
-    steps = [Frame(game, action) for game, action in record.positions()]
-    return narrate([*steps, Frame(record.replay(0), None)], record.players, seat, spell)
+    steps = (
+        Frame(game.copy(), action, index if action else None)
+        for index, (game, action) in enumerate(record.walk())
+    )
+    return narrate(steps, record.players, seat, spell)
+
+
+def frames_of(record: Record, seat: int | None = None, spell: Spelling = str) -> list[Frame]:
+    return list(each_frame(record, seat, spell))
 
 
 def narrate(
-    steps: Sequence[Frame], players: Sequence[str], seat: int | None, spell: Spelling = str
-) -> list[Frame]:
+    steps: Iterable[Frame], players: Sequence[str], seat: int | None, spell: Spelling = str
+) -> Iterator[Frame]:
     """Tell successive positions as a seat sees them, adding a frame where a deal ends."""
-    names = seat_names(players, len(players))
-    seen = [step for step in steps if step.is_seen_by(seat)]
-    frames = [replace(seen[0], told=_dealt(seen[0].game, names))]
-    for before, after in pairwise(seen):
-        if after.game.deal_number == before.game.deal_number:
-            frames.append(replace(after, told=_moved(before, after.game, names, spell)))
+    teller, before = _Teller(seat_names(players, len(players)), seat, spell), None
+    for step in steps:
+        if not step.is_seen_by(seat):
+            continue
+        if before and before.game.deal_number == step.game.deal_number:
+            before = teller.moved(before, step)
         else:
-            end = _end_of_deal(before)
-            frames.append(Frame(end, None, _moved(before, end, names, spell), between_deals=True))
-            frames.append(replace(after, told=_dealt(after.game, names)))
-    return frames
+            if before:
+                yield teller.moved(before, _end_of_deal(before))
+            before = teller.dealt(step)
+        yield before
 
 
-def _end_of_deal(last_move: Frame) -> Game:
+def _end_of_deal(last_move: Frame) -> Frame:
     """The table after a deal's last card, which a match clears away within the same move."""
-    game = last_move.game.copy()
-    game._table["single_deal"] = True
+    game = last_move.game.copy(episode="deal")
     game.play_or_fine(str(last_move.action))
-    game._table["single_deal"] = False
-    return game
+    return Frame(game, None, between_deals=True)
 
 
-def _dealt(game: Game, names: list[str]) -> str:
-    return f"{names[game.dealer]} dealt."
+@dataclass
+class _Teller:
+    names: list[str]
+    seat: int | None
+    spell: Spelling
+
+    def dealt(self, frame: Frame) -> Frame:
+        game = frame.game
+        seven = game.rules.values["seven"] if game.turn_up and game.turn_up[0] == "7" else 0
+        bonus = f", and turned up a seven (+{seven})" if seven else ""
+        sentences = [f"{self.names[game.dealer]} dealt{bonus}."]
+        sentences += self._blanks(game, _with_carte_blanche(game))
+        return replace(frame, told=" ".join(sentences))
+
+    def moved(self, before: Frame, frame: Frame) -> Frame:
+        game, after, action = before.game, frame.game, str(before.action)
+        mover, sentences = self.names[game.to_move], []
+        was_fined = action not in game.legal()
+        if was_fined:
+            sentences.append(f"{mover} was fined for {action}.")
+            action = after.history[-1].action if game.phase == "play" else "pass"
+        has_drawn = after.stock_size < game.stock_size
+        blanks = _with_carte_blanche(after) if has_drawn else []
+
+        def gain(seat: int) -> str:
+            rules, side = game.rules, game.rules.side_of(seat)
+            points = after.scores[side] - game.scores[side]
+            points -= rules.carte_blanche * sum(rules.side_of(other) == side for other in blanks)
+            return f" (+{points})" if points and not was_fined else ""
+
+        if action in CARDS:
+            sentences.append(f"{mover} {'played' if game.trick else 'led'} {self.spell(action)}.")
+            if not after.trick:
+                sentences.append(f"{self.names[after.leader]} took the trick{gain(after.leader)}.")
+        elif action == "pass":
+            sentences.append(f"{mover} declared nothing.")
+        elif action == "seven":
+            taken = self.spell(str(game.turn_up))
+            sentences.append(f"{mover} exchanged the seven for {taken}{gain(game.to_move)}.")
+        else:
+            sentences.append(f"{mover} declared {in_words(action)}{gain(game.to_move)}.")
+
+        drawn = {seat: card for seat, card in before.drawn.items() if seat != game.to_move}
+        if has_drawn:
+            seats = range(game.rules.players) if self.seat is None else [self.seat]
+            drawn = {seat: _drawn(game, action, after, seat) for seat in seats}
+            if self.seat is not None:
+                sentences.append(f"{self.names[self.seat]} drew {self.spell(drawn[self.seat])}.")
+        sentences += self._blanks(after, blanks)
+        return replace(frame, told=" ".join(sentences), drawn=drawn)
+
+    def _blanks(self, game: Game, seats: list[int]) -> list[str]:
+        points = game.rules.carte_blanche
+        return [f"{self.names[seat]} showed carte blanche (+{points})." for seat in seats]
 
 
-def _moved(before: Frame, after: Game, names: list[str], spell: Spelling) -> str:
-    game, action = before.game, str(before.action)
-    mover, sentences = names[game.to_move], []
-    was_fined = action not in game.legal()
-    if was_fined:
-        sentences.append(f"{mover} was fined for {action}.")
-        action = after.history[-1].action if game.phase == "play" else "pass"
+def _with_carte_blanche(game: Game) -> list[int]:
+    """The seats that have had no king, queen or jack since the deal, where that scores."""
+    if not game.rules.carte_blanche:
+        return []
+    places = game.view(0).as_batch().records[0]["table"]["seats"]
+    return [seat for seat in range(game.rules.players) if places[seat]["carte_blanche"]]
 
-    def gain(seat: int) -> str:
-        side = game.rules.side_of(seat)
-        points = after.scores[side] - game.scores[side]
-        return f" (+{points})" if points and not was_fined else ""
 
-    if action in CARDS:
-        sentences.append(f"{mover} {'played' if game.trick else 'led'} {spell(action)}.")
-        if not after.trick:
-            sentences.append(f"{names[after.leader]} took the trick{gain(after.leader)}.")
-    elif action == "pass":
-        sentences.append(f"{mover} declared nothing.")
-    elif action == "seven":
-        taken = spell(str(game.turn_up))
-        sentences.append(f"{mover} exchanged the seven for {taken}{gain(game.to_move)}.")
-    else:
-        sentences.append(f"{mover} declared {in_words(action)}{gain(game.to_move)}.")
-    return " ".join(sentences)
+def _drawn(before: Game, action: str, after: Game, seat: int) -> str:
+    """The card that a seat drew in the course of a move."""
+    kept = Counter(before.hand(seat))
+    if seat == before.to_move and action == "seven":
+        kept.update({str(before.turn_up): 1})
+        kept.subtract([f"7{before.trump}"])
+    elif seat == before.to_move and action in CARDS:
+        kept.subtract([action])
+    [card] = Counter(after.hand(seat)) - kept
+    return card

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from bezique_env.game.table import Move
-from bezique_env.render.scene import Place, Scene
-from bezique_env.rules.cards import SUIT_SYMBOLS, SUITS
+from bezique_env.render.scene import Place, Scene, in_words
+from bezique_env.rules.cards import CARDS, SUIT_SYMBOLS, SUITS
 
 Spelling = Callable[[str], str]
 
@@ -30,6 +30,11 @@ def write_scene(scene: Scene, spell: Spelling = str) -> str:
 def with_symbol(card: str) -> str:
     """`TH` as `10♥`."""
     return card[0].replace("T", "10") + SUIT_SYMBOLS[SUITS.index(card[1])]
+
+
+def spelt(action: str) -> str:
+    """Any action as a person reads it: `10♥`, `marriage in hearts`."""
+    return with_symbol(action) if action in CARDS else in_words(action)
 
 
 def declarations(place: Place) -> str:

@@ -1,19 +1,23 @@
 """Text and pictures of a table, and the frames of a stored game."""
 
 import io
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
+from playing import played
 from presets import PRESETS
 from watched_games import recorded, wander
 
 import bezique_env as bz
 from bezique_env import render
 from bezique_env.records import Record
+from bezique_env.render import guide
 from bezique_env.render.story import frames_of
+from bezique_env.rules import as_rules
 
 
 def married():
@@ -133,3 +137,47 @@ def test_fines_and_forfeits_are_told():
     last = frames_of(record)[-1]
     assert last.told == f"Ann was fined for bezique. Ann led {led}."
     assert last.scene(record.players).status == "forfeited by Bob"
+
+
+@pytest.mark.parametrize("rules", ["two_player", "three_player"])
+def test_a_seat_is_told_each_card_that_it_draws_and_no_other(rules):
+    games = (Record.from_game(played(rules, seed, episode="deal")) for seed in range(20))
+    record = next(one for one in games if "seven" in one.actions)
+    players, start = record.rules.players, next(record.positions())[0]
+    [last_turn_up] = [g.turn_up for g, _ in record.positions() if g.stock_size == players][-1:]
+    order = iter([*start.stock, last_turn_up])
+    due = [[] for _ in range(players)]
+    for size in range(start.stock_size - players, -1, -players):
+        leader = next(g.leader for g, _ in record.positions() if g.stock_size == size)
+        for step in range(players):
+            due[(leader + step) % players].append(next(order))
+    for seat in range(players):
+        told = " ".join(frame.told for frame in frames_of(record, seat))
+        assert re.findall(r"seat (.) drew (..)", told) == [(str(seat), card) for card in due[seat]]
+
+
+def test_carte_blanche_is_not_told_as_a_tricks_points():
+    deck = sorted(bz.Rules.preset("rubicon").deck, key=lambda card: card[0] in "KQJ")
+    game = bz.Game("rubicon", deck=deck, dealer=1)
+    game.play("AS")
+    game.play("8S")
+    told = [frame.told for frame in frames_of(Record.from_game(game), seat=1)]
+    both = "seat 0 showed carte blanche (+50). seat 1 showed carte blanche (+50)."
+    assert told[0] == f"seat 1 dealt. {both}"
+    assert told[-1] == f"seat 1 played 8S. seat 0 took the trick. seat 1 drew 7S. {both}"
+
+
+def test_the_guide_lists_what_can_score_under_the_rules_in_force():
+    def listed(rules):
+        return {name: points for name, _, points in guide.combinations(as_rules(rules))}
+
+    assert listed("mini:values.bezique=55") == {"marriage": 20, "trump marriage": 40, "bezique": 55}
+    assert {"seven", "double bezique"} <= listed("two_player").keys()
+    assert "triple bezique" not in listed("two_player")  # there are only two of each card
+    assert listed("six_pack")["four trump tens"] == 900
+    assert "seven" not in listed("six_pack")
+    said = {name: " ".join(guide.how_to_play(as_rules(name), "match")) for name in PRESETS}
+    assert [name for name in ("two_player", "classic") if "must also win" in said[name]] == [
+        "classic"
+    ]
+    assert "1500 or more" in said["partnership"]

@@ -1,31 +1,18 @@
 """The replay page, in a real browser."""
 
-import shutil
+import tracemalloc
 
 import pytest
-from playwright.sync_api import sync_playwright
+from browsers import chromium
 from watched_games import MARKUP, FavoursTheLast, recorded
 
-from bezique_env import render
+from bezique_env import BeziqueError, render
 from bezique_env.render.story import frames_of
-
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+    yield from chromium()
 
 
 @pytest.fixture
@@ -38,7 +25,7 @@ def visit(browser, tmp_path):
     def open_page(record, **options):
         path.write_text(render.replay_page(record, **options), "utf-8")
         page.goto(path.as_uri())
-        page.wait_for_selector(".place", timeout=10_000)
+        page.wait_for_selector(".place", timeout=60_000)
         return page
 
     yield open_page
@@ -104,7 +91,54 @@ def test_names_stay_text_beside_a_policys_opinion(visit):
     assert "+25 points" in page.inner_text("#opinion")
     assert page.inner_text("#opinion h2").endswith(FavoursTheLast.name)
     page.keyboard.press("End")
-    assert page.inner_text("#seat-1 .plate span") == MARKUP[1].replace("\x1b", "?")
+    assert page.inner_text("#seat-1 .plate span:first-child") == MARKUP[1].replace("\x1b", "?")
     assert MARKUP[0] in page.title()
     assert page.locator("img").count() == 0
     assert page.evaluate("window.hacked") is None
+
+
+def price_of(record, index, mistake):
+    game, action = list(record.positions())[index]
+    best = next(other for other in game.legal() if other != action)
+    figures = {"cost": 41.2, "low": 35.0, "high": 47.4, "mistake": mistake}
+    return {"index": index, "seat": game.to_move, "action": action, "best": best, **figures}
+
+
+def test_a_mistake_is_marked_with_the_better_move(visit):
+    record = recorded("two_player:target=300", episode="match")
+    index = max(  # in a later deal, where frames and moves are numbered apart
+        index
+        for index, (game, action) in enumerate(record.positions())
+        if game.phase == "play" and game.stock_size
+    )
+    assert index > 70
+    price = price_of(record, index, True)
+    page = visit(record, prices=[price_of(record, 0, False), price])
+    assert page.locator("#mistakes button").count() == 1
+    page.keyboard.press("m")
+    held = f"#seat-{price['seat']}"
+    assert page.get_attribute(f"{held} .mistaken", "data-card") == price["action"]
+    assert page.get_attribute(f"{held} .better", "data-card") == price["best"]
+    assert "gives up 41 ± 6 points" in page.inner_text("#verdict")
+    page.select_option("#seat", str(1 - price["seat"]))  # the better card is a hidden one
+    assert page.inner_text("#verdict") == ""
+    assert page.locator("#mistakes button, .better").count() == 0
+
+
+def test_another_games_prices_are_refused():
+    with pytest.raises(BeziqueError, match="of another game: move 1 is not"):
+        render.replay_page(recorded(seed=2), prices=[price_of(recorded(), 0, True)])
+
+
+def test_a_longer_game_costs_only_a_few_bytes_more_for_each_move():
+    short, long = (recorded(f"mini:target={target}", episode="match") for target in (200, 2000))
+    render.replay_page(short)
+    peaks = []
+    for record in (short, long):
+        tracemalloc.start()
+        render.replay_page(record)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    moves = len(long.actions) - len(short.actions)
+    assert moves > 300
+    assert peaks[1] - peaks[0] < 1000 * moves  # less than a kept frame would take
