@@ -1,30 +1,31 @@
-"""`bezique play`: a person against an agent."""
+"""`bezique play`: a person against an agent, in the terminal or in a browser."""
 
+import contextlib
 import shlex
+import sys
+import threading
+import webbrowser
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import tyro
 
 import agents
-from agents.cli.saved_game import NOTE, SaveFile, Seating, read_unfinished
+from agents import web
 from agents.cli.screen import Screen
+from agents.cli.terminal_game import TerminalGame
 from agents.loading import is_user_code
-from bezique_env import ACTIONS, BeziqueError, Game, IllegalAction, action_id
-from bezique_env.errors import whole_number
+from agents.play.saved_game import SaveFile, Seating, read_saved
+from agents.play.sitting import agent_seed
+from agents.web.lobby import Terms
+from bezique_env import Agent, BeziqueError, Game, Rules
+from bezique_env.errors import require, whole_number
 from bezique_env.records import Record
-from bezique_env.render.opinions import opinion_of
-from bezique_env.render.scene import scene_of
-from bezique_env.render.story import Frame, narrate
 
-_HELP = """\
-Type a card (QS, 10h) or a declaration (marriage hearts, bezique, seven, pass), or:
-  hint        ask the agent what it would do in your place
-  show        show the table again
-  save FILE   keep the game in FILE from now on; it is saved after every move anyway
-  quit        leave; so do Ctrl-C and Ctrl-D"""
+_USUAL = Seating("champion", 0, None)
+_PORT = 8000
 
 
 @dataclass(frozen=True)
@@ -42,154 +43,111 @@ class Options:
     seed: int | None = None
     """Fixes the shuffles and the agent's choices."""
     save: Path | None = None
-    """A new file for the game. The default is runs/play/game-N.jsonl."""
+    """A new file for the game, by default runs/play/game-N.jsonl. With --web, the folder for
+    everybody's games, by default runs/web."""
     resume: Path | None = None
-    """Go on with a saved game."""
+    """Go on with a saved game, in the terminal."""
+    no_hints: bool = False
+    """Give no hints."""
+    no_review: bool = False
+    """Show no mistakes after a deal."""
+    web: bool = False
+    """Play in a browser. Several visitors can play at once, each with their own games."""
+    port: int | None = None
+    """With --web: the port, 8000 by default. 0 takes any free one."""
+    host: str | None = None
+    """With --web: listen on this address, such as 0.0.0.0, and need the link's secret. By default
+    only this machine can connect."""
+    no_browser: bool = False
+    """With --web: only print the link."""
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = tyro.cli(
-        Options, args=arguments, prog="bezique play", config=(tyro.conf.DisallowNone,)
-    )
-    if options.resume:
-        sitting = _resumed(options.resume, options)
+    config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+    options = tyro.cli(Options, args=arguments, prog="bezique play", config=config)
+    save, resume = (path and path.expanduser() for path in (options.save, options.resume))
+    options = replace(options, save=save, resume=resume)
+    if options.web:
+        _serve(options)
+        return
+    if options.port is not None or options.host is not None or options.no_browser:
+        raise BeziqueError("--port, --host and --no-browser need --web")
+    if resume:
+        start, seating, file = _resumed(resume, options)
     else:
-        seating = _overridden(Seating(), options)
-        game = Game(options.rules or "two_player", seating.seed, episode=options.episode or "match")
-        sitting = _Sitting(game, seating, SaveFile(options.save))
-    sitting.run()
+        start, file = _new_game(options), SaveFile(save)
+        seating = _overridden(_USUAL, options, start.rules)
+    TerminalGame(start, seating, file, not options.no_hints, not options.no_review).run()
 
 
-def _overridden(seating: Seating, options: Options) -> Seating:
-    given = {name: getattr(options, name) for name in Seating._fields}
-    return seating._replace(**{name: value for name, value in given.items() if value is not None})
+def _new_game(options: Options) -> Record:
+    rules, episode = options.rules or "two_player", options.episode or "match"
+    return Record.from_game(Game(rules, options.seed, episode=episode))
 
 
-def _resumed(path: Path, options: Options) -> "_Sitting":
+def _overridden(seating: Seating, options: Options, rules: Rules) -> Seating:
+    given = {name: getattr(options, name) for name in ("agent", "seat", "seed")}
+    seating = replace(seating, **{name: one for name, one in given.items() if one is not None})
+    whole_number("--seat", seating.seat, 0, rules.players - 1)
+    return seating
+
+
+def _resumed(path: Path, options: Options) -> tuple[Record, Seating, SaveFile]:
     if options.rules or options.episode:
         raise BeziqueError("a saved game keeps its own --rules and --episode")
-    record, saved = read_unfinished(path)
+    record, saved = read_saved(path)
+    if record.result.over:
+        raise BeziqueError(f"that game is over: watch it with bezique replay {path}")
     if saved and options.agent is None and is_user_code(saved.agent):
         # A record may come from anybody, so it never chooses code to run.
         raise BeziqueError(f"the opponent was {saved.agent!r}, which is code: name it to run it")
-    seating = _overridden(saved or Seating(), options)
     in_place = saved and (not options.save or options.save.resolve() == path.resolve())
     file = SaveFile(path, resumed=True) if in_place else SaveFile(options.save)
-    return _Sitting(record.replay(seating.seed), seating, file)
+    return record, _overridden(saved or _USUAL, options, record.rules), file
 
 
-class _Sitting:
-    def __init__(self, game: Game, seating: Seating, file: SaveFile) -> None:
-        self.game, self.seating, self.file = game, seating, file
-        self.seat = whole_number("--seat", seating.seat, 0, game.rules.players - 1)
-        self.agent = agents.load(seating.agent, seed=seating.seed)
-        self.agent.check_rules(game.rules)
-        self.players = [self.agent.name] * game.rules.players
-        self.players[self.seat] = "you"
-        self.screen = Screen()
-        self.untold: list[Frame] = []
-        self.is_saved = False
+def _serve(options: Options) -> None:
+    require("web", "starlette", "uvicorn")
+    from agents.web.server import listening
 
-    def run(self) -> None:
-        self._save(self.file)  # a bad path fails before anything is at stake
-        self.screen.say("Type help for the commands.")
-        try:
-            self._play_on()
-        except KeyboardInterrupt:
-            self.screen.say()
-        finally:
-            self._say_where_it_is()
+    if options.resume:
+        raise BeziqueError("--web needs no --resume: it takes up the games in its --save folder")
+    folder = options.save or web.FOLDER
+    if folder.is_file():
+        raise BeziqueError(f"with --web, --save names a folder, and {folder} is a file")
+    if options.host is not None and not options.host.strip():
+        raise BeziqueError("--host needs an address, such as 0.0.0.0")
+    port = whole_number("--port", _PORT if options.port is None else options.port, 0, 65_535)
+    start = _new_game(options)
+    seating = _overridden(_USUAL, options, start.rules)
+    terms = Terms(start.rules, start.episode, seating, not options.no_hints, not options.no_review)
+    agent = agents.load(seating.agent, seed=agent_seed(seating.seed))
+    agent.check_rules(start.rules)
 
-    def _play_on(self) -> None:
-        while True:
-            while not self.game.over and self.game.to_move != self.seat:
-                self._move(self.agent.choose(self.game.view(self.game.to_move)))
-            # All at once, so that not even a pause between lines betrays a private decision.
-            self._tell()
-            self._show()
-            if self.game.over or not self._take_turn():
-                return
+    screen = Screen()
+    with listening(folder, terms, options.host, port) as server:
+        _warm_up(None if is_user_code(seating.agent) else agent, terms)
+        screen.say(f"The table is at {server.link}", "bold")
+        screen.say(f"Games against {agent.name} are saved in {folder}. Ctrl-C stops the server.")
+        if sys.stdout.isatty() and options.host is None and not options.no_browser:
+            threading.Thread(target=webbrowser.open, args=[server.link], daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            server.run()
+    screen.say("\nStopped. The same command takes up every game where it stands.")
+    screen.say(f"For the people's lead: bezique study {shlex.quote(str(folder))}")
 
-    def _move(self, action: str) -> None:
-        before = Frame(self.game.copy(), ACTIONS[action_id(action)])
-        self.game.play(action)
-        self.untold.append(before)
-        was_saved, self.is_saved = self.is_saved, False
-        try:
-            self._save(self.file)
-        except (BeziqueError, OSError) as error:
-            if was_saved:
-                self.screen.say(f"Not saved: {error}. Type save FILE to keep the game.", "yellow")
 
-    def _take_turn(self) -> bool:
-        """Read until a move has been made; False if the person leaves instead."""
-        while (typed := self.screen.ask("> ")) is not None:
-            command, _, rest = typed.partition(" ")
-            try:
-                match command.lower():
-                    case "quit" | "exit":
-                        break
-                    case "help" | "?":
-                        self.screen.say(_HELP)
-                    case "show" | "":
-                        self._show()
-                    case "hint":
-                        opinion = opinion_of(self.agent, self.game.view(self.seat))
-                        self.screen.show_opinion(self.agent.name, opinion)
-                    case "save":
-                        self._save_as(rest.strip().strip("'\""))
-                    case _:
-                        self._move(typed)
-                        return True
-            except IllegalAction as error:
-                self.screen.say(f"{error}\nType help for the commands.", "yellow")
-            except (ValueError, OSError, RuntimeError) as error:
-                self.screen.say(str(error), "yellow")
-        return False
+def _warm_up(agent: Agent | None, terms: Terms) -> None:
+    """Ask once early and once late in a deal, so that no visitor waits for a compiler."""
+    from agents.analysis import analyse
 
-    def _tell(self) -> None:
-        steps = [*self.untold, Frame(self.game, None)]
-        for frame in narrate(steps, self.players, self.seat, self.screen.spell)[1:]:
-            self.screen.say(frame.told)
-            if frame.between_deals:
-                self.screen.show(frame.scene(self.players, self.seat))
-                self.screen.say()
-        self.untold = []
-
-    def _show(self) -> None:
-        view = self.game.view(self.seat)
-        self.screen.show(scene_of(view, self.players))
-        if view.legal:
-            self.screen.say("legal: " + ", ".join(map(self.screen.spell, view.legal)))
-
-    def _save(self, file: SaveFile) -> None:
-        file.write(Record.from_game(self.game, self.players, {NOTE: self.seating._asdict()}))
-        self.file, self.is_saved = file, True
-
-    def _save_as(self, name: str) -> None:
-        path = Path(name).expanduser() if name else self.file.path
-        self._save(self.file if path.resolve() == self.file.path.resolve() else SaveFile(path))
-        self.screen.say(f"Saved in {self.file.path}")
-
-    def _say_where_it_is(self) -> None:
-        if not self.is_saved and not self._rescue():
-            return
-        path = shlex.quote(str(self.file.path))
-        if self.game.over:
-            self.screen.say(f"Saved. To watch it: bezique replay {path}")
-        else:
-            code = shlex.quote(self.seating.agent) + " " if is_user_code(self.seating.agent) else ""
-            self.screen.say(f"Saved. To go on: bezique play {code}--resume {path}")
-
-    def _rescue(self) -> bool:
-        """Save a game whose last save failed or was interrupted, in a new file if need be."""
-        for file in (self.file, SaveFile()):
-            try:
-                self._save(file)
-            except (BeziqueError, OSError):
-                continue
-            return True
-        self.screen.say("The game could not be saved. This is its record:", "yellow")
-        notes = {NOTE: self.seating._asdict()}
-        self.screen.say(Record.from_game(self.game, self.players, notes).to_line())
-        return False
+    game = Game(terms.rules, episode="deal")
+    for cards_left in (4 * terms.rules.hand_size, terms.rules.hand_size):
+        while len(terms.rules.deck) - len(game.played) > cards_left:
+            game.play(game.legal()[0])
+        if not game.over:
+            view = game.view(game.to_move)
+            if agent:
+                agent.choose(view)
+            if terms.hints or terms.review:
+                analyse(view, worlds=2)

@@ -3,21 +3,29 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import tyro
+from rich.console import Console
+from rich.progress import Progress
 
 import agents
+from agents.arena.estimates import Estimate
 from agents.cli.screen import Screen
 from bezique_env import Agent, BeziqueError, records, render
 from bezique_env.errors import require, whole_number
+from bezique_env.files import write_atomically
 from bezique_env.records import Record
 from bezique_env.render.opinions import opinion_of
 from bezique_env.render.scene import seat_names
-from bezique_env.render.story import Frame, frames_of
+from bezique_env.render.story import Frame, each_frame
 
 _KEYS = "Enter: next, b: back, a number: go there, e: end, q: quit"
+_MOST_IN_A_GIF = 1_500  # moves; its encoder holds every frame, at half a megabyte each
+
+Prices = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Options:
     """Show only what this seat sees. All hands are open by default."""
     policy: str | None = None
     """An agent whose probabilities and value, or choice, are shown at each move."""
+    mistakes: bool = False
+    """Price every move, or those of --seat, and mark the mistakes. It takes seconds a deal."""
     out: Path | None = None
     """Write this .html or .gif file."""
     overwrite: bool = False
@@ -43,7 +53,8 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     options = tyro.cli(Options, args=arguments, prog="bezique replay", config=config)
-    screen = Screen()
+    out = options.out and options.out.expanduser()
+    options, screen = replace(options, record=options.record.expanduser(), out=out), Screen()
     if options.list:
         for number, record in enumerate(records.read(options.record), 1):
             screen.say(f"{number:>4}  {_summary(record)}")
@@ -54,13 +65,20 @@ def main(arguments: Sequence[str]) -> None:
     policy = None if options.policy is None else agents.load(options.policy, seed=0)
     if policy:
         policy.check_rules(record.rules)
-    if options.out:
-        content = _rendered(record, options.out.suffix.lower(), options.seat, policy)
-        options.out.parent.mkdir(parents=True, exist_ok=True)
-        options.out.write_bytes(content)
-        screen.say(f"wrote {options.out}")
+    if options.seat is not None:
+        whole_number("--seat", options.seat, 0, record.rules.players - 1)
+    prices = _prices(record, options.seat) if options.mistakes else None
+    if not out:
+        _step_through(record, options.seat, policy, prices or [], screen)
+        return
+    if out.suffix.lower() == ".gif":
+        content = _gif(record, options.seat)
     else:
-        _step_through(record, options.seat, policy, screen)
+        page = render.replay_page(record, seat=options.seat, policy=policy, prices=prices)
+        content = page.encode()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out.resolve(), content)
+    screen.say(f"wrote {out}")
 
 
 def _summary(record: Record) -> str:
@@ -72,8 +90,8 @@ def _summary(record: Record) -> str:
 def _check_out(out: Path, options: Options) -> None:
     if out.suffix.lower() not in (".html", ".htm", ".gif"):
         raise BeziqueError(f"--out must end in .html or .gif, not {out.name!r}")
-    if out.suffix.lower() == ".gif" and options.policy:
-        raise BeziqueError("a GIF cannot show --policy: write an .html page instead")
+    if out.suffix.lower() == ".gif" and (options.policy or options.mistakes):
+        raise BeziqueError("a GIF cannot show --policy or --mistakes: write an .html page instead")
     if out.exists() and out.samefile(options.record):
         raise BeziqueError(f"{out} is the record itself: choose another --out")
     if out.exists() and not options.overwrite:
@@ -82,13 +100,13 @@ def _check_out(out: Path, options: Options) -> None:
 
 def _pick(games: Iterator[Record], options: Options, screen: Screen) -> Record:
     wanted = 1 if options.game is None else whole_number("--game", options.game, 1, None)
-    count = 0
-    for count, record in enumerate(games, 1):
-        if count == wanted:
+    number = 0
+    for number, record in enumerate(games, 1):
+        if number == wanted:
             if options.game is None and _has_more(games):
                 screen.say("This is the first of several games: see --list and --game.")
             return record
-    raise BeziqueError(f"there is no game {wanted} in {options.record}, which holds {count}")
+    raise BeziqueError(f"there is no game {wanted} in {options.record}, which holds {number}")
 
 
 def _has_more(games: Iterator[Record]) -> bool:
@@ -98,17 +116,35 @@ def _has_more(games: Iterator[Record]) -> bool:
         return True  # a damaged later game is no reason to withhold this one
 
 
-def _rendered(record: Record, suffix: str, seat: int | None, policy: Agent | None) -> bytes:
-    if suffix != ".gif":
-        return render.replay_page(record, seat=seat, policy=policy).encode()
+def _prices(record: Record, seat: int | None) -> Prices:
+    from agents.analysis import price_moves
+
+    prices = []
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("pricing", total=len(record.actions))
+        for move in price_moves(record, seats=None if seat is None else [seat]):
+            prices.append(move.to_dict())
+            progress.update(task, completed=prices[-1]["index"])
+    return prices
+
+
+def _gif(record: Record, seat: int | None) -> bytes:
     require("reports", "PIL")
     from bezique_env.render.animation import animate
 
-    return animate([frame.scene(record.players, seat) for frame in frames_of(record, seat)])
+    if len(record.actions) > _MOST_IN_A_GIF:
+        raise BeziqueError(
+            f"a GIF holds at most {_MOST_IN_A_GIF:,} moves, and this game has "
+            f"{len(record.actions):,}: write an .html page instead"
+        )
+    return animate([frame.scene(record.players, seat) for frame in each_frame(record, seat)])
 
 
-def _step_through(record: Record, seat: int | None, policy: Agent | None, screen: Screen) -> None:
-    frames = frames_of(record, seat, screen.spell)
+def _step_through(
+    record: Record, seat: int | None, policy: Agent | None, prices: Prices, screen: Screen
+) -> None:
+    mistakes = {price["index"]: price for price in prices if price["mistake"]}
 
     def show(frame: Frame) -> None:
         screen.show(frame.scene(record.players, seat))
@@ -116,11 +152,15 @@ def _step_through(record: Record, seat: int | None, policy: Agent | None, screen
         mover = frame.game.to_move
         if policy and frame.action and seat in (None, mover):
             screen.show_opinion(policy.name, opinion_of(policy, frame.game.view(mover)))
+        if price := mistakes.get(frame.index):
+            cost = Estimate(price["cost"], price["low"], price["high"])
+            screen.say(f"mistake: {screen.verdict(price['action'], price['best'], cost)}", "yellow")
 
     if not _is_interactive():
-        for frame in frames:
+        for frame in each_frame(record, seat, screen.spell):
             show(frame)
         return
+    frames = list(each_frame(record, seat, screen.spell))
     at: int | None = 0
     while at is not None:
         show(frames[at])

@@ -6,9 +6,10 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
+from agents.arena.estimates import Estimate
 from bezique_env.render.opinions import Opinion
 from bezique_env.render.scene import Scene, printable
-from bezique_env.render.writing import with_symbol, write_scene
+from bezique_env.render.writing import spelt, write_scene
 from bezique_env.rules.cards import CARDS
 
 
@@ -20,7 +21,15 @@ class Screen:
         self.has_symbols = self.console.encoding.startswith("utf")
 
     def spell(self, action: str) -> str:
-        return with_symbol(action) if action in CARDS and self.has_symbols else action
+        return action if action in CARDS and not self.has_symbols else spelt(action)
+
+    def priced(self, cost: Estimate) -> str:
+        error, sign = round((cost.high - cost.low) / 2), "±" if self.has_symbols else "+-"
+        figure = f"{round(cost.mean)} {sign} {error}" if error else str(round(cost.mean))
+        return f"{figure} point{'s' * (figure != '1')}"
+
+    def verdict(self, action: str, best: str, cost: Estimate) -> str:
+        return f"{self.spell(action)} gives up {self.priced(cost)}; better is {self.spell(best)}"
 
     def say(self, words: str = "", style: str = "") -> None:
         encoding = self.console.encoding

@@ -21,7 +21,7 @@ MOVE = object()  # stands for the first legal move listed
 def play(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def run(arguments, typed=(), status=0):
+    def run(arguments, typed=(), status=0, review=False):
         script, output = iter(typed), []
 
         def person(prompt):
@@ -35,7 +35,7 @@ def play(tmp_path, monkeypatch, capsys):
             return line() if callable(line) else line
 
         monkeypatch.setattr("builtins.input", person)
-        assert main(["play", *arguments.split()]) == status
+        assert main(["play", *arguments.split(), *["--no-review"] * (not review)]) == status
         return "".join([*output, *capsys.readouterr()])
 
     return run
@@ -60,13 +60,15 @@ def test_typos_and_hints_are_not_moves(play):
     absent = next(card for card in game.rules.deck if card not in game.hand(0))
     out = play("greedy --seed 3", ["7", "[/b]\x1b[2J", absent, "bezique", "hint", "help", ""])
     assert saved().actions == ()
-    assert f"does not hold {absent}" in out
+    assert f"you do not hold {with_symbol(absent)}" in out
     assert "only a trick's winner declares" in out
     assert re.search("greedy: chooses (.+)", out)[1] in map(with_symbol, game.legal())
     assert "\x1b" not in out
+    assert out.count("gives up") == len(set(game.legal())) - 1
+    assert saved().notes["play"]["hints"] == [0]
 
 
-@pytest.mark.parametrize("leaving", [KeyboardInterrupt, EOFError, "quit"])
+@pytest.mark.parametrize("leaving", [KeyboardInterrupt, EOFError, "q"])
 def test_leaving_and_resuming_gives_the_same_match(play, leaving):
     start = "greedy --rules two_player:ranks=AKQ,target=300,hand_size=4 --seat 1 --seed 4"
     play(f"{start} --save whole.jsonl", [MOVE] * 300)
@@ -141,10 +143,63 @@ def test_a_saved_game_cannot_choose_code_to_run(play):
         ("--resume over.jsonl", "is over"),
         ("--resume many.jsonl", "several games"),
         ("--resume over.jsonl --rules mini", "keeps its own"),
+        ("greedy --port 8001", "need --web"),
+        ("greedy --web --port 70000", "from 0 to 65,535"),
+        ("greedy --web --seat 2", "from 0 to 1"),
+        ("greedy --web --save over.jsonl", "names a folder"),
+        ("greedy --web --resume over.jsonl", "needs no --resume"),
+        ("gready --web", "greedy"),
     ],
 )
 def test_mistakes_are_explained_before_anything_is_written(play, arguments, message):
     records.write("over.jsonl", recorded("mini"))
     records.write("many.jsonl", [recorded("mini")] * 2)
     assert message in play(arguments, status=2)
-    assert not SAVED.parent.exists()
+    assert not Path("runs").exists()
+
+
+def test_the_combinations_and_the_card_drawn_are_shown(play):
+    out = play("greedy --rules two_player:values.bezique=45 --seed 3", [MOVE, MOVE, "rules", "Q"])
+    assert out.count("45  bezique         Q♠ J♦") == 2
+    assert "While the stock lasts, play any card." in out
+    game = bz.Game(seed=3)
+    assert re.search("you drew (.+?)\\.", out)[1] in map(with_symbol, game.stock[:2])
+
+
+def test_a_deal_ends_with_its_mistakes(play):
+    out = play("greedy --rules mini:target=60 --seed 2", [MOVE] * 50, review=True)
+    assert len(re.findall(r"mistakes? in your \d+ choice", out)) == len(saved().decks) > 1
+    assert re.search(r"trick \d.*holding .*\n.* gives up \d+.*; better is ", out)
+
+
+def test_hints_can_be_turned_off(play):
+    assert "no hints" in play("greedy --seed 3 --no-hints", ["hint"])
+    assert saved().notes["play"]["hints"] == []
+
+
+def test_the_opponent_gets_neither_the_shuffles_seed_nor_the_persons_cards(play):
+    Path("nosy.py").write_text(
+        "import bezique_env as bz\n"
+        "class Nosy(bz.Agent):\n"
+        "    def reset(self, seed=None):\n"
+        "        self.seats = set()\n"
+        "        print('my seed is', seed)\n"
+        "    def act(self, views):\n"
+        "        self.seats.update(views.seats.tolist())\n"
+        "        print('I have seen', len(self.seats))\n"
+        "        return views.mask.argmax(axis=1)\n"
+    )
+    outs = [play("nosy.py:Nosy --rules mini --seed 7", ["hint", MOVE] * 2) for _ in range(2)]
+    seeds = [re.findall(r"my seed is (\d+)", out) for out in outs]
+    assert seeds[0] == seeds[1] != []
+    assert "7" not in seeds[0]
+    assert set(re.findall("I have seen (.)", outs[0])) == {"1"}
+
+
+def test_a_tilde_is_the_home_folder(play, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    play("greedy --seed 3 --save=~/game.jsonl", [MOVE])
+    play("--resume=~/game.jsonl", [MOVE])
+    assert main(["replay", "~/game.jsonl", "--out=~/game.html"]) == 0
+    assert len(saved("home/game.jsonl").actions) >= 3
+    assert sorted(map(str, Path().glob("**/*"))) == ["home", "home/game.html", "home/game.jsonl"]

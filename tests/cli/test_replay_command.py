@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from watched_games import MARKUP, recorded
 
+from agents.analysis import price_moves
 from agents.cli import main, replay
 from bezique_env import records, render
 
@@ -75,6 +76,7 @@ def test_a_page_and_a_gif_are_of_the_chosen_game(games, tmp_path):
         ("games.jsonl --out notes.html", "--overwrite"),
         ("notes.html --out notes.html --overwrite", "the record itself"),
         ("games.jsonl --out a.gif --policy greedy", "cannot show"),
+        ("games.jsonl --out a.gif --mistakes", "cannot show"),
         ("games.jsonl --policy gready", "greedy"),
     ],
 )
@@ -84,3 +86,17 @@ def test_mistakes_change_no_file(games, tmp_path, capsys, arguments, message):
     assert main(["replay", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_mistakes_are_marked_in_the_terminal_and_on_the_page(games, capsys, tmp_path):
+    prices = [move.to_dict() for move in price_moves(games[1])]
+    assert main(["replay", "games.jsonl", "--game", "2", "--mistakes"]) == 0
+    assert capsys.readouterr().out.count("; better is ") == sum(p["mistake"] for p in prices) > 0
+    assert main(["replay", "games.jsonl", "--game", "2", "--mistakes", "--out", "a.html"]) == 0
+    assert (tmp_path / "a.html").read_text("utf-8") == render.replay_page(games[1], prices=prices)
+
+
+def test_a_gif_of_a_very_long_game_is_refused_at_once(games, capsys):
+    records.write("long.jsonl", recorded("mini:target=8000", episode="match"))
+    assert main(["replay", "long.jsonl", "--out", "a.gif"]) == 2
+    assert "at most 1,500 moves" in capsys.readouterr().err

@@ -1,20 +1,27 @@
 """The file in which `bezique play` keeps a game: an ordinary record, with a note of the seating."""
 
+from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from bezique_env import BeziqueError, records
+from bezique_env.errors import whole_number
+from bezique_env.files import validated
 from bezique_env.records import Record
 
 _FOLDER = Path("runs", "play")
 NOTE = "play"
 
 
-class Seating(NamedTuple):
-    agent: str = "champion"
-    seat: int = 0
-    seed: int | None = None
+@dataclass(frozen=True)
+class Seating:
+    """The record's note."""
+
+    agent: str
+    seat: int  # the person's
+    seed: int | None
+    hints: tuple[int, ...] = ()  # the indices of the moves before which a hint was given
+    visitor: str | None = None  # tells apart people of one name, in a browser
 
 
 class SaveFile:
@@ -35,16 +42,19 @@ class SaveFile:
         return self._content is not None and self.path.read_bytes() == self._content
 
 
-def read_unfinished(path: Path) -> tuple[Record, Seating | None]:
-    """A game to resume, and its seating if `bezique play` saved it."""
+def seating_of(record: Record, source: Path) -> Seating | None:
+    """A game's seating, if `bezique play` saved it."""
+    if NOTE not in record.notes:
+        return None
+    where = f"{source}, in the note {NOTE!r}"
+    seating = validated(where, record.notes[NOTE], Seating)
+    whole_number(f"{where}: seat", seating.seat, 0, record.rules.players - 1)
+    return seating
+
+
+def read_saved(path: Path) -> tuple[Record, Seating | None]:
+    """A file's one game, and its seating."""
     found = list(islice(records.read(path), 2))
     if len(found) != 1:
         raise BeziqueError(f"{path} holds {'several games' if found else 'no game'}, not one")
-    if found[0].result.over:
-        raise BeziqueError(f"that game is over: watch it with bezique replay {path}")
-    match found[0].notes.get(NOTE):
-        case None:
-            return found[0], None
-        case {"agent": str(agent), "seat": int(seat), "seed": int() | None as seed}:
-            return found[0], Seating(agent, seat, seed)
-    raise BeziqueError(f"{path}: the note {NOTE!r} should give an agent, a seat and a seed")
+    return found[0], seating_of(found[0], path)

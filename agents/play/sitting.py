@@ -1,0 +1,92 @@
+"""`Sitting`: one game between a person and an agent, which takes every other seat."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+from agents.arena.estimates import Estimate
+from agents.play.saved_game import NOTE, Seating
+from bezique_env import ACTIONS, Agent, BeziqueError, IllegalAction, View, action_id
+from bezique_env.batch.rollout import player_seed
+from bezique_env.game.refusals import refusal
+from bezique_env.records import Record
+from bezique_env.render.story import Frame, narrate
+from bezique_env.render.writing import Spelling
+
+
+def agent_seed(seed: int | None) -> int | None:
+    """A seed for an agent that follows from the shuffle's, but does not lead back to it."""
+    return None if seed is None else player_seed(seed, 0)
+
+
+class Sitting:
+    """Goes on from where `start` ends. `keep` is given the game's record after every change."""
+
+    def __init__(
+        self,
+        start: Record,
+        seating: Seating,
+        name: str,
+        agent: Agent,
+        keep: Callable[[Record], None],
+    ) -> None:
+        agent.check_rules(start.rules)
+        self.seating, self.seat, self.agent, self.keep = seating, seating.seat, agent, keep
+        self.players = [agent.name] * start.rules.players
+        self.players[self.seat] = name
+        self.turn = 0  # the person's moves; a count of everybody's would betray a private `pass`
+        self._moves = 0
+        self._recent: list[Frame] = []  # from the person's last move on
+        for game, action in start.walk(seating.seed):
+            self.game = game
+            if action:
+                self._note(Frame(game.copy(), action))
+
+    @property
+    def view(self) -> View:
+        return self.game.view(self.seat)
+
+    def record(self) -> Record:
+        return Record.from_game(self.game, self.players, {NOTE: asdict(self.seating)})
+
+    def play(self, action: str, spell: Spelling) -> None:
+        """Make the person's move, or raise `IllegalAction` in words for them."""
+        number = action_id(action)
+        if ACTIONS[number] not in self.view.legal:
+            raise IllegalAction(refusal(self.view, number, spell, you=True))
+        self._move(ACTIONS[number])
+
+    def let_agent_play(self) -> None:
+        """Play on until the person is to move. Show nothing meanwhile: it may be a `pass`."""
+        while not self.game.over and self.game.to_move != self.seat:
+            view = self.game.view(self.game.to_move)
+            try:
+                self._move(ACTIONS[action_id(self.agent.choose(view))])
+            except IllegalAction as error:
+                raise BeziqueError(f"{self.agent.name} cannot go on: {error}") from None
+
+    def hint(self) -> dict[str, Estimate]:
+        """The points that each legal move gives up, the best first. The record notes it."""
+        from agents.analysis import analyse
+
+        costs = analyse(self.view)
+        if self._moves not in self.seating.hints:
+            self.seating = replace(self.seating, hints=(*self.seating.hints, self._moves))
+            self.keep(self.record())
+        return costs
+
+    def news(self, names: list[str], spell: Spelling) -> list[Frame]:
+        """What the person has seen from their last move on, ending with the table as it is."""
+        frames = list(narrate([*self._recent, Frame(self.game, None)], names, self.seat, spell))
+        return frames[1:] if self.turn else frames
+
+    def _move(self, action: str) -> None:
+        before = Frame(self.game.copy(), action)
+        self.game.play(action)
+        self._note(before)
+        self.keep(self.record())
+
+    def _note(self, move: Frame) -> None:
+        if move.game.to_move == self.seat:
+            self.turn, self._recent = self.turn + 1, []
+        self._moves += 1
+        self._recent.append(move)

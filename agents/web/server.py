@@ -1,0 +1,188 @@
+"""The web server: routes, threads and the listening socket."""
+
+import asyncio
+import base64
+import hashlib
+import os
+import re
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import anyio
+import msgspec
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from agents.web import answers
+from agents.web.guard import COOKIE, LARGEST_REQUEST, Guard, secret_of
+from agents.web.lobby import LONGEST_NAME, Lobby, Refused, Terms, log
+from bezique_env import BeziqueError
+from bezique_env.files import locked
+from bezique_env.render.browser import table_page
+
+MOST_AT_ONCE = 128  # visitors being answered; more wait their turn
+_MOST_REVIEWS = 2  # at once, so that pricing never crowds out moves
+_MOST_CONNECTIONS = 900
+_COOKIE_SECONDS = 365 * 24 * 3600
+_HEADERS = {
+    "cache-control": "no-store",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+
+class Listening(NamedTuple):
+    link: str
+    run: Callable[[], None]  # serves until Ctrl-C, or until `server.should_exit` is set
+    server: uvicorn.Server
+
+
+@contextmanager
+def listening(folder: Path, terms: Terms, host: str | None, port: int) -> Iterator[Listening]:
+    """Take the port and the folder. Any `host` makes the link's secret needed."""
+    with _bound(host or "127.0.0.1", port) as listener:
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder, "bezique play --web"):
+            secret = None if host is None else secret_of(folder)
+            config = uvicorn.Config(
+                Guard(_Routes(Lobby(folder, terms)).app, secret),
+                ws="none",
+                lifespan="off",
+                log_level="error",
+                proxy_headers=False,
+                server_header=False,
+                headers=list(_HEADERS.items()),
+                limit_concurrency=_MOST_CONNECTIONS,
+                timeout_graceful_shutdown=3,
+            )
+            server = uvicorn.Server(config)
+            yield Listening(_link(listener, host, secret), lambda: server.run([listener]), server)
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server(socket.getaddrinfo(host, port, family)[0][4], family=family)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else "no such host"
+        raise BeziqueError(
+            f"cannot listen on {host}, port {port}: {cause}. Choose another --port or --host"
+        ) from None
+    # Connections inherit it. Without it, each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _link(listener: socket.socket, host: str | None, secret: str | None) -> str:
+    address, port = listener.getsockname()[:2]
+    name = socket.gethostname() if address in ("0.0.0.0", "::") else host or address
+    name = f"[{name}]" if ":" in name else name
+    return f"http://{name}:{port}/" + (f"?key={secret}" if secret else "")
+
+
+class _Routes:
+    def __init__(self, lobby: Lobby) -> None:
+        self.lobby = lobby
+        self.page = table_page(__package__, "play", "Bezique", longest_name=str(LONGEST_NAME))
+        self.queues: WeakValueDictionary[Any, asyncio.Lock] = WeakValueDictionary()
+        moves, reviews = anyio.CapacityLimiter(MOST_AT_ONCE), anyio.CapacityLimiter(_MOST_REVIEWS)
+        routes = [
+            Route("/", self.open_page),
+            Route("/leave", self.leave, methods=["POST"]),
+            Route("/state", self.answering(answers.state, None, moves)),
+            Route("/start", self.answering(answers.start, answers.Start, moves), methods=["POST"]),
+            Route("/move", self.answering(answers.move, answers.Move, moves), methods=["POST"]),
+            Route("/hint", self.answering(answers.hint, answers.Turn, moves), methods=["POST"]),
+            Route("/review", self.answering(answers.deal_review, answers.Deal, reviews)),
+            Route("/replay", self.answering(answers.replay, answers.Deal, reviews)),
+        ]
+        self.app = Starlette(routes=routes, max_body_size=LARGEST_REQUEST)
+
+    async def open_page(self, request: Request) -> Response:
+        return _with_cookie(_html(self.page), request.cookies.get(COOKIE))
+
+    async def leave(self, request: Request) -> Response:
+        """Make this browser a new visitor's."""
+        return _with_cookie(_json({}), None)
+
+    def answering(
+        self, answer: Callable[..., Any], form: type | None, threads: anyio.CapacityLimiter
+    ) -> Callable[[Request], Awaitable[Response]]:
+        """An endpoint that calls `answer` in a thread, so that nobody else waits for it."""
+
+        async def endpoint(request: Request) -> Response:
+            try:
+                visitor = _visitor(request)
+                asked = [await _read(request, form)] if form else []
+            except Refused as refusal:
+                return PlainTextResponse(str(refusal), refusal.status)
+            async with self.queues.setdefault((visitor, threads), asyncio.Lock()):
+                respond = partial(_respond, answer, self.lobby, visitor, *asked)
+                return await anyio.to_thread.run_sync(respond, limiter=threads)
+
+        return endpoint
+
+
+def _respond(answer: Callable[..., Any], *arguments: Any) -> Response:
+    try:
+        content = answer(*arguments)
+    except Refused as refusal:
+        return PlainTextResponse(str(refusal), refusal.status)
+    except (Exception, SystemExit) as error:
+        # An agent's error may name its cards, so only the terminal gets it.
+        log.error("error: %s", error, exc_info=not isinstance(error, BeziqueError | OSError))
+        return PlainTextResponse("The server failed, and its terminal says why.", 500)
+    return _html(content) if isinstance(content, str) else _json(content)
+
+
+def _visitor(request: Request) -> str:
+    """A digest of the cookie, so that a saved game does not hold the means to play on as them."""
+    if not (token := request.cookies.get(COOKIE)):
+        raise Refused(401, "The table needs its cookie: allow it, and reload the page.")
+    return hashlib.sha256(token.encode()).hexdigest()[:16]
+
+
+async def _read(request: Request, form: type) -> Any:
+    try:
+        if request.method != "POST":
+            return msgspec.convert(dict(request.query_params), form, strict=False)
+        if request.headers.get("content-type", "").partition(";")[0] != "application/json":
+            raise Refused(415, "A request is sent as application/json.")
+        return msgspec.json.decode(await request.body(), type=form)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, ClientDisconnect) as error:
+        raise Refused(400, f"The request is malformed: {error}") from None
+
+
+def _with_cookie(response: Response, token: str | None) -> Response:
+    token = token or secrets.token_hex(16)
+    response.set_cookie(COOKIE, token, _COOKIE_SECONDS, httponly=True, samesite="lax")
+    return response
+
+
+def _json(content: Any) -> Response:
+    return Response(msgspec.json.encode(content), media_type="application/json")
+
+
+def _html(page: str) -> Response:
+    """A page that may run only its own script and style, and talk only to this server."""
+
+    def digest(tag: str) -> str:
+        [code] = re.findall(f"<{tag}>(.*?)</{tag.split()[0]}>", page, re.DOTALL)
+        return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
+
+    script, style = digest('script type="module"'), digest("style")
+    policy = (
+        f"default-src 'none'; script-src {script}; style-src {style}; img-src data:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    )
+    return HTMLResponse(page, headers={"content-security-policy": policy})

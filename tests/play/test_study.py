@@ -1,0 +1,68 @@
+"""`bezique study`."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from watched_games import wander
+
+import bezique_env as bz
+from agents.cli import main
+from agents.play.saved_game import Seating
+from bezique_env import records
+from bezique_env.records import Record
+
+
+def save(folder, game, name, visitor, seat=0, hints=(), agent="greedy"):
+    players = [name if other == seat else agent for other in range(game.rules.players)]
+    note = {"play": asdict(Seating(agent, seat, None, hints, visitor))}
+    path = folder / f"{len(list(folder.iterdir()))}.jsonl"
+    records.write(path, Record.from_game(game, players, note))
+
+
+def study(capsys, *paths):
+    assert main(["study", *map(str, paths), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)["groups"]
+
+
+def test_the_lead_is_the_peoples_sides_with_students_interval(tmp_path, capsys):
+    leads = []
+    for number in range(6):
+        game, seat = wander(bz.Game("partnership", number, episode="deal")), number % 4
+        save(tmp_path, game, "Ann\x1b", f"visitor {number % 3}", seat)
+        leads.append(game.scores[seat % 2] - game.scores[1 - seat % 2])
+    [group] = study(capsys, tmp_path, tmp_path / "0.jsonl")
+    by_person = np.reshape(leads, (2, 3)).mean(axis=0)
+    for lead, samples, t in (
+        (group["lead"], leads, 2.571),
+        (group["lead_by_person"], by_person, 4.303),
+    ):
+        half = t * np.std(samples, ddof=1) / len(samples) ** 0.5
+        assert lead["mean"] == pytest.approx(np.mean(leads))
+        assert lead["high"] - lead["mean"] == pytest.approx(half, rel=0.01)
+    assert [person["deals"] for person in group["people"]] == [2, 2, 2]
+    assert main(["study", str(tmp_path)]) == 0
+    out = capsys.readouterr().out
+    assert "Ann? (2)" in out and f"as one sample: {np.mean(leads):+.0f} (" in out
+
+
+def test_an_abandoned_matchs_finished_deals_count_but_not_hinted_ones(tmp_path, capsys):
+    game, ends = bz.Game("mini:target=5000", 1), []
+    while game.deal_number < 2:
+        game.play(game.legal()[0])
+        ends.append((game.deal_number, game.scores))
+    second = [deal for deal, _ in ends].index(1) + 1
+    save(tmp_path, wander(game, 3), "Ann", "a", hints=(second,))
+    save(tmp_path, bz.Game("mini"), "Bob", "b", agent="random")
+    hinted, unplayed = sorted(study(capsys, tmp_path), key=lambda group: group["agent"])
+    ours, theirs = ends[second - 1][1]
+    assert (hinted["deals"], hinted["hinted"], hinted["unfinished"]) == (1, 1, 1)
+    assert hinted["lead"] == {"mean": ours - theirs, "low": None, "high": None}
+    assert (unplayed["lead"], unplayed["unfinished"]) == (None, 0)
+
+
+def test_a_folder_with_no_such_game_is_refused(tmp_path, capsys):
+    records.write(tmp_path / "bots.jsonl", Record.from_game(bz.Game()))
+    assert main(["study", str(tmp_path)]) == main(["study", str(tmp_path / "missing")]) == 2
+    assert capsys.readouterr().err.count("error: ") == 2
