@@ -8,6 +8,7 @@ from bezique_env.core.intrinsics import clear, copy_into, scratch
 from bezique_env.core.jit import helper
 from bezique_env.core.layout import (
     DECLARING,
+    DRAWING,
     MAX_CARDS,
     NONE,
     PLAYING,
@@ -70,6 +71,8 @@ def sample_world(spec: Spec, view: ViewRecord, key: np.uint64, state: State) -> 
     for seat in range(spec.players):
         if seat != view.seat:
             draws = view.memory.count - view.memory.dealt
+            if table.phase == DRAWING:  # only some seats have drawn for this trick
+                draws += table.seats[seat].hand_size - table.seats[view.seat].hand_size
             imagine_memory(state, seat, draws, branch(key, -2 - seat))
     write_off(spec, state)
 

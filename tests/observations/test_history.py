@@ -78,6 +78,26 @@ def test_a_sampled_game_gives_the_other_seats_a_past_that_could_have_been(preset
         assert hand == Counter(world.hand(1))
 
 
+@pytest.mark.parametrize("preset", ["two_player", "three_player"])
+def test_a_game_sampled_between_two_draws_knows_who_has_drawn(preset):
+    def receipts(game, seat):
+        kinds = Counter(event.kind for event in game.view(seat).recall)
+        return kinds["dealt"], kinds["drawn"]
+
+    game, rng = bz.Game(preset, seed=0, draw="outside"), random.Random(0)
+    seats, checked = range(game.rules.players), 0
+    while checked < 8:
+        if game.phase == "draw":
+            checked += 1
+            for observer in seats:
+                world = game.view(observer).sample(checked)
+                assert [receipts(world, n) for n in seats] == [receipts(game, n) for n in seats]
+        if game.phase in ("deal", "draw"):
+            game.supply(rng.choice(game.stock))
+        else:
+            game.play(rng.choice(game.legal()))
+
+
 @pytest.mark.parametrize("name", ["planes", "features", "compact", "history"])
 @pytest.mark.parametrize("preset", ["three_player", "six_pack"])
 def test_encoding_from_the_states_is_encoding_the_views(preset, name):
