@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from agents.bots import bot_kernel
 from bezique_env import ACTIONS, Agent, Views
 from bezique_env.core.card_sets import has, lowest_ranked, suit_cards
 from bezique_env.core.intrinsics import lowest_bit
-from bezique_env.core.jit import helper
+from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import DECLARING, Array, Record
 from bezique_env.core.melds import menu_of
 from bezique_env.core.tricks import beating
@@ -26,7 +25,7 @@ class Greedy(Agent):
         return actions
 
 
-@bot_kernel
+@kernel
 def _choose_all(specs: Array, views: Array, actions: Array) -> None:
     for row in range(len(views)):
         table, legal = views[row].table, views[row].legal

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.bots import bot_kernel
 from bezique_env import Agent, Views
 from bezique_env.core.card_sets import has, rank_of, suit_of
 from bezique_env.core.intrinsics import bit_count, lowest_bit
-from bezique_env.core.jit import helper, inlined
+from bezique_env.core.jit import helper, inlined, kernel
 from bezique_env.core.layout import DECLARING, NONE, Array, Record
 from bezique_env.core.melds import menu_of
 from bezique_env.core.tricks import beating
@@ -74,7 +73,7 @@ class Heuristic(Agent):
         return actions
 
 
-@bot_kernel
+@kernel
 def _choose_all(specs: Array, weights: Array, views: Array, actions: Array) -> None:
     for row in range(len(views)):
         view = views[row]
