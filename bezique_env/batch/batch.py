@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bezique_env.batch.game_array import GameArray, check_buffer
+from bezique_env.batch.stepping import step_games
 from bezique_env.core import kernels
 from bezique_env.core.layout import NONE, Array
 from bezique_env.errors import BeziqueError, whole_number
@@ -27,6 +28,7 @@ from bezique_env.rules.actions import ACTION_COUNT
 
 # Games moved and encoded in one go: few enough that they are still in the cache when encoded.
 _CHUNK = 2048
+_NO_ACTIONS, _NO_PLANES = np.empty(0, np.int64), np.empty((0, 0), np.int8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,7 @@ class Batch:
             "winner": ((size,), np.dtype(np.int64)),
         }
         self._started = False
+        self._one_pass = self.encoding == encodings.encoding("planes", self.rules, planes.VERSION)
         self._rows, self._movers = np.arange(size), np.full(size, NONE)
         # Kept apart from the states, so that choosing and checking need not fetch each from memory.
         self._legal_sets = np.zeros(size, np.int64)
@@ -116,7 +119,7 @@ class Batch:
         self._started = True
         step = Step(**{name: np.zeros(*form) for name, form in self._layout.items()})
         step.winner.fill(NONE)
-        self._run(None, step)
+        self._run(_NO_ACTIONS, step)
         return step
 
     def step(self, actions: Any, out: Step | None = None) -> Step:
@@ -130,7 +133,7 @@ class Batch:
         actions = games.checked_actions(self._rows, actions, self._legal_sets).copy()
         if callable(games.reward):
             self._step_shaped(actions, out)
-            actions = None
+            actions = _NO_ACTIONS
         self._run(actions, out)
         return out
 
@@ -175,43 +178,50 @@ class Batch:
         games.restart(out.done)
         self._started = True
 
-    def _run(self, actions: Array | None, out: Step) -> None:
+    def _run(self, actions: Array, out: Step) -> None:
         size = len(self)
-        shares = min(self.threads, size)
-        edges = [size * share // shares for share in range(shares + 1)]
-        others = [
-            _thread_pool(os.getpid(), shares - 1).submit(self._run_share, actions, out, start, stop)
-            for start, stop in pairwise(edges[1:])
-        ]
-        self._run_share(actions, out, 0, edges[1])
-        for other in others:
-            other.result()
+        if (shares := min(self.threads, size)) == 1:
+            self._run_share(actions, out, 0, size)
+        else:
+            edges = [size * share // shares for share in range(shares + 1)]
+            pool = _thread_pool(os.getpid(), shares - 1)
+            others = [
+                pool.submit(self._run_share, actions, out, start, stop)
+                for start, stop in pairwise(edges[1:])
+            ]
+            self._run_share(actions, out, 0, edges[1])
+            for other in others:
+                other.result()
         if not isinstance(self.encoding, BuiltIn):
             self._games.encode(self.encoding, out=out.observation)
 
-    def _run_share(self, actions: Array | None, out: Step, start: int, stop: int) -> None:
+    def _run_share(self, actions: Array, out: Step, start: int, stop: int) -> None:
         games = self._games
         for first in range(start, stop, _CHUNK):
-            part = slice(first, min(first + _CHUNK, stop))
-            states = games.states[part]
-            if actions is not None:
-                kernels.step_all(
-                    games.specs,
-                    states,
-                    actions[part],
-                    games.on_illegal,
-                    games.by_points,
-                    out.rewards[part],
-                    out.done[part],
-                    out.illegal[part],
-                    out.final_scores[part],
-                    out.final_margins[part],
-                    out.winner[part],
-                )
-            if isinstance(self.encoding, BuiltIn):
+            last = min(first + _CHUNK, stop)
+            step_games(
+                games.specs,
+                games.states,
+                first,
+                last,
+                actions,
+                games.on_illegal,
+                games.by_points,
+                self._legal_sets,
+                out.observation if self._one_pass else _NO_PLANES,
+                out.mask,
+                out.to_move,
+                out.rewards,
+                out.done,
+                out.illegal,
+                out.final_scores,
+                out.final_margins,
+                out.winner,
+            )
+            if isinstance(self.encoding, BuiltIn) and not self._one_pass:
+                part = slice(first, last)
                 movers = self._rows[part], self._movers[part]
                 self.encoding.write_seats(games.specs, games.states, *movers, out.observation[part])
-            planes.write_turns(states, out.mask[part], out.to_move[part], self._legal_sets[part])
 
 
 @cache

@@ -30,12 +30,6 @@ def suit_cards(suit: int) -> int:
 
 
 @inlined
-def outranking(card: int) -> int:
-    """The cards of a higher rank, in any suit."""
-    return ACES * ((1 << (card & 7)) - 1)
-
-
-@inlined
 def rank_total(counts: Array, rank: int, among: int) -> int:
     """How many of the counted cards are of this rank and in the set `among`."""
     among >>= rank

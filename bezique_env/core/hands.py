@@ -3,6 +3,7 @@
 from bezique_env.core.card_sets import COURTS, has
 from bezique_env.core.intrinsics import clear, copy_into
 from bezique_env.core.jit import helper, inlined
+from bezique_env.core.lanes import set_word, word_at
 from bezique_env.core.layout import (
     FAMILIES,
     NONE,
@@ -12,7 +13,6 @@ from bezique_env.core.layout import (
     ShownCard,
     TableRecord,
 )
-from bezique_env.rules.cards import KINDS
 from bezique_env.rules.combinations import MARRIAGES
 
 
@@ -51,11 +51,12 @@ def shown_copies(place: Seat, card: int) -> int:
 @helper
 def unseen_by(table: TableRecord, seat: int, hand: Hand, counts: Array) -> None:
     """Count the cards that a seat cannot place."""
-    for card in range(KINDS):
-        counts[card] = table.unseen[card] - hand.count[card]
+    copy_into(counts, table.unseen)
     place = table.seats[seat]
     for index in range(place.shown_count):
         counts[place.shown[index].card] += 1
+    for suit in range(4):
+        set_word(counts, suit, word_at(counts, suit) - word_at(hand.count, suit))
 
 
 @helper

@@ -10,12 +10,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 
+CACHE_LINE = 64  # bytes
+
 intrinsic: Callable[[Any], Callable[..., Any]] = _intrinsic
+# For one that takes a size as a constant.
+sized_intrinsic: Callable[[Any], Callable[..., Any]] = _intrinsic(prefer_literal=True)
 
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
-    """The position of the lowest set bit."""
+    """The position of the lowest set bit; 64 if there is none."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
@@ -85,8 +89,10 @@ def copy_into(_: Any, target: Any, source: Any) -> Any:
     return types.void(target, source), generate
 
 
-@_intrinsic(prefer_literal=True)
-def _expand_bits(_: Any, array: Any, start: Any, bits: Any, count: Any) -> Any:
+@sized_intrinsic
+def expand_bits(_: Any, array: Any, start: Any, bits: Any, count: Any) -> Any:
+    """Write `count` bits, from 32 to 64, as bytes of 0 and 1."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
         flags, flag_bytes = (ir.VectorType(ir.IntType(width), 32) for width in (1, 8))
@@ -99,37 +105,6 @@ def _expand_bits(_: Any, array: Any, start: Any, bits: Any, count: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.int64, types.int64, count), generate
-
-
-# expand_bits(array, start, bits, count): writes 32 to 64 bits, a constant, as bytes of 0 and 1.
-expand_bits: Any = _expand_bits
-
-
-@intrinsic
-def record_after(_: Any, record: Any, count: Any) -> Any:
-    """The record that lies `count` records further on in memory."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.gep(args[0], [args[1]])
-
-    return record(record, types.int64), generate
-
-
-@intrinsic
-def clip(_: Any, record: Any, limit: Any) -> Any:
-    """Bring every number in a record of float32 fields to within `limit` of zero."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        numbers = builder.bitcast(args[0], ir.FloatType().as_pointer())
-        with cgutils.for_range(builder, ir.IntType(64)(record.size // 4)) as loop:
-            place = builder.gep(numbers, [loop.index])
-            number = builder.load(place)
-            for test, bound in ((">", args[1]), ("<", builder.fneg(args[1]))):
-                number = builder.select(builder.fcmp_ordered(test, number, bound), bound, number)
-            builder.store(number, place)
-        return context.get_dummy_value()
-
-    return types.void(record, types.float32), generate
 
 
 def scratch(dtype: np.dtype[Any]) -> Callable[[], Any]:

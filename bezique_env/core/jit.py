@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NoReturn, ParamSpec
 
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core import config
 from numba.core.codegen import JITCodeLibrary
@@ -23,7 +23,12 @@ class _Library(JITCodeLibrary):
     Numba would optimise and assemble each helper with all its callees, and again in each caller.
     """
 
-    is_helper = False
+    is_helper = has_short_loops = False
+
+    def add_ir_module(self, ir_module: ir.Module) -> None:
+        if self.has_short_loops:
+            _keep_loops_plain(ir_module)
+        super().add_ir_module(ir_module)
 
     def _optimize_final_module(self) -> None:
         module = self._final_module
@@ -37,6 +42,24 @@ class _Library(JITCodeLibrary):
             super()._optimize_final_module()
 
 
+def _keep_loops_plain(module: ir.Module) -> None:
+    """Stop LLVM from vectorising loops, or unrolling those of unknown length.
+
+    Both are for long loops. Over the few cards of a hand they cost time, and treble the code.
+    """
+    hints = [
+        module.add_metadata(["llvm.loop.vectorize.width", ir.IntType(32)(1)]),
+        module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(1)]),
+        module.add_metadata(["llvm.loop.unroll.runtime.disable"]),
+    ]
+    loop = module.add_metadata(hints)
+    loop.operands = (loop, *hints)  # LLVM knows a loop's hints by their referring to themselves
+    for function in module.functions:
+        for block in function.blocks:
+            if isinstance(block.terminator, ir.Branch | ir.ConditionalBranch):
+                block.terminator.set_metadata("llvm.loop", loop)
+
+
 def _relink(module: Any, old: str, new: str) -> None:
     for function in module.functions:
         if not function.is_declaration and function.linkage.name == old:
@@ -46,12 +69,19 @@ def _relink(module: Any, old: str, new: str) -> None:
 class _Compiler(Compiler):
     """Numba's usual passes, into a `_Library`."""
 
+    has_short_loops = False
+
     def compile_extra(self, func: Any) -> Any:
         library = _Library(self.state.targetctx.codegen(), func.__qualname__)
         library.is_helper = self.state.flags.no_cpython_wrapper
+        library.has_short_loops = self.has_short_loops
         library.enable_object_caching()
         self.state.library = library
         return super().compile_extra(func)
+
+
+class _ShortLoopCompiler(_Compiler):
+    has_short_loops = True
 
 
 # Kernels never allocate, so reference counting would be pure cost.
@@ -61,7 +91,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "pipeline_class": _Compiler,
 }
-_HELPER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+_HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _ShortLoopCompiler}
 
 
 def kernel(function: Callable[P, Any]) -> Callable[P, Any]:
@@ -74,7 +104,7 @@ def kernel(function: Callable[P, Any]) -> Callable[P, Any]:
 
 
 def helper(function: Callable[P, Any]) -> Callable[P, Any]:
-    """Compile a function that only kernels call."""
+    """Compile a function that only kernels call, and whose loops are short."""
     return _widening(numba.njit(**_HELPER_OPTIONS)(function))
 
 
@@ -83,9 +113,9 @@ def inlined(function: Callable[P, Any]) -> Callable[P, Any]:
     return _widening(numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 
-def KernelCompiler(*sources: Path) -> Any:
-    """`kernel`, which finds its own sources."""
-    return kernel
+def vectorised(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Compile a helper whose loops run over many numbers in a row."""
+    return _widening(numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def _widening(dispatcher: Any) -> Any:

@@ -113,6 +113,9 @@ def _ingredients(value: Any, names: tuple[str, ...], seen: dict[object, int]) ->
             parts = [value.__code__, value.__defaults__, *cells]
         scope = value.__globals__ if isinstance(value, FunctionType) else vars(value)
         parts += [(name, scope[name]) for name in names if name in scope]
+    elif isinstance(value, type) and not issubclass(value, tuple):
+        yield value.__module__, value.__name__
+        parts = [method for method in vars(value).values() if isinstance(method, FunctionType)]
     elif isinstance(value, CodeType):
         yield value.co_code, value.co_names, value.co_varnames, value.co_exceptiontable
         parts = list(value.co_consts)

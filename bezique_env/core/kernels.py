@@ -4,24 +4,20 @@ import numpy as np
 
 from bezique_env.core.card_sets import has
 from bezique_env.core.dealing import deal_card, open_episode
-from bezique_env.core.intrinsics import copy_into, expand_bits, prefetch
+from bezique_env.core.intrinsics import copy_into, expand_bits
 from bezique_env.core.jit import inlined, kernel
 from bezique_env.core.layout import (
     BETWEEN_DEALS,
     DEALING,
     DECLARING,
-    MEMORY,
     NONE,
     OVER,
     PLAYING,
-    SEAT,
-    STATE,
     Array,
     Spec,
     State,
     TableRecord,
     ViewRecord,
-    offset_of,
 )
 from bezique_env.core.melds import declarations, declare
 from bezique_env.core.past import begin_past
@@ -33,11 +29,6 @@ from bezique_env.core.tricks import playable
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 RAISE, PENALIZE, FORFEIT = range(3)
-_CACHE_LINE, _SEAT_BYTES = 64, SEAT.itemsize
-_SEATS_START = offset_of(STATE, "table", "seats")
-_EVENTS_START = offset_of(STATE, "table", "events")
-_MEMORIES_START, _MEMORY_BYTES = offset_of(STATE, "memories"), MEMORY.itemsize
-_DECK_START = offset_of(STATE, "deck")
 
 
 @kernel
@@ -69,7 +60,7 @@ def first_refused(legal_sets: Array, rows: Array, actions: Array, on_illegal: in
 
 
 @inlined
-def _move(spec: Spec, state: State, action: int, on_illegal: int) -> bool:
+def make_move(spec: Spec, state: State, action: int, on_illegal: int) -> bool:
     """Take an action, or its consequences if it is illegal; tell whether it was."""
     is_illegal = not has(state.legal, action)
     if is_illegal and on_illegal == FORFEIT:
@@ -80,7 +71,7 @@ def _move(spec: Spec, state: State, action: int, on_illegal: int) -> bool:
 
 
 @inlined
-def _write_result(
+def write_result(
     spec: Spec, table: TableRecord, row: int, scores: Array, margins: Array, winner: Array
 ) -> None:
     winner[row] = table.winner
@@ -105,59 +96,11 @@ def advance(
     spec = specs[0]
     for index in range(len(rows)):
         state = states[rows[index]]
-        illegal[index] = _move(spec, state, actions[index], on_illegal)
+        illegal[index] = make_move(spec, state, actions[index], on_illegal)
         if state.table.phase == BETWEEN_DEALS:
             deal(spec, state, True)
         pay(spec, state, by_points, rewards, index)
         done[index] = state.table.phase == OVER
-
-
-@inlined
-def _look_ahead(spec: Spec, states: Array, row: int) -> None:
-    """Fetch what the next games' moves will read: a large batch does not fit in the cache."""
-    if row + 4 < len(states):
-        for offset in range(0, _SEATS_START + _CACHE_LINE, _CACHE_LINE):
-            prefetch(states[row + 4], offset)
-        soon = states[row + 2]
-        for seat in range(spec.players):
-            prefetch(soon, _MEMORIES_START + seat * _MEMORY_BYTES)
-            prefetch(soon, _SEATS_START + seat * _SEAT_BYTES)
-            prefetch(soon, _SEATS_START + seat * _SEAT_BYTES + _CACHE_LINE)
-        prefetch(soon, _EVENTS_START + soon.table.event_count)
-        prefetch(soon, _DECK_START + soon.next_card)
-
-
-@kernel
-def step_all(
-    specs: Array,
-    states: Array,
-    actions: Array,
-    on_illegal: int,
-    by_points: bool,
-    rewards: Array,
-    done: Array,
-    illegal: Array,
-    scores: Array,
-    margins: Array,
-    winner: Array,
-) -> None:
-    """Make a move in every game, and report and restart those that finish."""
-    spec = specs[0]
-    scores.fill(0)
-    margins.fill(0)
-    winner.fill(NONE)
-    for row in range(len(states)):
-        _look_ahead(spec, states, row)
-        state = states[row]
-        illegal[row] = _move(spec, state, actions[row], on_illegal)
-        if state.table.phase == BETWEEN_DEALS:
-            deal(spec, state, True)
-        pay(spec, state, by_points, rewards, row)
-        done[row] = state.table.phase == OVER
-        if done[row]:
-            _write_result(spec, state.table, row, scores, margins, winner)
-            open_episode(spec, state)
-            deal(spec, state, True)
 
 
 @kernel
@@ -176,7 +119,7 @@ def random_choices(views: Array, keys: Array, actions: Array) -> None:
 @kernel
 def read_results(specs: Array, states: Array, scores: Array, margins: Array, winner: Array) -> None:
     for row in range(len(states)):
-        _write_result(specs[0], states[row].table, row, scores, margins, winner)
+        write_result(specs[0], states[row].table, row, scores, margins, winner)
 
 
 @kernel
@@ -250,7 +193,7 @@ def sample_worlds(specs: Array, views: Array, sources: Array, keys: Array, state
 @kernel
 def move_one(specs: Array, states: Array, action: int, on_illegal: int) -> bool:
     """Make a move, and tell whether another deal is now due."""
-    _move(specs[0], states[0], action, on_illegal)
+    make_move(specs[0], states[0], action, on_illegal)
     return states[0].table.phase == BETWEEN_DEALS
 
 

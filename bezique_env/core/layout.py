@@ -150,6 +150,7 @@ PART = record(("cards", "i8"), ("rank", "i1"), ("copies", "i1"))
 
 COMBINATION = record(
     ("required", "i8"),  # the cards without which it is out of the question
+    ("cards", "i8"),  # all that can be part of it
     ("points", "i4"),
     ("action", "i1"),
     ("family", "u1"),
@@ -202,6 +203,7 @@ SPEC = record(
     ("seat_after", "u1", (2 * MAX_PLAYERS,)),  # seat_after[seat + steps], with no division
     ("card_points", "i1", (KINDS,)),
     ("copies", "i1", (KINDS,)),
+    ("beating", "u4", (5, KINDS)),  # by trump suit + 1: the cards that take a trick from each
     ("sorted_deck", "u1", (MAX_CARDS,)),
     ("menus", MENU, (5,)),  # by trump suit + 1, so that no trumps comes first
 )

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from bezique_env.core.card_sets import ACES
 from bezique_env.core.layout import NONE, SPEC, Array, Record
 from bezique_env.rules import MAX_PLAYERS, TRICK_POINTS, Rules
 from bezique_env.rules.actions import FIRST_COMBINATION
@@ -34,6 +35,9 @@ def spec_of(rules: Rules) -> Array:
         "side": np.arange(MAX_PLAYERS) % rules.sides,
         "seat_after": np.arange(2 * MAX_PLAYERS) % rules.players,
         "card_points": TRICK_POINTS[rules.trick_points] * 4,
+        "beating": [
+            [_beating(rules, trump, best) for best in range(KINDS)] for trump in range(NONE, 4)
+        ],
         "copies": [rules.deck.count(name) for name in CARDS],
     }
     for name in set(SPEC.names or ()) - {"sorted_deck", "menus"}:
@@ -42,6 +46,14 @@ def spec_of(rules: Rules) -> Array:
     for trump in range(NONE, 4):
         _fill_menu(spec["menus"][trump + 1], rules, trump)
     return np.frombuffer(specs.tobytes(), SPEC)
+
+
+def _beating(rules: Rules, trump: int, best: int) -> int:
+    """The cards that take a trick from `best`. Within a suit, a lower id is a higher card."""
+    higher, trumps = ACES * ((1 << best % 8) - 1), 0 if trump == NONE else 0xFF << 8 * trump
+    if best // 8 == trump:
+        return higher & trumps
+    return trumps | (higher if rules.offsuit_wins else higher & 0xFF << best // 8 * 8)
 
 
 def points_for(combination: Combination, rules: Rules, trump: int) -> int:
@@ -77,5 +89,6 @@ def _fill_menu(menu: Record, rules: Rules, trump: int) -> None:
         for index, part in enumerate(parts):
             cards = sum(1 << card for card in cards_for(part, trump))
             row["parts"][index] = (cards, part.rank, part.copies)
+            row["cards"] |= cards
             if part.suit != ANY_SUIT:
                 row["required"] |= cards

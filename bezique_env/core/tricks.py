@@ -1,6 +1,8 @@
 """Who takes a trick, and what a player must play to it."""
 
-from bezique_env.core.card_sets import ALL_CARDS, has, outranking, rank_of, suit_cards, suit_of
+import numpy as np
+
+from bezique_env.core.card_sets import ALL_CARDS, has, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import give_up, most_worn
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import Hand, Spec, TableRecord
@@ -10,11 +12,7 @@ from bezique_env.rules.cards import TEN
 @inlined
 def beating(spec: Spec, trump: int, best: int) -> int:
     """The cards that take a trick from `best`."""
-    trumps = suit_cards(trump)
-    if has(trumps, best):
-        return outranking(best) & trumps
-    rivals = ALL_CARDS if spec.offsuit_wins else suit_cards(suit_of(best))
-    return outranking(best) & rivals | trumps
+    return np.int64(spec.beating[np.uint64(trump + 1), np.uint64(best)])
 
 
 @inlined

@@ -168,10 +168,3 @@ def _laid_out(name: str, version: int, rules: Rules) -> BuiltIn:
 
 def encoding(name: str = "planes", rules: RulesLike = "two_player") -> Encoding:
     return built_in(name, as_rules(rules))
-
-
-ENCODERS = {name: versions[1].encode_views for name, versions in list(_RECIPES.items())[:2]}
-
-
-def layout_of(name: str, players: int) -> Encoding:
-    return encoding(name, f"four_pack:players={players}")

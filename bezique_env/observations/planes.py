@@ -131,23 +131,6 @@ def encode_seats(specs: Array, states: Array, rows: Array, seats: Array, out: Ar
 
 
 @kernel
-def encode_movers(specs: Array, states: Array, out: Array) -> None:
-    """As `encode_views` for each game's mover, without copying the views first."""
-    for row in range(len(states)):
-        table = states[row].table
-        hand = states[row].hands[table.to_move]
-        write_planes(specs[0], table, table.to_move, hand, out, row * out.shape[1])
-
-
-@kernel
-def write_turns(states: Array, masks: Array, to_move: Array, legal_sets: Array) -> None:
-    for row in range(len(states)):
-        legal_sets[row] = states[row].legal
-        expand_bits(masks, row * ACTION_COUNT, states[row].legal, ACTION_COUNT)
-        to_move[row] = states[row].table.to_move
-
-
-@kernel
 def write_masks(views: Array, masks: Array) -> None:
     for row in range(len(views)):
         expand_bits(masks, row * ACTION_COUNT, views[row].legal, ACTION_COUNT)

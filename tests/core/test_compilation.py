@@ -12,7 +12,8 @@ from numba.core import event
 from presets import PRESETS
 
 import bezique_env as bz
-from bezique_env.core import kernel_cache, kernels, rng
+from bezique_env.batch.stepping import step_games
+from bezique_env.core import kernel_cache, kernels, lanes, rng
 from bezique_env.core.jit import helper, kernel
 from bezique_env.observations import planes
 from bezique_env.observations.features import compact, prospects
@@ -42,12 +43,12 @@ def use(rules):
 
 def test_changing_the_rules_compiles_nothing():
     use("two_player")
-    loaded = len(kernels.step_all.signatures)
+    loaded = len(step_games.signatures)
     with event.install_recorder("numba:compile") as compiled:
         for rules in (*PRESETS, "six_pack:packs=10,hand_size=16,values.bezique=7"):
             use(rules)
     assert compiled.buffer == []
-    assert len(kernels.step_all.signatures) == loaded
+    assert len(step_games.signatures) == loaded
 
 
 def run(script, folder, **variables):
@@ -73,13 +74,14 @@ def test_the_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
 
 def test_an_edit_recompiles_the_kernels_that_it_reaches_and_no_others(monkeypatch):
     def files():
-        all_three = (kernels.step_all, planes.encode_views, compact.encode_views)
+        all_three = (kernels.advance, planes.encode_views, compact.encode_views)
         return np.array([kernel_cache.KernelCache(one).path(()) for one in all_three])
 
     before = files()
     for module, name, value, reached in (
-        (prospects, "AT_LEAST", prospects.AT_LEAST[::-1], [False, False, True]),
+        (prospects, "_CHANCES", prospects._CHANCES[::-1], [False, False, True]),
         (compact, "new_prospects", compact.new_reading, [False, False, True]),
+        (lanes._Lanes, "each", doubled, [False, False, True]),
         (rng, "_mix", helper(lambda bits: bits), [True, False, False]),
         (planes, "_SEAT_SIZE", 1, [False, True, False]),
     ):
@@ -111,7 +113,7 @@ def test_a_damaged_file_is_replaced(tmp_path, monkeypatch, damage):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     assert is_compiled_again() and not is_compiled_again()
     (path,) = tmp_path.glob("bezique/*/*")
-    assert path.parent.name.startswith(kernels.step_all.targetctx.codegen().magic_tuple()[1])
+    assert path.parent.name.startswith(kernels.advance.targetctx.codegen().magic_tuple()[1])
     path.write_bytes(damage(path.read_bytes()))
     assert is_compiled_again() and not is_compiled_again()
 

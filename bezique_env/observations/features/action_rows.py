@@ -5,30 +5,72 @@ import math
 import numpy as np
 
 from bezique_env.core.card_sets import has, rank_of, suit_cards, suit_of
-from bezique_env.core.hands import most_worn
-from bezique_env.core.intrinsics import bit_count, copy_into, scratch
+from bezique_env.core.hands import wear
+from bezique_env.core.intrinsics import bit_count, copy_into, lowest_bit, overlay, scratch
 from bezique_env.core.jit import helper, inlined
-from bezique_env.core.layout import FAMILIES, HAND, NONE, TABLE, Record
+from bezique_env.core.lanes import count_in, running_totals, word_at, write_roots
+from bezique_env.core.layout import (
+    FAMILIES,
+    HAND,
+    NONE,
+    TABLE,
+    Array,
+    Hand,
+    Record,
+    Seat,
+    Spec,
+    TableRecord,
+    record,
+)
 from bezique_env.core.melds import declare, menu_of
 from bezique_env.core.tricks import beating
-from bezique_env.observations.features.prospects import GOALS, assess, goal_of, new_prospects
+from bezique_env.observations.features.layout import ACTION_PIECES, ACTION_WIDTH
+from bezique_env.observations.features.prospects import GOALS, assess_whole, goal_of, new_prospects
 from bezique_env.observations.features.reading import overtake_chance, void_chance
+from bezique_env.observations.pieces import record_of
 from bezique_env.rules.actions import EXCHANGE_SEVEN, PASS
-from bezique_env.rules.cards import card_id
+from bezique_env.rules.cards import KINDS, card_id
 
 QUEEN_OF_SPADES, JACK_OF_DIAMONDS = card_id("QS"), card_id("JD")
-_HONOURS = 0x1F1F1F1F
+BEZIQUE_CARDS = 1 << QUEEN_OF_SPADES | 1 << JACK_OF_DIAMONDS
+SQUASH = np.float32(1 / 400)
+_FLAGS = np.float32([0, 1])
+_QUARTERS = np.float32(np.arange(256) / 4)
+_HALF_ROOTS = np.sqrt(_QUARTERS)
+_HONOURS = 0x1F
+
+row_at = overlay(record_of(ACTION_PIECES, np.float32))
 _new_table, _new_hand = scratch(TABLE), scratch(HAND)
+_new_wear = scratch(record(("most", "i2", (KINDS,))))
 
 
 @inlined
 def squash(points: float) -> float:
     """Keeps 20 points visible beside 4,500."""
-    return math.copysign(math.sqrt(np.float32(abs(points) * 0.0025)), points)
+    scaled = np.float32(points) * SQUASH
+    return math.copysign(math.sqrt(abs(scaled)), scaled)
+
+
+@inlined
+def ratio(count: int, divisor: int) -> float:
+    """In single precision. By a constant divisor, it compiles to one multiplication."""
+    return np.float32(count) * (np.float32(1) / np.float32(divisor))
+
+
+@inlined
+def flag(truth: bool) -> float:
+    """1 or 0, looked up: a conversion would compile to a branch, which is often guessed wrong."""
+    return _FLAGS[np.uint8(truth)]
+
+
+@inlined
+def _quarters(count: int) -> float:
+    return _QUARTERS[np.uint8(count)]
 
 
 @inlined
 def total_worth(prospects: Record) -> float:
+    """In double precision, since two of them are subtracted."""
     total = 0.0
     for goal in range(GOALS):
         total += prospects.worth[goal]
@@ -36,89 +78,115 @@ def total_worth(prospects: Record) -> float:
 
 
 @helper
-def _describe_suit(table: Record, hand: Record, reading: Record, suit: int, row: Record) -> None:
-    own = rivals = 0
-    for card in range(8 * suit, 8 * suit + 8):
-        own += hand.count[card]
-        rivals += reading.rival_known[card]
-    unseen = reading.unseen_in_suit[suit]
-    row.trump = suit == table.trump
-    row.suit_length = own / 4
-    row.suit_honours = bit_count(hand.held & suit_cards(suit) & _HONOURS) / 4
-    row.suit_outstanding = math.sqrt(unseen + rivals) / 3
-    expected = unseen * reading.waiting_hidden / max(reading.unseen_total, 1)
-    row.rival_suit_length = (rivals + expected) / 4
-
-
-@helper
-def describe_card(
-    spec: Record,
-    table: Record,
+def describe_cards(
+    spec: Spec,
+    table: TableRecord,
     seat: int,
-    hand: Record,
-    legal: int,
+    hand: Hand,
+    cards: int,
     reading: Record,
     prospects: Record,
-    card: int,
-    row: Record,
+    rows: Array,
 ) -> None:
-    suit = suit_of(card)
-    _describe_suit(table, hand, reading, suit, row)
-    row.rank[rank_of(card)] = 1
-    row.bezique_card = card == QUEEN_OF_SPADES or card == JACK_OF_DIAMONDS
-    row.twins = hand.count[card] - 1
-    place = table.seats[seat]
-    played_copy = most_worn(place, card)
-    if played_copy != NONE:
-        row.known = 1
-        for family in range(FAMILIES):
-            row.used[family] = place.shown[played_copy].level[family] > 0
-    row.unseen_copies = reading.unseen[card] / 2
-    row.rival_copies = reading.rival_known[card]
-
-    own_higher = rival_higher = 0
-    for higher in range(8 * suit, card):
-        own_higher += hand.count[higher]
-        rival_higher += reading.rival_known[higher]
-    row.own_higher = own_higher / 2
-    row.higher_outstanding = math.sqrt(reading.unseen_above[card] + rival_higher) / 2
-    row.rival_higher = reading.waiting_known & suit_cards(suit) & ((1 << card) - 1) != 0
-    row.overtake_chance = overtake_chance(reading, card)
-    row.void_chance = void_chance(reading, suit)
-    if spec.sides < spec.players:
-        partner = table.seats[spec.seat_after[seat + 2]]
-        row.partner_void = partner.lacks & suit_cards(suit) == suit_cards(suit)
-
-    row.stake = (table.trick_points + spec.card_points[card]) / 20
-    row.declarable = squash(prospects.declarable[card])
-    row.declarable_drop = squash(prospects.ready_best - prospects.declarable[card])
+    """Fill a cleared row for each of the legal `cards`, at the start of `rows`."""
+    winners = led = behind = partner_lacks = 0
     if table.trick_size > 0:
-        winners = beating(spec, table.trump, table.best_card) & legal
-        row.follows = suit == suit_of(table.trick[0])
-        if has(winners, card):
-            row.beats_best = 1
-            row.cheapest_winner = (winners & suit_cards(suit)) >> card == 1
-            row.declarable_if_beats = row.declarable
-        elif spec.side[table.best_seat] != spec.side[seat]:
-            row.stake = -row.stake
+        winners = beating(spec, table.trump, table.best_card) & cards
+        led = suit_cards(suit_of(table.trick[0]))
+        behind = ~winners if spec.side[table.best_seat] != spec.side[seat] else 0
+    if spec.sides < spec.players:
+        partner_lacks = table.seats[spec.seat_after[seat + 2]].lacks
+    hidden_share = ratio(reading.waiting_hidden, max(reading.unseen_total, 1))
+    left, start = cards, 0
+    while left:
+        card, row = lowest_bit(left) & (KINDS - 1), row_at(rows, start)
+        left &= left - 1
+        start += ACTION_WIDTH
+        suit, rank, its_suit = suit_of(card), rank_of(card), suit_cards(suit_of(card))
+        row.legal = row.rank[rank] = 1
+        row.bezique_card = flag(has(BEZIQUE_CARDS, card))
+        row.twins = _quarters(4 * (hand.count[card] - 1))
+        row.unseen_copies = _quarters(2 * reading.unseen[card])
+        row.rival_copies = _quarters(4 * reading.rival_known[card])
+        own, rivals = _describe_suit(table, hand, reading, hidden_share, suit, row)
+        row.own_higher = _quarters(2 * count_in(own << 8, rank))
+        outstanding = reading.unseen_above[card] + count_in(rivals << 8, rank)
+        row.higher_outstanding = _HALF_ROOTS[np.uint8(outstanding)]
+        row.rival_higher = flag(reading.waiting_known & its_suit & ((1 << card) - 1) != 0)
+        row.overtake_chance = overtake_chance(reading, card)
+        row.void_chance = void_chance(reading, suit)
+        if partner_lacks:
+            row.partner_void = partner_lacks & its_suit == its_suit
+
+        row.beats_best = flag(has(winners, card))
+        row.follows = flag(has(led, card))
+        row.cheapest_winner = flag((winners & its_suit) >> card == 1)
+        stake = table.trick_points + spec.card_points[card]
+        row.stake = ratio(-stake if has(behind, card) else stake, 20)
+        if table.stock_size > 0:
+            _describe_prospects(prospects, card, row)
+    if table.seats[seat].shown_count:
+        _describe_shown(table.seats[seat], cards, rows)
+
+
+@inlined
+def _describe_suit(
+    table: TableRecord, hand: Hand, reading: Record, hidden_share: float, suit: int, row: Record
+) -> tuple[int, int]:
+    """Returns the running totals of the suit's cards in the hand, and known with rivals."""
+    own = running_totals(word_at(hand.count, suit))
+    rivals = running_totals(word_at(reading.rival_known, suit))
+    known, unseen = count_in(rivals, 7), reading.unseen_in_suit[suit]
+    row.trump = flag(suit == table.trump)
+    row.suit_length = _quarters(count_in(own, 7))
+    row.suit_honours = _quarters(bit_count(hand.held >> 8 * suit & _HONOURS))
+    row.suit_outstanding = _HALF_ROOTS[np.uint8(unseen + known)] * np.float32(2 / 3)
+    row.rival_suit_length = _quarters(known) + _quarters(unseen) * hidden_share
+    return own, rivals
+
+
+@inlined
+def _describe_prospects(prospects: Record, card: int, row: Record) -> None:
+    write_roots(row.loss, prospects.loss[card], SQUASH, GOALS)
+    copy_into(row.chance, prospects.chance[card])
+    total = np.float32(0)
     for goal in range(GOALS):
-        row.loss[goal] = squash(prospects.loss[card, goal])
-        row.chance[goal] = prospects.chance[card, goal]
-        row.total_loss += prospects.loss[card, goal] / 100
+        total += prospects.loss[card, goal]
+    row.total_loss = total * np.float32(1 / 100)
+    if prospects.any_declarable:
+        row.declarable = squash(prospects.declarable[card])
+        row.declarable_drop = squash(prospects.ready_best - prospects.declarable[card])
+        row.declarable_if_beats = row.declarable * row.beats_best
+
+
+@inlined
+def _describe_shown(place: Seat, cards: int, rows: Array) -> None:
+    """The copy that would be played is the most worn, as in `hands.most_worn`."""
+    worn = _new_wear()
+    for index in range(place.shown_count):
+        shown = place.shown[index]
+        if has(cards, shown.card) and wear(shown) > worn.most[shown.card]:
+            worn.most[shown.card] = wear(shown)
+            row = row_at(rows, bit_count(cards & ((1 << shown.card) - 1)) * ACTION_WIDTH)
+            row.known = 1
+            for family in range(FAMILIES):
+                row.used[family] = flag(shown.level[family] > 0)
 
 
 @helper
 def describe_declaration(
-    spec: Record,
-    table: Record,
+    spec: Spec,
+    table: TableRecord,
     seat: int,
-    hand: Record,
+    hand: Hand,
     reading: Record,
     prospects: Record,
     share: int,
     action: int,
     row: Record,
 ) -> None:
+    """Fill a cleared row for a legal declaration, or for `pass`."""
+    row.legal = 1
     if action == PASS:
         row.is_pass = 1
         row.points_below_best = squash(prospects.ready_best)
@@ -130,16 +198,17 @@ def describe_declaration(
         if menu.rows[index].action == action:
             row.goal[goal_of(menu.rows[index])] = 1
             if menu.rows[index].suit != NONE:
-                _describe_suit(table, hand, reading, menu.rows[index].suit, row)
+                hidden_share = ratio(reading.waiting_hidden, max(reading.unseen_total, 1))
+                _describe_suit(table, hand, reading, hidden_share, menu.rows[index].suit, row)
 
     table_after, hand_after, after = _new_table(), _new_hand(), new_prospects()
     copy_into(table_after, table)
     copy_into(hand_after, hand)
     points = declare(spec, table_after, seat, hand_after, action)
-    assess(spec, table_after, seat, hand_after, reading.unseen, share, after)
+    assess_whole(spec, table_after, seat, hand_after, reading.unseen, share, after)
     row.points = squash(points)
     row.points_below_best = squash(prospects.ready_best - points)
     row.worth_after = squash(total_worth(after) + points - total_worth(prospects))
     row.ready_after = squash(after.ready_total)
-    shown_before = table.seats[seat].shown_count
-    row.cards_revealed = (table_after.seats[seat].shown_count - shown_before) / 4
+    revealed = table_after.seats[seat].shown_count - table.seats[seat].shown_count
+    row.cards_revealed = ratio(revealed, 4)

@@ -5,19 +5,20 @@ That is all that a network which scores actions needs, in a sixth of the space.
 
 import numpy as np
 
-from bezique_env.core.intrinsics import clear, clip, lowest_bit, overlay, record_after
-from bezique_env.core.jit import helper, inlined, kernel
-from bezique_env.core.layout import NONE, Array, Record
-from bezique_env.observations.features.action_rows import describe_card, describe_declaration
-from bezique_env.observations.features.layout import (
-    ACTION_PIECES,
-    ACTION_WIDTH,
-    LIMIT,
-    TABLE_PIECES,
-    TABLE_WIDTH,
+from bezique_env.core.card_sets import ALL_CARDS
+from bezique_env.core.fetching import fetch_table
+from bezique_env.core.intrinsics import CACHE_LINE, bit_count, lowest_bit, overlay, prefetch
+from bezique_env.core.jit import helper, inlined, kernel, vectorised
+from bezique_env.core.layout import NONE, Array, Hand, Spec, TableRecord
+from bezique_env.observations.features.action_rows import (
+    describe_cards,
+    describe_declaration,
+    row_at,
 )
+from bezique_env.observations.features.layout import ACTION_WIDTH, LIMIT, TABLE_PIECES, TABLE_WIDTH
 from bezique_env.observations.features.prospects import (
     assess,
+    larger,
     new_prospects,
     share_step,
     useful_draws,
@@ -26,12 +27,12 @@ from bezique_env.observations.features.reading import new_reading, read_table
 from bezique_env.observations.features.table_row import describe_table
 from bezique_env.observations.pieces import Piece, record_of
 from bezique_env.rules import Rules
-from bezique_env.rules.actions import ACTION_COUNT, FIRST_COMBINATION
+from bezique_env.rules.actions import ACTION_COUNT
 
 VERSION = 1
 
-row_at = overlay(record_of(ACTION_PIECES, np.float32))
-table_at = overlay(record_of(TABLE_PIECES, np.float32))
+_IDS = np.float32([*range(64), NONE])  # by `lowest_bit`, which is 64 for an empty set
+_table_at = overlay(record_of(TABLE_PIECES, np.float32))
 
 
 def slots(rules: Rules) -> int:
@@ -56,55 +57,54 @@ def pieces(rules: Rules) -> tuple[Piece, ...]:
     )
 
 
+@inlined
+def slots_in(size: int) -> int:
+    return (size - TABLE_WIDTH) // (ACTION_WIDTH + 1)
+
+
+@vectorised
+def clip(numbers: Array) -> None:
+    limit = np.float32(LIMIT)
+    for index in range(len(numbers)):
+        number = larger(numbers[index], -limit)
+        numbers[index] = number if number < limit else limit
+
+
+@inlined
+def _fetch_next(out: Array, quarter: int) -> None:
+    """Fetch a quarter of the memory that follows `out`, so that the next view need not wait."""
+    for offset in range((4 + quarter) * len(out), (5 + quarter) * len(out), CACHE_LINE):
+        prefetch(row_at(out, 0), offset)
+
+
 @helper
-def describe(
-    spec: Record,
-    table: Record,
-    seat: int,
-    hand: Record,
-    legal: int,
-    slots: int,
-    first_row: Record,
-    table_row: Record,
-) -> None:
-    """Fill the table's features, and a row for each legal action in order; spare rows get zeros."""
+def _write(spec: Spec, table: TableRecord, seat: int, hand: Hand, legal: int, out: Array) -> None:
+    count, table_start = slots_in(len(out)), len(out) - TABLE_WIDTH
+    for index in range(len(out)):
+        out[index] = 0
+    actions, left = out[table_start - count : table_start], legal
+    for slot in range(count):
+        actions[slot] = _IDS[lowest_bit(left)]
+        left &= left - 1
+    legal ^= left  # whatever a state holds, never write beyond the slots
+
     reading, prospects = new_reading(), new_prospects()
     read_table(spec, table, seat, hand, reading)
+    _fetch_next(out, 0)
     share = share_step(useful_draws(spec, table), reading.unseen_total)
     assess(spec, table, seat, hand, reading.unseen, share, prospects)
-    clear(table_row)
-    describe_table(spec, table, seat, hand, reading, prospects, table_row)
-    clip(table_row, LIMIT)
-    left = legal
-    for slot in range(slots):
-        row = record_after(first_row, slot)
-        clear(row)
-        if left:
-            action = lowest_bit(left)
-            left &= left - 1
-            row.legal = 1
-            if action < FIRST_COMBINATION:
-                describe_card(spec, table, seat, hand, legal, reading, prospects, action, row)
-            else:
-                describe_declaration(
-                    spec, table, seat, hand, reading, prospects, share, action, row
-                )
-            clip(row, LIMIT)
-
-
-@inlined
-def list_actions(legal: int, actions: Array) -> None:
-    for slot in range(len(actions)):
-        actions[slot] = lowest_bit(legal) if legal else NONE
-        legal &= legal - 1
-
-
-@inlined
-def _write(spec: Record, table: Record, seat: int, hand: Record, legal: int, out: Array) -> None:
-    table_start = len(out) - TABLE_WIDTH
-    count = table_start // (ACTION_WIDTH + 1)
-    describe(spec, table, seat, hand, legal, count, row_at(out, 0), table_at(out, table_start))
-    list_actions(legal, out[table_start - count : table_start])
+    _fetch_next(out, 1)
+    if legal & ALL_CARDS:
+        describe_cards(spec, table, seat, hand, legal & ALL_CARDS, reading, prospects, out)
+    else:
+        for slot in range(bit_count(legal)):
+            action, row = int(actions[slot]), row_at(out, slot * ACTION_WIDTH)
+            describe_declaration(spec, table, seat, hand, reading, prospects, share, action, row)
+    _fetch_next(out, 2)
+    describe_table(spec, table, seat, hand, reading, prospects, _table_at(out, table_start))
+    _fetch_next(out, 3)
+    clip(out[: count * ACTION_WIDTH])
+    clip(out[table_start:])
 
 
 @kernel
@@ -119,6 +119,8 @@ def encode_views(specs: Array, views: Array, out: Array) -> None:
 def encode_seats(specs: Array, states: Array, rows: Array, seats: Array, out: Array) -> None:
     """Encode what `seats` see of the games in `rows`. A seat of NONE stands for the mover."""
     for index in range(len(rows)):
+        if index + 1 < len(rows):
+            fetch_table(specs[0], states[rows[index + 1]])
         state = states[rows[index]]
         seat = state.table.to_move if seats[index] == NONE else seats[index]
         legal = state.legal if seat == state.table.to_move else 0

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from bezique_env.core.intrinsics import clip, overlay
+from bezique_env.core.intrinsics import overlay
 from bezique_env.core.jit import kernel
 from bezique_env.core.layout import NONE, Array
-from bezique_env.observations.features.compact import describe, list_actions, row_at, table_at
-from bezique_env.observations.features.layout import ACTION_WIDTH, LIMIT, MEMORY_PIECES, TABLE_WIDTH
+from bezique_env.observations.features import compact
+from bezique_env.observations.features.compact import clip
+from bezique_env.observations.features.layout import ACTION_WIDTH, MEMORY_PIECES, TABLE_WIDTH
 from bezique_env.observations.features.table_row import describe_memory
 from bezique_env.observations.pieces import record_of
 from bezique_env.rules.actions import ACTION_COUNT
@@ -14,14 +15,14 @@ from bezique_env.rules.actions import ACTION_COUNT
 _memory_at = overlay(record_of(MEMORY_PIECES, np.float32))
 
 
-@kernel
 def encode_compact(specs: Array, views: Array, rows: Array, tables: Array, actions: Array) -> None:
     """Write the pieces of `compact` as three arrays, with as many slots as they have."""
-    for index in range(len(views)):
-        view, ids = views[index], actions[index]
-        first, shared = row_at(rows[index], 0), table_at(tables[index], 0)
-        describe(specs[0], view.table, view.seat, view.hand, view.legal, len(ids), first, shared)
-        list_actions(view.legal, ids)
+    slots = actions.shape[1]
+    flat = np.empty((len(views), slots * (ACTION_WIDTH + 1) + TABLE_WIDTH), np.float32)
+    compact.encode_views(specs, views, flat)
+    rows[:] = flat[:, : slots * ACTION_WIDTH].reshape(rows.shape)
+    actions[:] = flat[:, slots * ACTION_WIDTH : -TABLE_WIDTH]
+    tables[:] = flat[:, -TABLE_WIDTH:]
 
 
 @kernel
@@ -40,6 +41,5 @@ def spread_compact(
                     flat[actions[index, slot] * ACTION_WIDTH + column] = rows[index, slot, column]
         for column in range(TABLE_WIDTH):
             flat[table_start + column] = tables[index, column]
-        memory = _memory_at(flat, table_start + TABLE_WIDTH)
-        describe_memory(specs[0], views[index], memory)
-        clip(memory, LIMIT)
+        describe_memory(specs[0], views[index], _memory_at(flat, table_start + TABLE_WIDTH))
+        clip(flat[table_start + TABLE_WIDTH :])

@@ -3,25 +3,41 @@
 Chances treat every unseen copy as reaching the hand independently, and ignore the need to win a
 trick. They are estimates for features and bots: the rules themselves are in `core.melds`.
 
-`_count_part` keeps its own test of whether a copy may serve again. Under re-scoring it counts a
-copy whose combination is still whole, which `melds.may_serve` refuses: playing another of the
-cards would free it, so it is still a prospect. `features` version 1 is frozen with those numbers.
+This module keeps its own test of whether a copy may serve again. Under re-scoring it counts a copy
+whose combination is still whole, which `melds.may_serve` refuses: playing another of the cards
+would free it, so it is still a prospect. `features` version 1 is frozen with those numbers.
 What may be declared now is always asked of `core.melds`.
+
+The usual path has few branches, since a processor cannot guess which cards a hand holds.
 """
 
 import math
 
 import numpy as np
 
-from bezique_env.core.card_sets import has, rank_total
-from bezique_env.core.intrinsics import lowest_bit, scratch
-from bezique_env.core.jit import helper, inlined
-from bezique_env.core.layout import FAMILIES, MAX_PARTS, NONE, Array, Record, record
+from bezique_env.core.card_sets import has, rank_of, rank_total
+from bezique_env.core.intrinsics import lowest_bit, overlay, scratch
+from bezique_env.core.jit import helper, inlined, vectorised
+from bezique_env.core.lanes import set_word, word_at
+from bezique_env.core.layout import (
+    FAMILIES,
+    MAX_LEVEL,
+    MAX_PARTS,
+    NONE,
+    Array,
+    Hand,
+    MenuRow,
+    Record,
+    Seat,
+    Spec,
+    TableRecord,
+    record,
+)
 from bezique_env.core.melds import can_declare, can_exchange, menu_of
-from bezique_env.rules import MAX_PACKS
-from bezique_env.rules.actions import EXCHANGE_SEVEN
+from bezique_env.rules import MAX_HAND, MAX_PACKS
+from bezique_env.rules.actions import EXCHANGE_SEVEN, FIRST_COMBINATION
 from bezique_env.rules.cards import KINDS, SEVEN
-from bezique_env.rules.combinations import BEZIQUES, MARRIAGES
+from bezique_env.rules.combinations import BEZIQUES, COMBINATIONS, MARRIAGES, Combination
 
 GOALS = 5
 MARRIAGE_GOAL, SEQUENCE_GOAL, BEZIQUE_GOAL, MULTIPLE_BEZIQUE_GOAL, FOUR_GOAL = range(GOALS)
@@ -29,7 +45,7 @@ MARRIAGE_GOAL, SEQUENCE_GOAL, BEZIQUE_GOAL, MULTIPLE_BEZIQUE_GOAL, FOUR_GOAL = r
 new_prospects = scratch(
     record(
         ("ready", "i8"),  # the declarations open to the hand now
-        ("used", "i8", (FAMILIES,)),  # the cards of which a copy has served in each class
+        ("any_declarable", "?"),  # else `declarable` and `ready_best` are all 0
         ("ready_best", "f4"),
         ("ready_total", "f4"),
         ("turn_up_gain", "f4"),  # expected points from getting the turn-up
@@ -39,71 +55,141 @@ new_prospects = scratch(
         ("declarable", "f4", (KINDS,)),  # the best declaration left after playing a card
     )
 )
-_new_tally = scratch(
+_KEYS = KINDS + 8  # a part of a combination asks for a card, or for a rank in any suit
+_new_counts = scratch(
     record(
-        ("usable", "i8", (MAX_PARTS,)),
-        ("unseen", "i8", (MAX_PARTS,)),
-        ("spent", "i8"),  # cards with a copy that has served too high
-        ("served", "i8"),  # cards with a copy that has served at this very level
-        ("with_new", "i8"),  # the cards of the parts that have a new copy
-        ("chance", "f4", (MAX_PARTS,)),
+        ("entry", "u2", (_KEYS,)),  # where in `_CHANCES` to find the chance of having no copies
+        ("spent", "u1", (FAMILIES, _KEYS, MAX_LEVEL)),  # copies that served too high for a level
     )
 )
+_new_words = scratch(record(("held", "u1", (_KEYS,)), ("unseen", "u1", (_KEYS,))))
+_levels_at = overlay(record(("counts", "u4")))
+_new_parts = scratch(record(("entry", "u8", (MAX_PARTS,))))
 
 SHARE_STEPS = 64
+MOST_COPIES = 5 * MAX_PACKS
+_MOST_WANTED = 5
+_WANTS = MAX_HAND + 1 + _MOST_WANTED  # with copies to spare, the number wanted is below zero
+_TINY = np.float32(1e-30)  # below any chance but zero
+_ONE_IF_ZERO = np.float32(np.arange(MAX_HAND + 1) == 0)
 
 
 def _binomial_tails() -> Array:
-    """[share, copies, wanted]: the chance of getting at least `wanted` of so many copies."""
+    """[share, copies and wanted]: the chance of getting at least `wanted` of so many copies."""
     share = np.linspace(0, 1, SHARE_STEPS + 1)
-    tails = np.zeros((SHARE_STEPS + 1, 5 * MAX_PACKS + 1, 6))
+    tails = np.zeros((SHARE_STEPS + 1, MOST_COPIES + 1, _WANTS))
+    tails[..., :MAX_HAND] = 1
     for copies in range(tails.shape[1]):
         remaining = np.ones_like(share)
-        for got in range(min(copies + 1, 6)):
-            tails[:, copies, got] = remaining
+        for got in range(min(copies, _MOST_WANTED) + 1):
+            tails[:, copies, MAX_HAND + got] = remaining
             remaining = remaining - (
                 math.comb(copies, got) * share**got * (1 - share) ** (copies - got)
             )
-    return np.where(tails < 1e-9, 0, tails).astype(np.float32)
+    return np.where(tails < 1e-9, 0, tails).astype(np.float32).reshape(len(share), -1)
 
 
-AT_LEAST = _binomial_tails()
+_CHANCES = _binomial_tails()
+
+
+@inlined
+def _entry(copies: int, wanted: int) -> int:
+    return copies * _WANTS + MAX_HAND + wanted
+
+
+@inlined
+def _chance(share: int, entry: int) -> float:
+    return _CHANCES[np.uint64(share), np.uint64(entry)]
+
+
+@inlined
+def at_least(share: int, copies: int, wanted: int) -> float:
+    """The chance of getting at least `wanted` of so many unseen copies."""
+    return _chance(share, _entry(copies, wanted))
 
 
 @inlined
 def share_step(cards: int, unseen_total: int) -> int:
-    """The index into `AT_LEAST` for getting so many of the unseen cards."""
+    """The `share` of one who gets so many of the unseen cards."""
     return min(int(SHARE_STEPS * cards / max(unseen_total, 1) + 0.5), SHARE_STEPS)
 
 
 @inlined
-def useful_draws(spec: Record, table: Record) -> int:
+def useful_draws(spec: Spec, table: TableRecord) -> int:
     """Cards that a seat will draw in time to declare them: all but its last."""
     return max(int(table.stock_size / spec.players) - 1, 0)
 
 
-@inlined
-def goal_of(row: Record) -> int:
-    if row.family == MARRIAGES:
-        return SEQUENCE_GOAL if row.part_count > 2 else MARRIAGE_GOAL
-    if row.family == BEZIQUES:
-        return BEZIQUE_GOAL if row.level == 1 else MULTIPLE_BEZIQUE_GOAL
+def _goal(combination: Combination) -> int:
+    if combination.family == MARRIAGES:
+        return SEQUENCE_GOAL if len(combination.parts) > 2 else MARRIAGE_GOAL
+    if combination.family == BEZIQUES:
+        return BEZIQUE_GOAL if combination.level == 1 else MULTIPLE_BEZIQUE_GOAL
     return FOUR_GOAL
+
+
+_GOAL_OF_ACTION = np.uint8([0] * FIRST_COMBINATION + [_goal(one) for one in COMBINATIONS])
+
+
+@inlined
+def goal_of(row: MenuRow) -> int:
+    return np.int64(_GOAL_OF_ACTION[np.uint8(row.action)])
+
+
+@inlined
+def larger(one: float, other: float) -> float:
+    """One instruction, where `max` spends several on NaN."""
+    return one if one > other else other
 
 
 @helper
 def assess(
-    spec: Record, table: Record, seat: int, hand: Record, unseen: Array, share: int, out: Record
+    spec: Spec, table: TableRecord, seat: int, hand: Hand, unseen: Array, share: int, out: Record
 ) -> None:
-    """Fill fresh prospects for a hand that will get `share` of the unseen cards."""
+    """Fill fresh prospects for a hand that will get `share` of the unseen cards.
+
+    The entries of cards that the hand does not hold mean nothing.
+    """
+    _assess(spec, table, table.seats[seat], hand, unseen, share, True, out)
+
+
+@helper
+def assess_whole(
+    spec: Spec, table: TableRecord, seat: int, hand: Hand, unseen: Array, share: int, out: Record
+) -> None:
+    """As `assess`, in half the time, without each card's `loss` and `chance`."""
+    _assess(spec, table, table.seats[seat], hand, unseen, share, False, out)
+
+
+@inlined
+def _assess(
+    spec: Spec,
+    table: TableRecord,
+    place: Seat,
+    hand: Hand,
+    unseen: Array,
+    share: int,
+    by_card: bool,
+    out: Record,
+) -> None:
     if table.stock_size == 0:
         return
-    place, menu = table.seats[seat], menu_of(spec, table)
-    for index in range(place.shown_count):
-        for family in range(FAMILIES):
-            out.used[family] |= (place.shown[index].level[family] > 0) << place.shown[index].card
+    counts, menu = _new_counts(), menu_of(spec, table)
+    _count(spec, place, hand, unseen, counts)
+    turn_up = 0 if table.turn_up == NONE else 1 << table.turn_up
     for index in range(menu.size):
-        _assess_row(spec, table, place, hand, unseen, share, menu.rows[index], out)
+        row = menu.rows[index]
+        # Each shape gets its own code, with the loops unrolled.
+        if row.part_count == 2:
+            is_open = _assess_open_row(2, 1, counts, turn_up, share, by_card, row, out)
+        elif row.required == 0:
+            is_open = _assess_open_row(1, 4, counts, turn_up, share, by_card, row, out)
+        elif row.part_count == 1:
+            is_open = _assess_open_row(1, 1, counts, turn_up, share, by_card, row, out)
+        else:
+            is_open = _assess_open_row(MAX_PARTS, 1, counts, turn_up, share, by_card, row, out)
+        if not is_open:
+            _assess_held_row(spec, place, hand, unseen, share, row, out)
     if can_exchange(spec, table, place, hand):
         seven = 8 * table.trump + SEVEN
         _note_ready(out, EXCHANGE_SEVEN, spec.seven_points)
@@ -111,106 +197,131 @@ def assess(
 
 
 @inlined
-def _assess_row(
-    spec: Record,
-    table: Record,
-    place: Record,
-    hand: Record,
-    unseen: Array,
+def _count(spec: Spec, place: Seat, hand: Hand, unseen: Array, out: Record) -> None:
+    counts = _new_words()
+    held_by_rank = unseen_by_rank = 0
+    for suit in range(4):
+        set_word(counts.held, suit, word_at(hand.count, suit))
+        set_word(counts.unseen, suit, word_at(unseen, suit))
+        held_by_rank += word_at(hand.count, suit)
+        unseen_by_rank += word_at(unseen, suit)
+    set_word(counts.held, 4, held_by_rank)
+    set_word(counts.unseen, 4, unseen_by_rank)
+    _list_entries(counts, out)
+    for index in range(place.shown_count):
+        shown = place.shown[index]
+        for family in range(FAMILIES):
+            # A 1 for each level at which it cannot serve: its own too, but for re-scoring.
+            barred = 0x01010101 >> 8 * (MAX_LEVEL - shown.level[family] + spec.rescoring)
+            _levels_at(out.spent[family, shown.card], 0).counts += barred
+            _levels_at(out.spent[family, KINDS + rank_of(shown.card)], 0).counts += barred
+
+
+@vectorised
+def _list_entries(counts: Record, out: Record) -> None:
+    for key in range(_KEYS):
+        out.entry[key] = _entry(counts.unseen[key], -np.int64(counts.held[key]))
+
+
+@inlined
+def _assess_open_row(
+    part_count: int,
+    suits: int,
+    counts: Record,
+    turn_up: int,
     share: int,
-    row: Record,
+    by_card: bool,
+    row: MenuRow,
     out: Record,
+) -> bool:
+    """Assess a combination of so many parts, each from so many suits. False if none is missing."""
+    parts, chance = _new_parts(), np.float32(1)
+    family, level, copies = row.family, np.uint64(row.level - 1), row.parts[0].copies
+    for number in range(part_count):
+        key = lowest_bit(row.parts[number].cards) + (0 if suits == 1 else KINDS)
+        parts.entry[number] = counts.entry[key] + copies + counts.spent[family, key, level]
+        chance *= _chance(share, parts.entry[number])
+    if chance == 1:
+        is_open = False
+        for number in range(part_count):
+            is_open |= np.int64(parts.entry[number]) % _WANTS > MAX_HAND
+        if not is_open:
+            return False
+    if row.cards & turn_up:
+        before, after = 1.0, 1.0
+        for number in range(part_count):
+            entry = np.int64(parts.entry[number])
+            before *= _chance(share, entry)
+            after *= _chance(share, entry - (row.parts[number].cards & turn_up != 0))
+        out.turn_up_gain += row.points * (after - before)
+    goal, points = goal_of(row), np.float32(row.points)
+    out.worth[goal] += np.float64(points) * chance
+    for number in range(part_count if by_card else 0):
+        entry, first = np.int64(parts.entry[number]), lowest_bit(row.parts[number].cards)
+        now, left = _chance(share, entry), _chance(share, entry + 1)
+        loss = points * (chance - chance * left / larger(now, _TINY))
+        for suit in range(suits):
+            card = first + 8 * suit
+            is_part = _ONE_IF_ZERO[counts.spent[family, card, level]]
+            out.loss[card, goal] += is_part * loss
+            out.chance[card, goal] = larger(is_part * chance, out.chance[card, goal])
+    return True
+
+
+@helper
+def _assess_held_row(
+    spec: Spec, place: Seat, hand: Hand, unseen: Array, share: int, row: MenuRow, out: Record
 ) -> None:
-    tally = _new_tally()
-    chance, all_unseen, row_cards, complete = np.float32(1), 0, 0, True
+    """Assess a combination of which no copy is missing."""
+    spent = served = needed = with_new = 0
     for number in range(row.part_count):
         part = row.parts[number]
-        _count_part(spec, place, hand, out.used[row.family], row, number, tally)
-        tally.unseen[number] = _copies(unseen, part)
-        missing = max(part.copies - tally.usable[number], 0)
-        tally.chance[number] = AT_LEAST[share, tally.unseen[number], missing]
-        chance *= tally.chance[number]
-        all_unseen += tally.unseen[number]
-        row_cards |= part.cards
-        complete &= missing == 0
-    if table.turn_up != NONE and not complete and has(row_cards, table.turn_up):
-        out.turn_up_gain += _turn_up_gain(table, row, share, tally)
-    if chance == 0:
-        return
-    ready = complete and can_declare(spec, place, hand, row)
-    needs_new = complete and not ready and tally.with_new == 0
-    if needs_new:
-        chance = AT_LEAST[share, all_unseen, 1]
-    goal, needed = goal_of(row), 0
-    out.worth[goal] += row.points * chance
-    for number in range(row.part_count):
-        part = row.parts[number]
-        cards = part.cards & hand.held & ~tally.spent
-        loss = np.float32(0)
-        if cards and tally.usable[number] <= part.copies:
-            needed |= cards
-            left = AT_LEAST[share, tally.unseen[number], part.copies - tally.usable[number] + 1]
-            loss = chance - (left if needs_new else chance * left / tally.chance[number])
-        while cards:
-            card = lowest_bit(cards)
-            cards &= cards - 1
-            out.loss[card, goal] += row.points * loss
-            out.chance[card, goal] = max(out.chance[card, goal], chance)
-    if ready:
-        _note_ready(out, row.action, row.points)
-        _note_declarable(out, hand.held & ~needed, row.points)
-    elif complete and spec.rescoring:
-        # Playing a card of a whole combination lets a new copy take its place.
-        _note_declarable(out, tally.served & tally.with_new & ~needed, row.points)
-
-
-@inlined
-def _copies(counts: Array, part: Record) -> int:
-    if part.cards & (part.cards - 1):
-        return rank_total(counts, part.rank, part.cards)
-    return counts[lowest_bit(part.cards)]
-
-
-@inlined
-def _count_part(
-    spec: Record, place: Record, hand: Record, used: int, row: Record, number: int, tally: Record
-) -> None:
-    part = row.parts[number]
-    usable = new = _copies(hand.count, part)
-    if used & part.cards:
+        usable = new = rank_total(hand.count, part.rank, part.cards)
         for index in range(place.shown_count):
             shown = place.shown[index]
             level = shown.level[row.family] * has(part.cards, shown.card)
             is_spent = level >= row.level + spec.rescoring
             usable -= is_spent
             new -= level > 0
-            tally.spent |= is_spent << shown.card
-            tally.served |= (level == row.level) << shown.card
-    tally.usable[number] = usable
-    tally.with_new |= part.cards * (new > 0)
-
-
-@inlined
-def _turn_up_gain(table: Record, row: Record, share: int, tally: Record) -> float:
-    before, after = 1.0, 1.0
-    for number in range(row.part_count):
-        part = row.parts[number]
-        missing = part.copies - tally.usable[number] - has(part.cards, table.turn_up)
-        before *= tally.chance[number]
-        after *= AT_LEAST[share, tally.unseen[number], max(missing, 0)]
-    return row.points * (after - before)
+            spent |= is_spent << shown.card
+            served |= (level == row.level) << shown.card
+        needed |= part.cards * (usable == part.copies)
+        with_new |= part.cards * (new > 0)
+    needed &= ~spent
+    chance = np.float32(1)
+    if can_declare(spec, place, hand, row):
+        _note_ready(out, row.action, row.points)
+        _note_declarable(out, hand.held & ~needed, row.points)
+    else:
+        if with_new == 0:
+            all_unseen = 0
+            for number in range(row.part_count):
+                all_unseen += rank_total(unseen, row.parts[number].rank, row.cards)
+            chance = at_least(share, all_unseen, 1)
+        if spec.rescoring:
+            # Playing a card of a whole combination lets a new copy take its place.
+            _note_declarable(out, served & with_new & ~needed, row.points)
+    goal, cards = goal_of(row), row.cards & hand.held & ~spent
+    out.worth[goal] += row.points * chance
+    while cards:
+        card = lowest_bit(cards)
+        cards &= cards - 1
+        left = at_least(share, rank_total(unseen, rank_of(card), row.cards), 1)
+        out.loss[card, goal] += row.points * (chance - left) * has(needed, card)
+        out.chance[card, goal] = larger(chance, out.chance[card, goal])
 
 
 @helper
 def _note_ready(out: Record, action: int, points: int) -> None:
     out.ready |= 1 << action
-    out.ready_best = max(out.ready_best, points)
-    out.ready_total += points
+    out.ready_best = larger(out.ready_best, np.float32(points))
+    out.ready_total += np.float32(points)
 
 
 @helper
 def _note_declarable(out: Record, cards: int, points: int) -> None:
+    out.any_declarable = True
     while cards:
         card = lowest_bit(cards)
         cards &= cards - 1
-        out.declarable[card] = max(out.declarable[card], points)
+        out.declarable[card] = larger(out.declarable[card], np.float32(points))

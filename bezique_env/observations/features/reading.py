@@ -1,11 +1,14 @@
 """A seat's reading of the table: card counting shared by the features and the bots."""
 
+import numpy as np
+
 from bezique_env.core.card_sets import suit_cards
 from bezique_env.core.hands import unseen_by
 from bezique_env.core.intrinsics import scratch
 from bezique_env.core.jit import helper, inlined
-from bezique_env.core.layout import PLAYING, Record, record
-from bezique_env.observations.features.prospects import AT_LEAST, share_step
+from bezique_env.core.lanes import count_in, running_totals, set_word, word_at
+from bezique_env.core.layout import PLAYING, Hand, Record, Spec, TableRecord, record
+from bezique_env.observations.features.prospects import MOST_COPIES, at_least, share_step
 from bezique_env.rules.cards import KINDS
 
 new_reading = scratch(
@@ -25,56 +28,59 @@ new_reading = scratch(
 
 
 @helper
-def read_table(spec: Record, table: Record, seat: int, hand: Record, out: Record) -> None:
+def read_table(spec: Spec, table: TableRecord, seat: int, hand: Hand, out: Record) -> None:
     unseen_by(table, seat, hand, out.unseen)
-    for suit in range(4):
-        running = 0
-        for card in range(8 * suit, 8 * suit + 8):
-            out.unseen_above[card] = running
-            running += out.unseen[card]
-        out.unseen_in_suit[suit] = running
-        out.unseen_total += running
     out.waiting_lack = -1
-    still_to_play = spec.players - (table.trick_size if table.phase == PLAYING else 0)
+    still_to_play = spec.players - table.trick_size * (table.phase == PLAYING)
     for steps in range(1, spec.players):
         other = spec.seat_after[seat + steps]
         if spec.side[other] == spec.side[seat]:
             continue
-        place, is_waiting = table.seats[other], steps < still_to_play
+        place, known = table.seats[other], 0
         for index in range(place.shown_count):
             out.rival_known[place.shown[index].card] += 1
-            out.waiting_known |= is_waiting << place.shown[index].card
-        if is_waiting:
-            out.waiting_hidden += place.hand_size - place.shown_count
-            out.waiting_lack &= place.lacks
-            out.one_lacks |= place.lacks
-    out.waiting_share = share_step(out.waiting_hidden, out.unseen_total)
+            known |= 1 << place.shown[index].card
+        if_waiting = -np.int64(steps < still_to_play)  # every bit, or none
+        out.waiting_known |= known & if_waiting
+        out.waiting_hidden += (place.hand_size - place.shown_count) & if_waiting
+        out.waiting_lack &= place.lacks | ~if_waiting
+        out.one_lacks |= place.lacks & if_waiting
+    total = 0
+    for suit in range(4):
+        running = running_totals(word_at(out.unseen, suit))
+        set_word(out.unseen_above, suit, running << 8)
+        out.unseen_in_suit[suit] = count_in(running, 7)
+        total += count_in(running, 7)
+    out.unseen_total = total
+    out.waiting_share = share_step(out.waiting_hidden, total)
 
 
 @inlined
-def _chance_held(reading: Record, cards: int, unseen: int) -> float:
-    if reading.waiting_known & cards:
-        return 1.0
-    if cards & ~reading.waiting_lack == 0:
-        return 0.0
-    return AT_LEAST[reading.waiting_share, min(unseen, AT_LEAST.shape[1] - 1), 1]
+def _chance_held(reading: Record, cards: int, unseen: int, is_ruled_out: bool) -> float:
+    """Certainty is a need for no copies, and impossibility a need for one of none."""
+    is_possible = (cards & ~reading.waiting_lack != 0) & (not is_ruled_out)
+    wanted = (reading.waiting_known & cards == 0) | is_ruled_out
+    return np.float64(
+        at_least(reading.waiting_share, min(unseen, MOST_COPIES) * is_possible, wanted)
+    )
 
 
 @inlined
 def overtake_chance(reading: Record, card: int) -> float:
     """That an opponent yet to play holds a higher card of the suit."""
     higher = suit_cards(card >> 3) & ((1 << card) - 1)
-    return _chance_held(reading, higher, reading.unseen_above[card])
+    return _chance_held(reading, higher, reading.unseen_above[card], False)
 
 
 @inlined
 def suit_chance(reading: Record, suit: int) -> float:
     """That an opponent yet to play holds the suit; 0 for no suit."""
-    return _chance_held(reading, suit_cards(suit), reading.unseen_in_suit[suit])
+    return _chance_held(reading, suit_cards(suit), reading.unseen_in_suit[suit], False)
 
 
 @inlined
 def void_chance(reading: Record, suit: int) -> float:
     """That an opponent yet to play has none of the suit."""
     cards = suit_cards(suit)
-    return 1.0 if reading.one_lacks & cards == cards else 1 - suit_chance(reading, suit)
+    is_void = reading.one_lacks & cards == cards
+    return 1 - _chance_held(reading, cards, reading.unseen_in_suit[suit], is_void)
