@@ -1,7 +1,9 @@
 """Bezique for reinforcement learning: the rules, one game or many, and the environments."""
 
+import logging
+
 from bezique_env import records
-from bezique_env.agent import Agent
+from bezique_env.agent import Agent, name_clash
 from bezique_env.batch.batch import Batch, Step
 from bezique_env.batch.game_array import GameArray
 from bezique_env.batch.rollout import Trajectories, rollout, turns
@@ -44,6 +46,10 @@ __all__ = [
     "rollout",
     "turns",
 ]
+
+# Said now, as `agents.load` would only fail with "no attribute".
+if _clash := name_clash():
+    logging.getLogger("bezique").warning(_clash)
 
 
 def _repr_png_(table: Game | View) -> bytes | None:

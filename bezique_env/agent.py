@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial, wraps
 from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -188,7 +191,20 @@ def as_agent(player: Any, seed: int | None = None) -> Agent:
     raise BeziqueError(f"{name} is not an agent: it needs a method choose(view)")
 
 
+def name_clash() -> str | None:
+    """What to tell a user if `import agents` finds something else, such as their `agents.py`."""
+    spec = sys.modules["agents"].__spec__ if "agents" in sys.modules else find_spec("agents")
+    if spec is None:
+        return None
+    found = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
+    if found.resolve() == Path(__file__).resolve().parents[1] / "agents":
+        return None
+    return f"{found} hides Bezique's package 'agents', which has its players: rename it"
+
+
 def _loader() -> Callable[..., Agent]:
+    if clash := name_clash():
+        raise BeziqueError(clash)
     for entry in entry_points(group="bezique.agents", name="load"):
         return entry.load()
     raise BeziqueError("agents other than 'random' need the project installed: pip install -e .")

@@ -1,4 +1,7 @@
-"""Whichever of `act` and `choose` a class wrote last is how it plays."""
+"""How an object, a class or a name becomes an agent, and how it then plays."""
+
+import subprocess
+import sys
 
 import numpy as np
 
@@ -53,3 +56,15 @@ def test_an_overridden_act_wins_over_an_inherited_choose():
     views = some_views()
     np.testing.assert_array_equal(First().act(views), views.mask.argmax(axis=1))
     assert First.batched
+
+
+def test_a_users_own_agents_module_is_named(tmp_path):
+    (tmp_path / "agents.py").write_text("MINE = 1\n")
+    script = "import agents, bezique_env as bz; print('imported'); bz.rollout('mini', 'greedy', 1)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    clash = f"{tmp_path / 'agents.py'} hides Bezique's package 'agents'"
+    warning, *_, error = done.stderr.splitlines()
+    assert done.stdout == "imported\n" and warning.startswith(clash)
+    assert f"BeziqueError: {clash}" in error
