@@ -1,8 +1,10 @@
 """Imports run one way, and the public names change only on purpose."""
 
 import ast
+import re
 import sys
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,21 +51,25 @@ TORCH = {"torch", "stable_baselines3", "sb3_contrib"}
 class Import(NamedTuple):
     module: str
     target: str
-    is_lazy: bool
+    for_types: bool
+
+
+def is_type_checking(node):
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
 
 
 def imports_in(source, module):
     """What a module imports. A package's own file is named `package.__init__`."""
 
-    def walk(node, is_lazy):
+    def walk(node, for_types):
         if isinstance(node, ast.Import):
-            yield from (Import(module, alias.name, is_lazy) for alias in node.names)
+            yield from (Import(module, alias.name, for_types) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             parents = module.split(".")[: -node.level] if node.level else []
             origin = ".".join(filter(None, [*parents, node.module]))
-            yield from (Import(module, f"{origin}.{alias.name}", is_lazy) for alias in node.names)
+            yield from (Import(module, f"{origin}.{alias.name}", for_types) for alias in node.names)
         for child in ast.iter_child_nodes(node):
-            yield from walk(child, is_lazy or isinstance(node, ast.FunctionDef))
+            yield from walk(child, for_types or is_type_checking(node))
 
     return list(walk(ast.parse(source), False))
 
@@ -94,8 +100,8 @@ def part(name):
 
 
 def test_every_form_of_import_is_seen():
-    source = "import a.b as c\nfrom .. import d\nclass E:\n def f():\n  from .g import h"
-    assert [(one.target, one.is_lazy) for one in imports_in(source, "top.sub.file")] == [
+    source = "import a.b as c\ndef f():\n from .. import d\nif TYPE_CHECKING:\n from .g import h"
+    assert [(one.target, one.for_types) for one in imports_in(source, "top.sub.file")] == [
         ("a.b", False),
         ("top.d", False),
         ("top.sub.g.h", True),
@@ -117,6 +123,48 @@ def test_imports_only_go_down_the_layers(package):
     }
     inside = [one for one in imports_of(package) if library(one.target) == package]
     assert [one for one in inside if height[part(one.target)] > height[part(one.module)]] == []
+
+
+def private_names(source):
+    """The private names that a module defines, and those that it imports or reads elsewhere."""
+    nodes = list(ast.walk(ast.parse(source)))
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    own = {n.attr for n in attributes if ast.unparse(n.value) in ("self", "cls")}
+    own |= {n.name for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+    own |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    used = {node.attr for node in attributes if ast.unparse(node.value) != "super()"}
+    used |= {alias.name for n in nodes if isinstance(n, ast.ImportFrom) for alias in n.names}
+    return [{name for name in names if re.match("_[^_]", name)} for names in (own, used - own)]
+
+
+def test_a_reach_for_a_private_member_is_seen():
+    source = "from a import _b\nclass C:\n def f(self, c): self._d, c._d, c._e, c.__dict__"
+    assert private_names(source) == [{"_d"}, {"_b", "_e"}]
+
+
+def test_no_module_reaches_anothers_private_members():
+    found = {
+        str(path.relative_to(ROOT)): private_names(path.read_text(encoding="utf-8"))
+        for folder in (*LAYERS, "examples", "benchmarks")
+        for path in (ROOT / folder).rglob("*.py")
+    }
+    ours = set().union(*(own for own, _ in found.values())) - set(
+        dir(Import)
+    )  # a tuple's are public
+    assert {path: used & ours for path, (_, used) in found.items() if used & ours} == {}
+
+
+def test_the_games_modules_import_in_no_circle():
+    """But for one: a game gives views, and a view samples games."""
+    found = imports_of("bezique_env")
+    files = {one.module for one in found}
+    graph = {module: set() for module in files}
+    for one in (one for one in found if not one.for_types):
+        origin = one.target.rpartition(".")[0]
+        homes = (one.target, f"{one.target}.__init__", origin, f"{origin}.__init__")
+        graph[one.module].update([home for home in homes if home in files][:1])
+    graph["bezique_env.game.view"].remove("bezique_env.game.game")
+    assert len(list(TopologicalSorter(graph).static_order())) == len(files)
 
 
 def test_the_game_never_imports_the_agents():
@@ -148,7 +196,7 @@ def test_the_public_names():
     assert sorted(agents.__all__) == ["evaluate", "load", "train"]
     assert set(bz.__all__) == {
         *("Rules", "Game", "View", "Views", "Batch", "Step", "Agent"),
-        *("Encoding", "GameArray", "Trajectories", "Transition", "rollout", "turns"),
+        *("Encoding", "GameArray", "Position", "Trajectories", "Transition", "rollout", "turns"),
         *("BeziqueError", "IllegalAction", "RecordError", "RulesError"),
         *("ACTIONS", "action_id", "encoding", "env", "parallel_env", "records"),
     }

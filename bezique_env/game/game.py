@@ -303,42 +303,6 @@ class Game(Table):
             self._deal()
         return is_illegal
 
-    # Former doors, kept until their callers have moved.
-    _from_state = from_states
-    _specs = property(lambda self: self.specs)
-    _states = property(lambda self: self.states)
-
-    @property
-    def _planned_decks(self) -> Any:
-        return self._decks_to_come
-
-    @_planned_decks.setter
-    def _planned_decks(self, decks: Any) -> None:
-        self._decks_to_come = tuple(decks)
-
-    @property
-    def _log(self) -> Any:
-        from types import SimpleNamespace
-
-        if not (log := self.log):
-            return None
-        moves = [(action_id(name), i in log.fined) for i, name in enumerate(log.actions)]
-        decks = [bytes(card_ids(deck)) for deck in log.decks[:-1]]
-        return SimpleNamespace(first_dealer=log.dealer, decks=decks, moves=moves)
-
-    @_log.setter
-    def _log(self, _: Any) -> None:
-        self._past = None
-
-    def _start_episode(self, dealer: int | None = None) -> None:
-        decks = self._decks_to_come
-        self.restart([CARDS[card] for card in decks[0]] if decks else None, dealer)
-
-    def _collect_rewards(self, by_points: bool) -> list[float]:
-        rewards = np.empty((1, self.rules.players))
-        kernels.pay_one(self.specs, self.states, by_points, rewards)
-        return rewards[0].tolist()
-
 
 def checked_deck(rules: Rules, deck: Sequence[str]) -> bytes:
     """The ids of a shuffle, if it holds exactly the cards of these rules."""

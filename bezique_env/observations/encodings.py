@@ -15,7 +15,7 @@ from bezique_env.observations.features import compact
 from bezique_env.observations.features import encoder as features
 from bezique_env.observations.features import layout as feature_pieces
 from bezique_env.observations.pieces import Piece, total_size
-from bezique_env.rules import Rules, RulesLike, as_rules
+from bezique_env.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,3 @@ def built_in(name: object, rules: Rules, version: int | None = None) -> BuiltIn:
 def _laid_out(name: str, version: int, rules: Rules) -> BuiltIn:
     recipe = _RECIPES[name][version]
     return BuiltIn(name, version, np.dtype(recipe.dtype), recipe.pieces(rules), rules)
-
-
-def encoding(name: str = "planes", rules: RulesLike = "two_player") -> Encoding:
-    return built_in(name, as_rules(rules))
