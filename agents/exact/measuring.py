@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from agents.exact.tree import Tree, tree_of
+from agents.policy import Policy
 from bezique_env import Agent, BeziqueError, Views
 from bezique_env.agent import ChoosingAgent, RandomAgent, as_agent
 from bezique_env.core.layout import Array
@@ -63,6 +64,8 @@ def _questions(
         bot = agent
     remembers = isinstance(agent, ChoosingAgent) or getattr(bot, "recurrent", False)
     remind = agent.act if remembers else None
+    if isinstance(bot, Policy) and not bot.batched:
+        bot = None  # it has overridden `choose`, and its logits no longer say what it plays
     if hasattr(bot, "distribution"):
         return bot.distribution, remind
     if isinstance(agent, RandomAgent) or not len(tree.states):

@@ -38,7 +38,7 @@ def solve(rules: RulesLike = "mini", iterations: int = 1000) -> Solution:
 
     Args:
         rules: A game as small as `midi`.
-        iterations: Updates of both seats. Ten times as many leave about a hundredth of the error.
+        iterations: Updates of both seats. Ten times as many leave under a tenth of the error.
     """
     iterations = whole_number("iterations", iterations, 1, None)
     tree = tree_of(rules)

@@ -1,5 +1,7 @@
 """Exact exploitability: against known figures, plain enumeration and sampled play."""
 
+import csv
+import gzip
 import warnings
 from collections import Counter
 from itertools import permutations
@@ -10,7 +12,8 @@ import pytest
 
 import agents
 import bezique_env as bz
-from agents.exact import Tree, exact_exploitability, solve, strategy_of, tree_of
+from agents.arena.duel import duel
+from agents.exact import TabularPolicy, Tree, exact_exploitability, solve, strategy_of, tree_of
 from agents.policy import Policy
 from bezique_env.rules import as_rules
 
@@ -77,6 +80,18 @@ def test_the_first_shipped_policy_has_its_known_figures():
 
 def test_probabilities_that_a_bot_does_not_play_are_not_measured():
     assert exact_exploitability(BestActionOnly, TINY) == exact_exploitability(lowest, TINY)
+
+
+def test_a_policy_that_overrides_choose_is_measured_by_that():
+    class Highest(Sloped):
+        def choose(self, view):
+            return view.legal[-1]
+
+    rules = "mini:ranks=KQ7,suits=S,packs=2,hand_size=2"
+    due = exact_exploitability(
+        lambda views: np.eye(59)[58 - views.mask[:, ::-1].argmax(axis=1)], rules
+    )
+    assert exact_exploitability(Highest, rules) == due != exact_exploitability(Sloped, rules)
 
 
 def test_a_random_bot_with_no_probabilities_is_sampled():
@@ -161,3 +176,48 @@ def test_a_strategy_of_another_tree_is_refused():
 def test_a_game_with_no_choice_cannot_be_exploited():
     assert exact_exploitability("greedy", "mini:ranks=KQ,hand_size=1") == pytest.approx(0)
     assert len(Tree("mini:ranks=KQ,hand_size=1").states) == 0
+
+
+def test_a_best_response_wins_as_much_at_the_table():
+    tree = tree_of(TINY)
+    response, margins = tree.best_response(strategy_of("greedy", tree))
+    won = duel(TabularPolicy(tree, response), "greedy", TINY, 5000).points
+    assert 0 < won.low < np.mean(margins) < won.high
+
+
+def test_history_tells_every_information_state_apart():
+    """So a policy on `history` can play any strategy, and is measured as it plays."""
+    tree = tree_of("mini")
+    strategy = tree.normalised(np.random.default_rng(0).random(tree.sequences))
+    assert strategy_of(TabularPolicy(tree, strategy), tree) == pytest.approx(strategy, abs=1e-5)
+
+
+def test_a_tabular_policy_plays_only_its_own_game():
+    tree = tree_of(TINY)
+    with pytest.raises(bz.BeziqueError, match="plays only"):
+        duel(TabularPolicy(tree, np.ones(tree.sequences)), "greedy", "mini")
+
+
+@pytest.mark.slow
+def test_midi_is_twenty_times_mini_and_agrees_with_a_sampled_match():
+    tree = tree_of("midi")
+    assert len(tree.states) >= 20 * len(tree_of("mini").states)
+    response, margins = tree.best_response(strategy_of("heuristic", tree))
+    won = duel(TabularPolicy(tree, response), "heuristic", "midi", 50_000).points
+    assert won.low < np.mean(margins) < won.high
+
+
+@pytest.mark.slow
+def test_the_stored_equilibrium_of_mini_is_one():
+    from benchmarks.equilibria import REFERENCE, spelled
+
+    stored = {}
+    with gzip.open(REFERENCE, "rt") as file:
+        for history, action, probability in list(csv.reader(file))[1:]:
+            row = stored.setdefault(history, np.zeros(len(bz.ACTIONS)))
+            row[bz.action_id(action)] = float(probability)
+
+    def play(views):
+        return [stored.get(spelled(view), view.mask / view.mask.sum()) for view in views]
+
+    assert exact_exploitability(play) < 1e-4
