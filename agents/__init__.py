@@ -7,9 +7,10 @@ from agents.loading import load
 from bezique_env.errors import require
 
 if TYPE_CHECKING:
+    from agents.experiments import experiment
     from agents.training.trainer import Run
 
-__all__ = ["evaluate", "load", "train"]
+__all__ = ["evaluate", "experiment", "load", "train"]
 
 
 def train(*, resume: bool = False, **settings: Any) -> "Run":
@@ -18,3 +19,12 @@ def train(*, resume: bool = False, **settings: Any) -> "Run":
     from agents.training import trainer
 
     return trainer.train(resume, **settings)
+
+
+def __getattr__(name: str) -> Any:
+    """`experiment` is imported on demand, so that playing pays nothing for it."""
+    if name != "experiment":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from agents.experiments import experiment
+
+    return experiment

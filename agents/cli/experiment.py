@@ -1,0 +1,39 @@
+"""`bezique experiment`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from agents.experiments import experiment
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Train arms over seeds, measure their checkpoints, and compare them with intervals."""
+
+    plan: tyro.conf.Positional[Path]
+    """A TOML file with seeds, [train], [arms.NAME] or [grid], and [evaluate]."""
+    out: Path | None = None
+    """The experiment's folder; runs/PLAN by default. Given again, only what is missing is run."""
+    jobs: int = 1
+    """Runs at a time. Each uses as many cores as its threads setting."""
+    ray: str | None = None
+    """Run on a Ray cluster instead: HOST:PORT, or auto."""
+    check: bool = False
+    """Only check the plan, and list the runs that are left."""
+    quiet: bool = False
+    """Print nothing."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    flags = tyro.cli(
+        Flags, args=arguments, prog="bezique experiment", config=(tyro.conf.FlagCreatePairsOff,)
+    )
+    out = flags.out or Path("runs", flags.plan.stem)
+    result = experiment(**{**vars(flags), "out": out})
+    if result.interrupted:
+        return 130
+    is_incomplete = any(run["status"] != "diverged" for run in result.unfinished)
+    return int(is_incomplete and not flags.check)

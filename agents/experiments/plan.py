@@ -1,0 +1,295 @@
+"""A plan: its tables, checked, and multiplied out into arms."""
+
+import itertools
+import math
+import os
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from agents import user_code
+from agents.experiments.identity import describe, digest, fresh, name_of
+from agents.experiments.measures import FIELD, Against, Exploitability, Function, Measure
+from agents.policy.agent import checked_temperature
+from agents.training.config import Config, checked_names, overridden
+from bezique_env import BeziqueError, Rules
+from bezique_env.errors import MissingExtra, did_you_mean, one_of, whole_number
+from bezique_env.files import read_text
+from bezique_env.rules import as_rules
+
+VERSION = 1
+MOST_RUNS = 10_000
+MOST_DEALS = 10_000_000
+LONGEST_NAME = 200
+TENTHS = tuple(range(1, 11))  # of the budget: the trainer keeps a checkpoint at each
+DEFAULTS = {"quiet": True, "eval_deals": 0}  # where an experiment departs from the trainer
+# Far from the seeds that people train with, so that no measured deal was trained on.
+_DEALS_SEED = 0xE7A1_0000_0000
+_GROUP_KEYS = ("train", "grid", "arms", "evaluate")
+_EVALUATE_KEYS = (
+    *("against", "deals", "seed", "episode", "exploitability", "measures"),
+    *("checkpoints", "temperature", "rules"),
+)
+_RESERVED = {
+    "seed": "give seeds at the top of the plan",
+    "seeds": "it goes at the top of the plan, above the first table",
+    "out": "the experiment names each run's folder",
+    "resume": "an experiment always resumes",
+}
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One way to train, and how its checkpoints are measured."""
+
+    group: str  # arms are compared within a group; "" in a plan with none
+    name: str
+    settings: Table  # for `agents.train`
+    varied: dict[str, str]  # its place in the grid
+    identity: Table  # every setting of the trainer, as JSON
+    evaluation: Table  # the plan's `evaluate`, as JSON
+    rules: Rules  # those under which it is measured
+    temperature: float
+    tenths: tuple[int, ...]
+    measures: dict[str, Measure]  # by a hash of all that their figures depend on
+
+    @property
+    def label(self) -> str:
+        return f"{self.group}: {self.name}" if self.group else self.name
+
+
+@dataclass(frozen=True)
+class Plan:
+    seeds: tuple[int, ...]
+    arms: tuple[Arm, ...]
+
+
+def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any) -> Plan:
+    """Check a TOML file or a dict of the same shape. `changes` are laid over its tables."""
+    if isinstance(source, Mapping):
+        return _plan(_merged(_table("the plan", source), changes))
+    if not isinstance(source, str | os.PathLike):
+        raise BeziqueError(f"a plan is a TOML file's path or a dict, not {source!r}")
+    with within(os.fspath(source)):
+        try:
+            # Text pasted from a web page may have no-break spaces.
+            tables = tomllib.loads(read_text(source).replace("\xa0", " "))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise BeziqueError(f"not valid TOML: {error}") from None
+        return _plan(_merged(_table("the plan", tables), changes))
+
+
+def _plan(tables: Table) -> Plan:
+    _refuse_unknown(tables, ("version", "seeds", "groups", *_GROUP_KEYS))
+    if whole_number("version", tables.pop("version", VERSION), 1, None) > VERSION:
+        raise BeziqueError("this plan is in a later format: upgrade bezique to read it")
+    if "seeds" not in tables:
+        raise BeziqueError(
+            "say how many runs each arm gets, as in seeds = 5, above the first table"
+        )
+    seeds = _seeds(tables.pop("seeds"))
+    arms: list[Arm] = []
+    groups = _named("group", tables.pop("groups", {}))
+    for group, own in (groups or {"": {}}).items():
+        with within(group and f"group {group}"):
+            _refuse_unknown(own, _GROUP_KEYS)
+            arms += _arms(group, tables, own, MOST_RUNS // len(seeds) - len(arms))
+    return Plan(seeds, tuple(arms))
+
+
+def _seeds(given: Any) -> tuple[int, ...]:
+    if not isinstance(given, list | tuple | range):
+        return tuple(range(whole_number("seeds", given, 1, MOST_RUNS)))
+    whole_number("the number of seeds", len(given), 1, MOST_RUNS)
+    seeds = tuple(whole_number("a seed", seed, 0, (1 << 32) - 1) for seed in given)
+    if len(set(seeds)) < len(seeds):
+        raise BeziqueError("seeds lists a seed twice, which would count one run as two")
+    return seeds
+
+
+def _arms(group: str, shared: Table, own: Table, room: int) -> list[Arm]:
+    """A setting is taken from the last of: train, the group's, the arm, the group's, the grid."""
+
+    def layers(key: str) -> list[Table]:
+        return [_table(key, tables.get(key, {})) for tables in (shared, own)]
+
+    named = [_named("arm", tables.get("arms", {})) for tables in (shared, own)]
+    arms: dict[str, Arm] = {}
+    for name in named[0] | named[1] or [""]:
+        with within(name and f"arm {name}"):
+            changes = [dict(tables.get(name, {})) for tables in named]
+            grids = [*layers("grid"), *(_table("grid", one.pop("grid", {})) for one in changes)]
+            evaluations = [_table("evaluate", one.pop("evaluate", {})) for one in changes]
+            if set().union(*evaluations) - {"temperature"}:
+                raise BeziqueError(
+                    "an arm's own evaluate may set only temperature, so that arms are measured "
+                    "alike: put arms that are measured differently in different groups"
+                )
+            evaluate = {k: v for one in (*layers("evaluate"), *evaluations) for k, v in one.items()}
+            axes = {path: values for grid in grids for path, values in _axes(grid)}
+            if math.prod(map(len, axes.values())) > room - len(arms):
+                raise BeziqueError(f"an experiment may have at most {MOST_RUNS:,} runs")
+        for values in itertools.product(*axes.values()):
+            point = dict(zip(axes, values, strict=True))
+            varied = {".".join(path): name_of(value) for path, value in point.items()}
+            words = [name, *(f"{key}={word}" for key, word in varied.items())]
+            full_name = " ".join(filter(None, words)) or "default"
+            with within(f"arm {full_name}"):
+                if full_name in arms:
+                    raise BeziqueError("two arms have this name: is a value in the grid twice?")
+                tables = [*layers("train"), *changes, *itertools.starmap(_nested, point.items())]
+                arms[full_name] = _arm(group, full_name, _settings(tables), varied, evaluate)
+    return list(arms.values())
+
+
+def _axes(grid: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[Any, list[Any]]]:
+    """Each setting's path and values. `rules.hand_size` may be one key, or tables in tables."""
+    for key, values in grid.items():
+        inner = (*path, *str(key).split("."))
+        if isinstance(values, Mapping):
+            yield from _axes(values, inner)
+        elif isinstance(values, list | tuple | range) and values:
+            whole_number("the number of values in a grid", len(values), 1, MOST_RUNS)
+            yield inner, list(values)
+        else:
+            raise BeziqueError(f"the grid needs a list for {'.'.join(inner)}, not {values!r}")
+
+
+def _nested(path: tuple[str, ...], value: Any) -> Table:
+    return {path[0]: _nested(path[1:], value) if path[1:] else value}
+
+
+def _settings(layers: list[Table]) -> Table:
+    """Later layers win. A table of rules with no preset changes the rules so far."""
+    settings: Table = {}
+    for layer in layers:
+        for key, advice in _RESERVED.items():
+            if key in layer:
+                raise BeziqueError(f"{key} cannot be set here: {advice}")
+        changes = checked_names(layer)
+        if "rules" in changes:
+            changes["rules"] = _changed_rules(settings.get("rules", Rules()), changes["rules"])
+        changes |= {key: _merged(settings[key], changes[key]) for key in changes.keys() & settings}
+        settings = overridden(settings, changes)
+    if settings.get("minutes") is None and settings.get("steps") is None:
+        raise BeziqueError("give each run a budget: steps or minutes, under [train]")
+    return settings
+
+
+def _changed_rules(rules: Rules, given: Any) -> Rules:
+    if isinstance(given, Mapping) and "preset" not in (table := _table("rules", given)):
+        return as_rules(_merged(rules.to_dict(), table))
+    return as_rules(given)
+
+
+def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluate: Table) -> Arm:
+    from agents.training import check
+
+    config = Config(**DEFAULTS | settings)
+    with within("evaluate"):
+        _refuse_unknown(evaluate, _EVALUATE_KEYS)
+        rules = _changed_rules(as_rules(config.rules), evaluate.get("rules", {}))
+        temperature = checked_temperature(evaluate.get("temperature", 0))
+        tenths = _tenths(evaluate.get("checkpoints", "all"))
+        setup = [{key: describe(value) for key, value in vars(rules).items()}, temperature]
+        measures = {digest([*setup, one.identity(rules)]): one for one in _measures(evaluate)}
+    shared = {key: value for key, value in evaluate.items() if key != "temperature"}
+    # The device and the precision that it picks are those of the machine that trains.
+    filled = vars(check(**fresh(DEFAULTS | settings | {"device": "cpu"})))
+    filled |= {"device": config.device, "precision": config.precision}
+    described = describe(filled), describe(shared)
+    return Arm(group, name, settings, varied, *described, rules, temperature, tenths, measures)
+
+
+def _measures(evaluate: Table) -> list[Measure]:
+    exact = evaluate.get("exploitability", False)
+    if not isinstance(exact, bool):
+        raise BeziqueError(f"exploitability must be true or false, not {exact!r}")
+    deals = whole_number("deals", evaluate.get("deals", 1000), 2, MOST_DEALS)
+    seed = _DEALS_SEED + whole_number("seed", evaluate.get("seed", 0), 0, None)
+    episode = one_of("episode", evaluate.get("episode", "deal"), ("deal", "match"))
+    field = evaluate.get("against", [])
+    if not isinstance(field, Mapping):
+        listed = _listed(field)
+        field = {name_of(opponent): opponent for opponent in listed}
+        if len(field) < len(listed):
+            raise BeziqueError("against has two opponents of one name: give a table of names")
+    if FIELD in field:
+        raise BeziqueError(f"{FIELD!r} is the name of all the opponents together")
+    measures: list[Measure] = [Exploitability()] if exact else []
+    measures += [Against(str(name), one, deals, seed, episode) for name, one in field.items()]
+    measures += [Function(source) for source in _listed(evaluate.get("measures", []))]
+    if not measures:
+        raise BeziqueError(
+            'say what to measure: against = ["heuristic"], exploitability = true, or measures'
+        )
+    return measures
+
+
+def _tenths(given: Any) -> tuple[int, ...]:
+    if isinstance(given, str):
+        return TENTHS if one_of("checkpoints", given, ("all", "last")) == "all" else TENTHS[-1:]
+    for share in _listed(given):
+        if not (isinstance(share, Real) and any(math.isclose(share, t / 10) for t in TENTHS)):
+            raise BeziqueError(
+                f'checkpoints must be "all", "last", or shares of the budget from 0.1, 0.2 ... 1, '
+                f"not {share!r}"
+            )
+    return tuple(sorted({TENTHS[-1], *(round(10 * share) for share in _listed(given))}))
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _table(name: str, given: Any) -> Table:
+    """A table with its own keys in standard form: `Learning-Rate` is `learning_rate`."""
+    if not isinstance(given, Mapping):
+        raise BeziqueError(f"{name} must be a table, not {given!r}")
+    table = {}
+    for key, value in given.items():
+        word = str(key).strip().lower().replace("-", "_").replace(" ", "_")
+        if word in table:
+            raise BeziqueError(f"{word} is set twice in {name}")
+        table[word] = value
+    return table
+
+
+def _named(kind: str, given: Any) -> dict[str, Table]:
+    """The arms or the groups, by their names as typed."""
+    if not isinstance(given, Mapping):
+        raise BeziqueError(f"{kind}s must be tables with names, as in [{kind}s.first]")
+    for name in given:
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise BeziqueError(f"{name!r} cannot be the name of an arm or a group")
+        whole_number("the length of a name", len(name), 1, LONGEST_NAME)
+    return {name: _table(f"{kind}s.{name}", table) for name, table in given.items()}
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
+
+
+def _refuse_unknown(table: Table, known: Collection[str]) -> None:
+    for key in table:
+        if key not in known:
+            raise BeziqueError(f"unknown key {key!r}: {did_you_mean(key, known)}")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where in the plan an error arose."""
+    try:
+        yield
+    except BeziqueError as error:
+        raise BeziqueError(f"{place}: {error}" if place else str(error)) from error.__cause__
+    except MissingExtra:
+        raise
+    except Exception as error:  # of the user's own code
+        raise BeziqueError(f"{place}: {user_code.described(error)}".lstrip(": ")) from error

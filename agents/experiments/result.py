@@ -1,0 +1,96 @@
+"""A finished or interrupted experiment, and the files that present it."""
+
+import base64
+import csv
+import io
+import json
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from agents.experiments import wording
+from bezique_env.files import write_atomically, write_json
+
+_MOST_PANELS = 12  # in curves.png; the report has them all
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What `agents.experiment` found. Printing it gives the final figures' tables.
+
+    Attributes:
+        folder: Where the runs and the report are.
+        summary: What `summary.json` holds.
+        rows: The rows of `results.csv`, as dicts: fit for `pandas.DataFrame`.
+        interrupted: Whether it was stopped with runs still to do.
+    """
+
+    folder: Path
+    summary: dict[str, Any] = field(repr=False)
+    rows: list[dict[str, Any]] = field(repr=False)
+    interrupted: bool
+
+    @property
+    def unfinished(self) -> list[dict[str, Any]]:
+        """The runs that are in no figure, each with its `status` and `error`."""
+        return self.summary["unfinished"]
+
+    def __str__(self) -> str:
+        return wording.markdown(self.summary)
+
+    _repr_markdown_ = __str__
+
+
+def write(result: Experiment) -> None:
+    """Write results.csv, summary.json, curves.png and report.html."""
+    import jinja2
+
+    from agents.experiments import plots
+
+    folder, summary = result.folder, result.summary
+    write_atomically(folder / "results.csv", _csv(result.rows))
+    write_json(folder / "summary.json", summary)
+    panels = [(one, name) for one in summary["groups"] for name in wording.leading_metrics(one)]
+    if panels:
+        write_atomically(folder / "curves.png", plots.curves(panels[:_MOST_PANELS], "png"))
+    else:
+        (folder / "curves.png").unlink(missing_ok=True)
+
+    def chart(group: dict[str, Any], metric: str) -> str:
+        svg = plots.curves([(group, metric)], "svg")
+        return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    source = files(__package__).joinpath("report.html.jinja").read_text("utf-8")
+    page = environment.from_string(source).render(
+        summary=summary, say=wording, chart=chart, spell=_spelled
+    )
+    write_atomically(folder / "report.html", page.encode())
+
+
+def _csv(rows: list[dict[str, Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows(map(_inert, row) for row in (rows[0], *map(dict.values, rows)))
+    return text.getvalue().encode()
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula and not cell[1:].replace(".", "").isdecimal() else cell
+
+
+def _spelled(settings: dict[str, Any]) -> str:
+    """Settings on one line, with code by its name."""
+
+    def short(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(short, value))
+        return value.get("name", value) if isinstance(value, dict) else value
+
+    pairs = ((key, short(value)) for key, value in settings.items() if value is not None)
+    return ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in pairs)

@@ -1,0 +1,151 @@
+"""The figures of an experiment, from its runs' records: the rows and the summary."""
+
+import itertools
+import math
+import platform
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+import bezique_env as bz
+from agents.arena.estimates import Estimate
+from agents.experiments.identity import describe
+from agents.experiments.measures import WINS, title_of
+from agents.experiments.plan import TENTHS, Arm, Plan
+from agents.experiments.runs import Run, RunRecord
+from agents.experiments.statistics import over_deals, over_seeds
+
+FORMAT, VERSION = "bezique-experiment-summary", 1
+CLOCKS = ("steps", "seconds", "cpu_seconds")
+COLUMNS = ("group", "arm", "seed", "status", "share", *CLOCKS, "metric", "value", "low", "high")
+Json = dict[str, Any]
+
+
+def rows_of(runs: Sequence[Run]) -> Iterator[Json]:
+    """A row for each run, checkpoint and metric; and one for each run that did not finish."""
+    axes = dict.fromkeys(name for run in runs for name in run.arm.varied)
+    for run in runs:
+        status, record = run.status(), run.record()
+        row = dict.fromkeys(COLUMNS) | {f"grid.{name}": run.arm.varied.get(name) for name in axes}
+        row |= {"group": run.arm.group, "arm": run.arm.name, "seed": run.seed, "status": status}
+        if status != "finished":
+            yield row
+            continue
+        for tenth in run.arm.tenths:
+            when = {clock: getattr(record.checkpoints[tenth - 1], clock) for clock in CLOCKS}
+            for metric, values in run.metrics(record, tenth).items():
+                figure = _figure(over_deals(np.array(values)), metric)
+                figure["value"] = figure.pop("mean")
+                yield row | {"share": tenth / 10, **when, "metric": metric, **figure}
+
+
+def summarise(plan: Plan, runs: Sequence[Run], left_out: Sequence[RunRecord]) -> Json:
+    """What `summary.json` holds, given the runs arm by arm. Only finished runs enter a figure."""
+    groups: dict[str, list[_Finished]] = {}
+    unfinished = []
+    for _, alike in itertools.groupby(runs, lambda run: id(run.arm)):
+        own = [(run, run.status(), run.record()) for run in alike]
+        arm = own[0][0].arm
+        finished = [(run, record) for run, status, record in own if status == "finished"]
+        groups.setdefault(arm.group, []).append(_Finished(arm, finished))
+        unfinished += [
+            {**_place(record), "status": status, "error": record.error}
+            for _, status, record in own
+            if status != "finished"
+        ]
+    libraries = {name: version(name) for name in ("numpy", "numba", "torch")}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "seeds": list(plan.seeds),
+        "groups": [_group(name, arms) for name, arms in groups.items()],
+        "unfinished": unfinished,
+        "stopped_early": [
+            _place(record)
+            for arms in groups.values()
+            for one in arms
+            for record in one.records
+            if record.stopped
+        ],
+        "not_in_plan": [{**_place(record), "status": record.status} for record in left_out],
+        "versions": {"bezique": bz.__version__, "python": platform.python_version(), **libraries},
+    }
+
+
+class _Finished:
+    """An arm's finished runs."""
+
+    def __init__(self, arm: Arm, runs: list[tuple[Run, RunRecord]]) -> None:
+        self.arm, self.records = arm, [record for _, record in runs]
+        # By tenth, then metric, then seed.
+        self.values: dict[int, dict[str, dict[int, list[float]]]] = {t: {} for t in TENTHS}
+        for run, record in runs:
+            for tenth in arm.tenths:
+                for metric, values in run.metrics(record, tenth).items():
+                    self.values[tenth].setdefault(metric, {})[run.seed] = values
+        self.final = self.values[TENTHS[-1]]
+
+    def clocks(self, tenth: int) -> Json:
+        kept = [record.checkpoints[tenth - 1] for record in self.records]
+        return {
+            clock: float(np.mean([getattr(one, clock) for one in kept])) if kept else None
+            for clock in CLOCKS
+        }
+
+    def figures(self, metric: str, first: "_Finished") -> Json:
+        own, base = self.final[metric], first.final.get(metric, {})
+        # Runs of one seed share their first weights and their deals, so they are paired.
+        paired = [np.subtract(own[seed], base[seed]) for seed in own if seed in base]
+        is_compared = paired and first is not self
+        curve = [
+            {
+                "share": tenth / 10,
+                **self.clocks(tenth),
+                **_figure(over_seeds(np.array(list(found[metric].values()))), metric),
+            }
+            for tenth, found in self.values.items()
+            if metric in found
+        ]
+        return {
+            "final": {key: curve[-1][key] for key in Estimate._fields},
+            "difference": _figure(over_seeds(np.array(paired))) if is_compared else None,
+            "by_seed": {str(seed): float(np.mean(values)) for seed, values in own.items()},
+            "curve": curve,
+        }
+
+
+def _group(name: str, arms: list[_Finished]) -> Json:
+    by_cpu = all(one.arm.identity["clock"] == "cpu" for one in arms)
+    return {
+        "name": name,
+        "clock": "cpu_seconds" if by_cpu else "seconds",
+        "metrics": {metric: title_of(metric) for one in arms for metric in one.final},
+        "arms": [
+            {
+                "name": one.arm.name,
+                "settings": describe(one.arm.settings),
+                "measured_in": one.arm.rules.name,
+                "temperature": one.arm.temperature,
+                "seeds": [record.seed for record in one.records],
+                **one.clocks(TENTHS[-1]),
+                "metrics": {metric: one.figures(metric, arms[0]) for metric in one.final},
+            }
+            for one in arms
+        ],
+        "evaluate": arms[0].arm.evaluation,
+    }
+
+
+def _place(record: RunRecord) -> Json:
+    return {"group": record.group, "arm": record.arm, "seed": record.seed}
+
+
+def _figure(estimate: Estimate, metric: str = "") -> Json:
+    """An unknown end of an interval is null, and a share of wins stays from 0 to 1."""
+    low, high = (0.0, 1.0) if metric.startswith(f"{WINS}:") else (-math.inf, math.inf)
+    return {
+        key: min(max(value, low), high) if math.isfinite(value) else None
+        for key, value in estimate._asdict().items()
+    }
