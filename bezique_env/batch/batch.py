@@ -14,6 +14,7 @@ import numpy as np
 from bezique_env.batch.game_array import GameArray, check_buffer
 from bezique_env.batch.stepping import step_games
 from bezique_env.core import kernels
+from bezique_env.core.fetching import aligned
 from bezique_env.core.layout import NONE, Array
 from bezique_env.errors import BeziqueError, whole_number
 from bezique_env.game import encodings
@@ -117,7 +118,7 @@ class Batch:
             self._dice = self._games.states["stream"].copy()
         self._games.restart()
         self._started = True
-        step = Step(**{name: np.zeros(*form) for name, form in self._layout.items()})
+        step = self._new_step(np.zeros)
         step.winner.fill(NONE)
         self._run(_NO_ACTIONS, step)
         return step
@@ -126,7 +127,7 @@ class Batch:
         """Make one move in every game. The arrays are fresh, unless `out` is given to be reused."""
         games = self._dealt()
         if out is None:
-            out = Step(**{name: np.empty(*form) for name, form in self._layout.items()})
+            out = self._new_step(np.empty)
         else:
             self._check_buffers(out)
         # A copy, since the caller's array might be one of the buffers about to be written.
@@ -160,11 +161,18 @@ class Batch:
             raise BeziqueError("call reset() first")
         return self._games
 
+    def _new_step(self, make: Any) -> Step:
+        observation, *others = self._layout.values()
+        return Step(aligned(*observation, make), *[make(*form) for form in others])
+
     def _check_buffers(self, out: Step) -> None:
         if not isinstance(out, Step):
             raise BeziqueError(f"out must be a Step from this batch, not {type(out).__name__}")
         for name, (shape, dtype) in self._layout.items():
-            check_buffer(f"out.{name}", getattr(out, name), shape, dtype)
+            array = getattr(out, name)
+            is_own = type(array) is np.ndarray and array.dtype is dtype and array.shape == shape
+            if not (is_own and array.flags.carray):  # the usual case is spared a call
+                check_buffer(f"out.{name}", array, shape, dtype)
 
     def _step_shaped(self, actions: Array, out: Step) -> None:
         """A reward function must see a finished game before it restarts."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bezique_env.core import kernels
+from bezique_env.core.fetching import aligned
 from bezique_env.core.jit import kernel
 from bezique_env.core.layout import NONE, OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
@@ -78,7 +79,7 @@ class GameArray:
         draw_by_seat = one_of("draw", draw, DRAWS) == "seat"
         size = whole_number("the number of games", size, 1, None)
         check_memory(size, "games", STATE.itemsize + VIEW.itemsize + extra_bytes)
-        self.states = np.zeros(size, STATE)
+        self.states = aligned((size,), STATE, np.zeros)
         self.states["table"]["single_deal"] = single_deal
         self.states["table"]["phase"] = OVER
         self.states["draw_by_seat"] = draw_by_seat

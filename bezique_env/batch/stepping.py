@@ -45,7 +45,7 @@ def step_games(
         winner[start:stop].fill(NONE)
     for row in range(max(start, 0), stop):
         if row + 4 < stop:
-            fetch_head(states[row + 4])
+            fetch_head(spec, states[row + 4])
             fetch_for_move(spec, states[row + 2])
             for offset in range(0, size, CACHE_LINE):
                 prefetch(_byte_at(planes, (row + 1) * size), offset)

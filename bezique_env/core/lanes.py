@@ -13,9 +13,11 @@ from numba.core import cgutils
 
 from bezique_env.core.intrinsics import intrinsic, sized_intrinsic
 from bezique_env.core.jit import inlined
+from bezique_env.core.layout import Array
 
 _WORD, _FLOAT = ir.IntType(64), ir.FloatType()
 _EVERY_BYTE = 0x0101010101010101
+_GATHER = 0x0102040810204080  # a product with it has each byte's lowest bit in its top byte
 
 
 @intrinsic
@@ -49,6 +51,44 @@ def count_in(word: int, place: int) -> int:
 def running_totals(word: int) -> int:
     """The word whose counts are each the sum of this one's up to that place."""
     return word * _EVERY_BYTE
+
+
+@inlined
+def sum_of_suits(counts: Array) -> int:
+    """The word that counts some cards by rank."""
+    return word_at(counts, 0) + word_at(counts, 1) + word_at(counts, 2) + word_at(counts, 3)
+
+
+@inlined
+def places_with(word: int, least: int) -> int:
+    """The set of places whose counts, all below 128, are at least so many."""
+    tops = (word + (128 - least) * _EVERY_BYTE) >> 7 & _EVERY_BYTE
+    return tops * _GATHER >> 56 & 0xFF
+
+
+@intrinsic
+def multiply_add(_: Any, one: Any, other: Any, addend: Any) -> Any:
+    """one * other + addend in float32, rounded only once, and so alike on every processor."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fma(*args)
+
+    return types.float32(types.float32, types.float32, types.float32), generate
+
+
+@sized_intrinsic
+def any_beyond(_: Any, numbers: Any, start: Any, limit: Any, size: Any) -> Any:
+    """Whether any of the numbers from `start` on lies further than `limit` from zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _Lanes(context, builder, size.literal_value)
+        first = builder.gep(_pointer(context, builder, numbers, args[0], _FLOAT), [args[1]])
+        loaded = builder.load(builder.bitcast(first, lanes.type.as_pointer()), align=4)
+        beyond = builder.fcmp_ordered(">", lanes.call("fabs", loaded), lanes.each(args[2]))
+        bits = ir.IntType(size.literal_value)
+        return builder.icmp_unsigned("!=", builder.bitcast(beyond, bits), bits(0))
+
+    return types.boolean(numbers, types.int64, types.float32, size), generate
 
 
 @sized_intrinsic

@@ -162,7 +162,12 @@ COMBINATION = record(
 )
 
 # The combinations that can score while one suit is trumps.
-MENU = record(("size", "i8"), ("rows", COMBINATION, (COMBINATION_COUNT,)))
+MENU = record(
+    ("size", "i8"),
+    # Each row's `required` cards; above them, the rank of which it takes four from any suits.
+    ("needs", "i8", (COMBINATION_COUNT,)),
+    ("rows", COMBINATION, (COMBINATION_COUNT,)),
+)
 
 # `Rules`, as numbers: being data, they change with no recompiling.
 SPEC = record(

@@ -7,10 +7,11 @@ from bezique_env.core.card_sets import COURTS, has, rank_of, rank_total, suit_of
 from bezique_env.core.hands import add_shown, give_up, reveal, shown_copies, take, wear
 from bezique_env.core.intrinsics import bit_count, highest_bit, lowest_bit
 from bezique_env.core.jit import helper, inlined
+from bezique_env.core.lanes import places_with, sum_of_suits
 from bezique_env.core.layout import NONE, Hand, MenuRow, Record, Seat, ShownCard, Spec, TableRecord
 from bezique_env.rules import MAX_HAND
 from bezique_env.rules.actions import EXCHANGE_SEVEN
-from bezique_env.rules.cards import SEVEN
+from bezique_env.rules.cards import KINDS, SEVEN
 
 HIDDEN = MAX_HAND
 
@@ -33,14 +34,10 @@ def may_serve(spec: Spec, shown: ShownCard, row: MenuRow) -> bool:
 def declarations(spec: Spec, table: TableRecord, seat: int, hand: Hand) -> int:
     """The set of declarations open to this hand if it wins a trick, without `pass`."""
     place, menu = table.seats[seat], menu_of(spec, table)
-    found = 0
+    found, holding = 0, hand.held | places_with(sum_of_suits(hand.count), 4) << KINDS
     for index in range(menu.size):
-        row = menu.rows[index]
-        if hand.held & row.required == row.required:
-            first = row.parts[0]
-            enough = rank_total(hand.count, first.rank, first.cards) >= first.copies
-            if enough and can_declare(spec, place, hand, row):
-                found |= 1 << row.action
+        if menu.needs[index] & ~holding == 0 and can_declare(spec, place, hand, menu.rows[index]):
+            found |= 1 << menu.rows[index].action
     if can_exchange(spec, table, place, hand):
         found |= 1 << EXCHANGE_SEVEN
     return found

@@ -80,7 +80,6 @@ def _fill_menu(menu: Record, rules: Rules, trump: int) -> None:
         if not points or any(copies[cards_for(part, trump)].sum() < part.copies for part in parts):
             continue
         row = menu["rows"][menu["size"]]
-        menu["size"] += 1
         row["action"], row["points"], row["part_count"] = action, points, len(parts)
         for name in ("family", "level", "suit"):
             row[name] = getattr(combination, name)
@@ -92,3 +91,6 @@ def _fill_menu(menu: Record, rules: Rules, trump: int) -> None:
             row["cards"] |= cards
             if part.suit != ANY_SUIT:
                 row["required"] |= cards
+        fours = {part.rank for part in parts if part.suit == ANY_SUIT and part.copies >= 4}
+        menu["needs"][menu["size"]] = row["required"] + sum(1 << KINDS + rank for rank in fours)
+        menu["size"] += 1

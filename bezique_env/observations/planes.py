@@ -46,6 +46,8 @@ SEAT_PIECES = (
 _COMMON_SIZE, _SEAT_SIZE = total_size(COMMON_PIECES), total_size(SEAT_PIECES)
 _common_at = overlay(record_of(COMMON_PIECES, np.int8))
 _seat_at = overlay(record_of(SEAT_PIECES, np.int8))
+_digits_at = overlay(np.dtype([("pair", np.int16)]))
+_DIGIT_PAIRS = np.int8([divmod(number, 10) for number in range(400)]).view(np.int16).ravel()
 
 
 def pieces(players: int) -> tuple[Piece, ...]:
@@ -106,12 +108,15 @@ def _write_seat(spec: Record, table: Record, seat: int, block: Record) -> None:
 
 @inlined
 def _write_digits(digits: Array, number: int) -> None:
-    """Decimal digits keep a count exact and every input small."""
-    rest, ten = np.uint32(number), np.uint32(10)
-    for position in range(len(digits) - 1, 0, -1):
-        digits[position] = rest % ten
-        rest = np.uint32(rest // ten)
-    digits[0] = min(rest, 127)
+    """Two or four decimal digits keep a count exact and every input small."""
+    rest = np.uint32(number)
+    if len(digits) == 4:
+        _digits_at(digits, 2).pair = _DIGIT_PAIRS[rest % np.uint32(100)]
+        rest = np.uint32(rest // np.uint32(100))
+    if rest < len(_DIGIT_PAIRS):
+        _digits_at(digits, 0).pair = _DIGIT_PAIRS[rest]
+    else:
+        digits[0], digits[1] = min(rest // np.uint32(10), 127), rest % np.uint32(10)
 
 
 @kernel

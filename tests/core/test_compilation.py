@@ -25,6 +25,17 @@ states = np.zeros(1, layout.STATE)
 kernels.seed_streams(states, np.uint64(1), 0)
 print(states["stream"][0])
 """
+PLAY_A_DEAL = """
+import numpy as np
+import bezique_env as bz
+planes, compact = (bz.Batch("two_player", 8, 0, encoding=name) for name in ("planes", "compact"))
+planes.reset(), compact.reset()
+seen = []
+for _ in range(80):
+    actions = planes.random_actions()
+    one, other = planes.step(actions), compact.step(actions)
+    seen.append(np.hstack([one.observation, one.mask, one.rewards, other.observation]))
+"""
 OVERRUN = """
 import numpy as np
 from bezique_env.core.jit import kernel
@@ -141,6 +152,16 @@ def test_bounds_checks_are_honoured_and_cached_apart(tmp_path):
     assert "IndexError" in run(OVERRUN, tmp_path, NUMBA_BOUNDSCHECK="1").stderr
     unchecked = run(OVERRUN, tmp_path, NUMBA_BOUNDSCHECK="0")
     assert (unchecked.stdout, unchecked.stderr) == ("2\n", "")
+
+
+@pytest.mark.slow
+def test_a_processor_with_no_vector_extensions_gives_the_same_numbers(tmp_path):
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    done = run(f"{PLAY_A_DEAL}np.save('seen.npy', seen)", tmp_path, **plain)
+    assert done.returncode == 0, done.stderr
+    here = {}
+    exec(PLAY_A_DEAL, here)
+    np.testing.assert_allclose(np.load(tmp_path / "seen.npy"), here["seen"], rtol=0, atol=1e-5)
 
 
 def test_switching_the_compiler_off_is_explained(tmp_path):

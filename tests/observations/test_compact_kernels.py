@@ -10,6 +10,7 @@ from bezique_env.core.layout import NONE
 from bezique_env.core.spec import cards_for
 from bezique_env.observations import planes
 from bezique_env.observations.features import compact
+from bezique_env.observations.features.layout import LIMIT
 from bezique_env.observations.pieces import total_size
 from bezique_env.rules.cards import JACK, KINDS, KING, QUEEN
 from bezique_env.rules.combinations import COMBINATIONS
@@ -66,6 +67,14 @@ def test_states_encode_as_their_views_do(rules):
                 out = np.ones_like(expected)
                 module.encode_seats(views.specs, games.states, rows, np.full(5, seat), out)
                 np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_every_view_of_a_call_is_clipped(count):
+    rules = "six_pack:packs=10,ranks=KQJ,suits=SD,hand_size=16,values.quadruple_bezique=90000"
+    views = next(positions(rules, 1, 1)).views(range(count))
+    pieces = bz.encoding("compact", rules).split(views.encode("compact"))
+    assert pieces["table"].max(1).tolist() == pieces["rows"].max((1, 2)).tolist() == [LIMIT] * count
 
 
 def test_no_hand_has_more_declarations_than_cards():

@@ -6,7 +6,7 @@ import numpy as np
 
 from bezique_env.core.card_sets import has, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import wear
-from bezique_env.core.intrinsics import bit_count, copy_into, lowest_bit, overlay, scratch
+from bezique_env.core.intrinsics import bit_count, clear, copy_into, lowest_bit, overlay, scratch
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.lanes import count_in, running_totals, word_at, write_roots
 from bezique_env.core.layout import (
@@ -88,7 +88,7 @@ def describe_cards(
     prospects: Record,
     rows: Array,
 ) -> None:
-    """Fill a cleared row for each of the legal `cards`, at the start of `rows`."""
+    """Write a row for each of the legal `cards`, at the start of `rows`."""
     winners = led = behind = partner_lacks = 0
     if table.trick_size > 0:
         winners = beating(spec, table.trump, table.best_card) & cards
@@ -103,6 +103,7 @@ def describe_cards(
         left &= left - 1
         start += ACTION_WIDTH
         suit, rank, its_suit = suit_of(card), rank_of(card), suit_cards(suit_of(card))
+        clear(row)
         row.legal = row.rank[rank] = 1
         row.bezique_card = flag(has(BEZIQUE_CARDS, card))
         row.twins = _quarters(4 * (hand.count[card] - 1))

@@ -7,8 +7,9 @@ import numpy as np
 
 from bezique_env.core.card_sets import ALL_CARDS
 from bezique_env.core.fetching import fetch_table
-from bezique_env.core.intrinsics import CACHE_LINE, bit_count, lowest_bit, overlay, prefetch
+from bezique_env.core.intrinsics import CACHE_LINE, bit_count, clear, lowest_bit, overlay, prefetch
 from bezique_env.core.jit import helper, inlined, kernel, vectorised
+from bezique_env.core.lanes import any_beyond
 from bezique_env.core.layout import NONE, Array, Hand, Spec, TableRecord
 from bezique_env.observations.features.action_rows import (
     describe_cards,
@@ -80,8 +81,7 @@ def _fetch_next(out: Array, quarter: int) -> None:
 @helper
 def _write(spec: Spec, table: TableRecord, seat: int, hand: Hand, legal: int, out: Array) -> None:
     count, table_start = slots_in(len(out)), len(out) - TABLE_WIDTH
-    for index in range(len(out)):
-        out[index] = 0
+    clear(_table_at(out, table_start))
     actions, left = out[table_start - count : table_start], legal
     for slot in range(count):
         actions[slot] = _IDS[lowest_bit(left)]
@@ -99,12 +99,32 @@ def _write(spec: Spec, table: TableRecord, seat: int, hand: Hand, legal: int, ou
     else:
         for slot in range(bit_count(legal)):
             action, row = int(actions[slot]), row_at(out, slot * ACTION_WIDTH)
+            clear(row)
             describe_declaration(spec, table, seat, hand, reading, prospects, share, action, row)
+    for slot in range(bit_count(legal), count):
+        clear(row_at(out, slot * ACTION_WIDTH))
     _fetch_next(out, 2)
     describe_table(spec, table, seat, hand, reading, prospects, _table_at(out, table_start))
     _fetch_next(out, 3)
-    clip(out[: count * ACTION_WIDTH])
-    clip(out[table_start:])
+
+
+@helper
+def _limit(out: Array) -> None:
+    """Numbers seldom need clipping, and looking is faster than writing."""
+    count, table_start = slots_in(len(out)), len(out) - TABLE_WIDTH
+    is_beyond = any_beyond(out, table_start, LIMIT, TABLE_WIDTH)
+    for slot in range(count):
+        is_beyond |= any_beyond(out, slot * ACTION_WIDTH, LIMIT, ACTION_WIDTH)
+    if is_beyond:
+        clip(out[: count * ACTION_WIDTH])
+        clip(out[table_start:])
+
+
+@inlined
+def _limit_lately_written(out: Array, index: int) -> None:
+    """A view behind, since numbers that have only just been stored are slow to load together."""
+    for written in range(max(index - 1, 0), index + (index == len(out) - 1)):
+        _limit(out[written])
 
 
 @kernel
@@ -113,6 +133,7 @@ def encode_views(specs: Array, views: Array, out: Array) -> None:
     for index in range(len(views)):
         view = views[index]
         _write(specs[0], view.table, view.seat, view.hand, view.legal, out[index])
+        _limit_lately_written(out, index)
 
 
 @kernel
@@ -125,3 +146,4 @@ def encode_seats(specs: Array, states: Array, rows: Array, seats: Array, out: Ar
         seat = state.table.to_move if seats[index] == NONE else seats[index]
         legal = state.legal if seat == state.table.to_move else 0
         _write(specs[0], state.table, seat, state.hands[seat], legal, out[index])
+        _limit_lately_written(out, index)

@@ -48,19 +48,14 @@ _FADES = np.float32([1, _FADE]).repeat(KINDS)
 @helper
 def describe_habits(spec: Spec, table: TableRecord, side: int, out: Record) -> None:
     """Tricks are judged by the present trumps, even those played before there were any."""
-    if spec.players == 2:  # a constant, which unrolls the loop over a trick
-        _describe_habits(spec, 2, table, side, out)
-    else:
-        _describe_habits(spec, spec.players, table, side, out)
-
-
-@inlined
-def _describe_habits(spec: Spec, players: int, table: TableRecord, side: int, out: Record) -> None:
     notes, latest = _new_notes(), _new_marks().latest
+    players = spec.players
     for seat in range(players):
         notes.rival_offset[seat] = KINDS * (spec.side[seat] != side)
     trump, end = table.trump, table.event_count
     index = tricks = leads = replies = takes = 0
+    if players == 2:
+        index, tricks, leads, replies, takes = _read_pairs(spec, table, side, notes, latest)
     while True:
         declared = table.events[np.uint64(index)] // KINDS & 1
         index += declared
@@ -87,6 +82,30 @@ def _describe_habits(spec: Spec, players: int, table: TableRecord, side: int, ou
     out.rival_style[1] = ratio(count_in(leads, _HIGH), count_in(leads, _ALL) + 2)
     out.rival_style[2] = ratio(takes, count_in(replies, _ALL) + 2)
     out.rival_style[3] = ratio(count_in(replies, _TRUMPS), count_in(replies, _ALL) + 2)
+
+
+@inlined
+def _read_pairs(
+    spec: Spec, table: TableRecord, seat: int, notes: Record, latest: Array
+) -> tuple[int, int, int, int, int]:
+    """Read two players' whole tricks, in a third of the steps, as just one card is the rival's."""
+    words, marks = _WORDS[np.uint64(table.trump + 1)], _MARKS[np.uint64(table.trump + 1)]
+    index = tricks = leads = both = takes = 0
+    while True:
+        declared = table.events[np.uint64(index)] // KINDS & 1
+        if index + declared + 1 >= table.event_count:
+            return index, tricks, leads, both - leads, takes
+        index += declared + 2
+        lead, reply = table.events[np.uint64(index - 2)], table.events[np.uint64(index - 1)]
+        rival_led = lead >> EVENT_SEAT_SHIFT != seat
+        lead, reply = lead & (KINDS - 1), reply & (KINDS - 1)
+        played = KINDS + (reply ^ (lead ^ reply) * rival_led)
+        scale_and_add(latest, np.float32(_FADE), marks[played], _COLUMNS)
+        both += words[played]
+        leads += words[played] * rival_led
+        takes += has(beating(spec, table.trump, lead), reply) > rival_led
+        notes.last_lead[declared, np.int64(rival_led)] = tricks
+        tricks += 1
 
 
 @inlined

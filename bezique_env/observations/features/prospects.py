@@ -18,7 +18,7 @@ import numpy as np
 from bezique_env.core.card_sets import has, rank_of, rank_total
 from bezique_env.core.intrinsics import lowest_bit, overlay, scratch
 from bezique_env.core.jit import helper, inlined, vectorised
-from bezique_env.core.lanes import set_word, word_at
+from bezique_env.core.lanes import multiply_add, set_word, sum_of_suits, word_at
 from bezique_env.core.layout import (
     FAMILIES,
     MAX_LEVEL,
@@ -109,15 +109,28 @@ def at_least(share: int, copies: int, wanted: int) -> float:
 
 
 @inlined
+def _quotient(number: int, divisor: int) -> int:
+    """Of small natural numbers. Python's `//` would also provide for negative ones."""
+    return np.int64(np.uint32(number) // np.uint32(divisor))
+
+
+@inlined
 def share_step(cards: int, unseen_total: int) -> int:
     """The `share` of one who gets so many of the unseen cards."""
-    return min(int(SHARE_STEPS * cards / max(unseen_total, 1) + 0.5), SHARE_STEPS)
+    total = max(unseen_total, 1)
+    return min(_quotient(2 * SHARE_STEPS * cards + total, 2 * total), SHARE_STEPS)
+
+
+@inlined
+def rounds_left(spec: Spec, table: TableRecord) -> int:
+    """Cards that each seat has yet to draw."""
+    return _quotient(table.stock_size, spec.players)
 
 
 @inlined
 def useful_draws(spec: Spec, table: TableRecord) -> int:
     """Cards that a seat will draw in time to declare them: all but its last."""
-    return max(int(table.stock_size / spec.players) - 1, 0)
+    return max(rounds_left(spec, table) - 1, 0)
 
 
 def _goal(combination: Combination) -> int:
@@ -199,14 +212,11 @@ def _assess(
 @inlined
 def _count(spec: Spec, place: Seat, hand: Hand, unseen: Array, out: Record) -> None:
     counts = _new_words()
-    held_by_rank = unseen_by_rank = 0
     for suit in range(4):
         set_word(counts.held, suit, word_at(hand.count, suit))
         set_word(counts.unseen, suit, word_at(unseen, suit))
-        held_by_rank += word_at(hand.count, suit)
-        unseen_by_rank += word_at(unseen, suit)
-    set_word(counts.held, 4, held_by_rank)
-    set_word(counts.unseen, 4, unseen_by_rank)
+    set_word(counts.held, 4, sum_of_suits(hand.count))
+    set_word(counts.unseen, 4, sum_of_suits(unseen))
     _list_entries(counts, out)
     for index in range(place.shown_count):
         shown = place.shown[index]
@@ -255,7 +265,7 @@ def _assess_open_row(
             after *= _chance(share, entry - (row.parts[number].cards & turn_up != 0))
         out.turn_up_gain += row.points * (after - before)
     goal, points = goal_of(row), np.float32(row.points)
-    out.worth[goal] += np.float64(points) * chance
+    out.worth[goal] = multiply_add(points, chance, out.worth[goal])
     for number in range(part_count if by_card else 0):
         entry, first = np.int64(parts.entry[number]), lowest_bit(row.parts[number].cards)
         now, left = _chance(share, entry), _chance(share, entry + 1)

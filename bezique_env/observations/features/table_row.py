@@ -5,7 +5,7 @@ import numpy as np
 from bezique_env.core.card_sets import has, rank_of, suit_of
 from bezique_env.core.intrinsics import bit_count, scratch
 from bezique_env.core.jit import helper, inlined
-from bezique_env.core.lanes import count_in, word_at, write_counts, write_roots
+from bezique_env.core.lanes import count_in, sum_of_suits, word_at, write_counts, write_roots
 from bezique_env.core.layout import (
     DECLARING,
     EVENT_SEAT_SHIFT,
@@ -37,6 +37,7 @@ from bezique_env.observations.features.prospects import (
     assess_whole,
     larger,
     new_prospects,
+    rounds_left,
     share_step,
     useful_draws,
 )
@@ -62,7 +63,7 @@ def describe_table(
     out: Record,
 ) -> None:
     """Fill the cleared table features."""
-    rounds = int(table.stock_size / spec.players)
+    rounds = rounds_left(spec, table)
     out.stock_share = ratio(table.stock_size, spec.deck_size)
     out.stock_rounds[min(rounds, 4)] = 1
     out.stock_rounds[4] = ratio(1, max(rounds, 1))
@@ -111,7 +112,7 @@ def _count_cards(table: TableRecord, hand: Hand, reading: Record, out: Record) -
 
 @inlined
 def _count_ranks(table: TableRecord, counts: Array, whose: int, scale: float, out: Record) -> None:
-    every = word_at(counts, 0) + word_at(counts, 1) + word_at(counts, 2) + word_at(counts, 3)
+    every = sum_of_suits(counts)
     trumps = 0 if table.trump == NONE else word_at(counts, table.trump)
     write_counts(out.trumps[whose], _low_ranks_as_one(trumps), scale, _RANK_COLUMNS)
     write_counts(out.plain[whose], _low_ranks_as_one(every - trumps), scale, _RANK_COLUMNS)
