@@ -22,8 +22,9 @@ from bezique_env.errors import did_you_mean
 
 _REFERENCE = re.compile(r"(?P<source>.+\.py|[\w.]+):(?P<name>[^\W\d]\w*)", re.DOTALL)
 _PROJECT = Path(__file__).resolve().parents[1]
+_PACKAGES = ("agents", "bezique_env")
 _NOT_THE_USERS = (
-    *(f"{_PROJECT / package}{os.sep}" for package in ("agents", "bezique_env")),
+    *(f"{_PROJECT / package}{os.sep}" for package in _PACKAGES),
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     "<frozen",
 )
@@ -41,6 +42,8 @@ def resolve(reference: str) -> Any:
         raise BeziqueError(f"expected file.py:Class or package.module:Class, not {reference!r}")
     module, name = _imported(match["source"]), match["name"]
     if not hasattr(module, name):
+        if match["source"] in _PACKAGES and os.path.isfile(file := f"{match['source']}.py"):
+            raise BeziqueError(f"{match['source']} is this project's package: write {file}:{name}")
         classes = [key for key, value in vars(module).items() if isinstance(value, type)]
         hint = did_you_mean(name, classes) if classes else "it defines no class"
         raise BeziqueError(f"{match['source']} has no {name}: {hint}")
@@ -100,6 +103,11 @@ class _Helpers:
         """A name means one module in a process, so refuse one that means another already."""
         names = helpers_of(file)
         for name in names:
+            if name in _PACKAGES:
+                raise BeziqueError(
+                    f"{file} imports {name}, which is both this project's package and a module "
+                    "in its own folder: rename that one"
+                )
             other = self.folders.get(name) or _folder_of(sys.modules.get(name)) or file.parent
             if other != file.parent:
                 raise BeziqueError(
@@ -182,7 +190,7 @@ def _files_of(name: str, folder: Path) -> list[Path]:
     if not name.isidentifier() or name in sys.stdlib_module_names:
         return []
     package, module = folder / name, folder / f"{name}.py"
-    if package in (_PROJECT / "agents", _PROJECT / "bezique_env"):
+    if name in _PACKAGES and folder.resolve() == _PROJECT:
         return []
     if module.is_file():
         return [module]

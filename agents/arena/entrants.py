@@ -61,13 +61,14 @@ class Entrant:
     files: dict[str, str]  # the hash of every file that it is made from
     fingerprint: str  # of those files and its options
     checkpoint: tuple[str, int] | None
+    folder: str | None  # in which its process starts, if not the working one
 
     def player(self, rules: Rules, launcher: Launcher, limits: Limits, sink: Sink) -> Player:
         """A new player for this entrant. A process is started by its first `reset`."""
         if self.runs == "program":
             return Program(self.source, launcher, limits, sink)
         if self.runs == "hosted":
-            return Hosted(self.source, rules, launcher, limits, sink)
+            return Hosted(self.source, rules, launcher, limits, sink, self.folder)
         self.check_files()
         agent = load(self.source)
         with warnings.catch_warnings(action="ignore"):  # entering it has shown them
@@ -157,7 +158,11 @@ class Registrar:
     def _loaded(self, entry: Entry) -> Entrant:
         if entry.problem:
             raise BeziqueError(entry.problem)
-        source = entry.source
+        source, folder = entry.source, None
+        if entry.is_optional and isinstance(source, Path) and source.suffix == ".py":
+            # Its author could not know where the tournament would be run.
+            source = Path(source).absolute()
+            folder = str(source.parent)
         if isinstance(source, ProgramAgent):
             source = f"{EXEC}{source.command}"
         elif isinstance(source, os.PathLike):
@@ -170,7 +175,7 @@ class Registrar:
             about = self._started(Program(source, self.launcher, self.limits, None), str(spec))
         elif is_users and self.isolate:
             runs, source = "hosted", source if spec else _pickled(source)
-            hosted = Hosted(source, self.rules, self.launcher, self.limits, None)
+            hosted = Hosted(source, self.rules, self.launcher, self.limits, None, folder)
             about = self._started(hosted, label or _name_of(entry.source))
         else:
             runs, agent = "here", load(source)
@@ -195,6 +200,7 @@ class Registrar:
             files=files,
             fingerprint=hashlib.sha256(json.dumps([traits, *files.values()]).encode()).hexdigest(),
             checkpoint=entry.checkpoint,
+            folder=folder,
         )
 
     def _started(self, player: Hosted | Program, label: str) -> About:

@@ -20,7 +20,13 @@ _UNSEEN_SWEEPS = 3  # the "rule of three": so many of a rare event can hide behi
 
 
 class Estimate(NamedTuple):
-    """A figure and its 95% interval."""
+    """A figure and its 95% interval.
+
+    Args:
+        mean: The figure.
+        low: The interval's lower end; minus infinity if there were too few samples.
+        high: Its upper end.
+    """
 
     mean: float
     low: float

@@ -157,9 +157,13 @@ def _fault(error: BaseException) -> Fault:
 
 
 class Hosted:
-    """A user's Python bot in a process of its own. `source` is a spec, or a pickled object.
+    """A user's Python bot in a process of its own.
 
     Requests are pickled. Replies are JSON, since unpickling them could run the bot's code here.
+
+    Args:
+        source: A spec, or a pickled object.
+        folder: Its working folder, if not the launcher's.
     """
 
     def __init__(
@@ -169,8 +173,9 @@ class Hosted:
         launcher: Launcher,
         limits: Limits,
         sink: Sink | None,
+        folder: str | None,
     ) -> None:
-        self.source, self.rules = source, rules
+        self.source, self.rules, self.folder = source, rules, folder
         self.launcher, self.limits, self.sink = launcher, limits, sink
         self.process: Process | None = None
         self.in_order = False
@@ -182,7 +187,7 @@ class Hosted:
     def start(self) -> About:
         """Start its process, and import and make the bot there."""
         self.process = self.launcher.run_module(__name__, self.sink)
-        self._send(self.source, self.rules)
+        self._send(self.source, self.rules, self.folder)
         try:
             reply = self._reply("ours")
         except Failure:
@@ -259,11 +264,12 @@ class _Host(event.Listener):
 
     def serve(self, requests: IO[bytes]) -> None:
         read, sys.argv = pickle.load, ["bot"]  # an option parser in the bot must find none of ours
-        source, rules = read(requests)
+        source, rules, folder = read(requests)
         event.register("numba:compiler_lock", self)
         self._set_clock("load")
         _seed_globals(0)
         try:
+            os.chdir(folder or os.curdir)
             player = Local(_agent_from(source, rules), self._set_clock)
         except BaseException as error:
             is_worded = isinstance(error, BeziqueError | MissingExtra)

@@ -34,7 +34,11 @@ _CAUSES = {
 
 
 class Result:
-    """A tournament's figures. `summary` holds them all, as `summary.json` does."""
+    """A tournament's figures. Agents go by the names in `ranking`.
+
+    Args:
+        summary: Every figure, as `summary.json` holds them. It is kept as `summary`.
+    """
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
@@ -45,23 +49,47 @@ class Result:
         return [row["name"] for row in self.summary["standings"]]
 
     def points(self, agent: str, opponent: str | None = None) -> Estimate:
-        """The lead a deal, over one opponent or in all games."""
+        """The lead a deal, over one opponent or in all games.
+
+        Args:
+            agent: Its name.
+            opponent: One whom it met, or None for all its games.
+        """
         return _estimate(self._row(agent, opponent)["points"])
 
     def win_rate(self, agent: str, opponent: str | None = None) -> Estimate:
-        """How often it finished ahead of one opponent, or its share of the wins in all games."""
+        """How often it finished ahead of one opponent, or its share of the wins in all games.
+
+        Args:
+            agent: Its name.
+            opponent: One whom it met, or None for all its games.
+        """
         return _estimate(self._row(agent, opponent)["win_rate"])
 
     def elo(self, agent: str) -> Estimate:
-        """Its rating. `greedy`'s is 0 where that plays, and otherwise the mean is."""
+        """Its rating. `greedy`'s is 0 where that plays, and otherwise the mean is.
+
+        Args:
+            agent: Its name.
+        """
         return _estimate(self._row(agent, None)["elo"])
 
     def sources(self, agent: str, opponent: str | None = None) -> dict[str, float]:
-        """The parts of `points(agent, opponent)`: `tricks`, `endgame`, `marriage` and so on."""
+        """The parts of `points(agent, opponent)`: `tricks`, `endgame`, `marriage` and so on.
+
+        Args:
+            agent: Its name.
+            opponent: One whom it met, or None for all its games.
+        """
         return dict(self._row(agent, opponent)["sources"])
 
     def difference(self, agent: str, other: str) -> Estimate:
-        """Under `same_deals`: one challenger's points a deal less another's, paired by shuffle."""
+        """Under `same_deals`: one challenger's points a deal less another's, paired by shuffle.
+
+        Args:
+            agent: A challenger's name.
+            other: That of the one whose points are taken away.
+        """
         self._check_names(agent, other)
         for row in self.summary["differences"]:
             if {row["agent"], row["other"]} == {agent, other}:

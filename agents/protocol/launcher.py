@@ -4,8 +4,8 @@ It is run as a script, and takes requests on the socket that is its standard inp
 forks a *keeper*, which starts the bot and holds a lifeline to whoever asked. When the bot ends or
 the lifeline closes, however that came about, the keeper kills everything below it.
 
-A request names a command or a Python function. The function's module is imported here, once, so
-that its processes are forks: they start in milliseconds and share most of their memory.
+A request names a command or a Python module. The module is imported here, once, so that its
+processes are forks: they start in milliseconds and share most of their memory.
 """
 
 import contextlib
@@ -36,7 +36,9 @@ def main() -> None:
             request = json.loads(lines.readline())
             if "module" in request:
                 sys.path[:] = request["path"]
-                importlib.import_module(request["module"]).prepare()
+                module = importlib.import_module(request["module"])
+                del sys.path[0]
+                module.prepare()
             if os.fork() == 0:
                 requests.close()
                 _then_exit(_keep, request, streams, lifeline)

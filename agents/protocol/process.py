@@ -31,7 +31,8 @@ _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL",
 # Not `multiprocessing`: that runs the user's script again in every process.
 _RUN_MODULE = (
     "import importlib, sys; sys.path[:] = sys.argv[2:]; "
-    "module = importlib.import_module(sys.argv[1]); module.prepare(); module.main()"
+    "module = importlib.import_module(sys.argv[1]); del sys.path[0]; "
+    "module.prepare(); module.main()"
 )
 
 Sink = Callable[[bytes], None]  # takes a process's error output
@@ -98,7 +99,8 @@ class Launcher:
 
     def run_module(self, module: str, sink: Sink | None) -> Process:
         """Call a module's `main()` in a new process, after its `prepare()` here or in a parent."""
-        path = [os.path.abspath(one) for one in sys.path]
+        # Until the module is imported our own folder comes first: a user may have an agents.py.
+        path = [os.path.abspath(one) for one in (Path(__file__).parents[2], *sys.path)]
         if sys.platform == "linux":  # elsewhere the system's libraries do not survive a fork
             return self._start({"module": module, "path": path}, sink)
         return self.run([sys.executable, "-c", _RUN_MODULE, module, *path], sink)

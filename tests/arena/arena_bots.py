@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 import bezique_env as bz
+from agents.bots.heuristic import Heuristic
 
 
 def is_unlucky(view):
@@ -108,3 +109,37 @@ class Stalls(Steady):
             os.rename("pids.tmp", "pids")
             while os.path.exists("stall"):
                 time.sleep(0.02)
+
+
+class Honest(bz.Agent):
+    """Plays its first legal action."""
+
+    def act(self, views):
+        return views.mask.argmax(axis=1)
+
+
+class Spy(Honest):
+    """Remembers what it has been shown, and plays well where that is both hands of a shuffle."""
+
+    def __init__(self):
+        super().__init__()
+        self.seats_seen, self.strong = set(), Heuristic()
+
+    def act(self, views):
+        shuffles = (views.rows // 2).tolist()  # a shuffle's two seatings are neighbours
+        self.seats_seen |= set(zip(shuffles, views.seats.tolist(), strict=True))
+        knows = [{(shuffle, 0), (shuffle, 1)} <= self.seats_seen for shuffle in shuffles]
+        return np.where(knows, self.strong.act(views), super().act(views))
+
+
+class Diarist:
+    """Notes the seat and first hand of each game that its process is shown."""
+
+    is_new = True
+
+    def choose(self, view):
+        if self.is_new:
+            self.is_new = False
+            with open(f"{os.getpid()}.diary", "a") as diary:
+                print(view.seat, *view.hand, file=diary)
+        return view.legal[0]

@@ -1,7 +1,9 @@
 """Checks of the statistics against known truths. Run it for the figures in docs/tournaments.md."""
 
 import dataclasses
-from collections import Counter, defaultdict
+import itertools
+import sys
+from collections import defaultdict
 
 import numpy as np
 
@@ -105,20 +107,20 @@ def sequential_trials(test, score, trials, split=0.6):
 
     `split` is the share of shuffles on which each side wins one game, or as near as `score` allows.
     """
-    rng, stronger, lengths = np.random.default_rng(0), 0, []
+    rng, stronger, shuffles = np.random.default_rng(0), 0, 0
     split = min(split, 2 - 2 * score)
     chances = np.maximum([1 - score - split / 2, split, score - split / 2], 0)
-    for _ in range(trials):
-        counts = Counter()
-        for _, deals in block_spans(10**6):
-            counts.update(
-                dict(zip((0, 0.5, 1), rng.multinomial(deals, chances).tolist(), strict=True))
-            )
-            if (verdict := test.verdict(counts)) != "undecided":
-                break
-        stronger += verdict == "stronger"
-        lengths.append(counts.total())
-    return stronger / trials, float(np.mean(lengths))
+    counts = np.zeros((trials, 3), np.int64)  # of the tests that are still running
+    for _, deals in block_spans(10**6):
+        counts += rng.multinomial(deals, chances, len(counts))
+        shuffles += deals * len(counts)
+        distinct, which = np.unique(counts, axis=0, return_inverse=True)
+        said = [test.verdict(dict(zip((0, 0.5, 1), one, strict=True))) for one in distinct.tolist()]
+        verdicts = np.array(said)[which.ravel()]
+        stronger += int(np.sum(verdicts == "stronger"))
+        if not len(counts := counts[verdicts == "undecided"]):
+            break
+    return stronger / trials, shuffles / trials
 
 
 def variance_saved(names, rules, shuffles, draw):
@@ -152,7 +154,7 @@ def ordinary_coverage():
 
 
 def near_equal_coverage():
-    for rarity in (3, 10, 40, 100, 400):
+    for rarity in (3, 20, 100, 400):
         plan, blocks = population([Edited(rarity), "heuristic"], "two_player", 20_000)
         for deals in (100, 1000):
             label = f"{split_share(blocks[0]):.1%} split, {deals} deals"
@@ -160,18 +162,20 @@ def near_equal_coverage():
 
 
 def sequential_errors():
-    for elo in (2, 5, 20, 100):
-        for split in (0.6, 0.9, 0.94, 0.99):
-            scores = 0.5, float(expected_score(elo))
-            if split <= 2 - 2 * scores[1] + 0.04 and (elo, split) != (2, 0.6):
-                found = [sequential_trials(Sprt(elo, 0.05), one, 2000, split) for one in scores]
-                print(f"--sprt {elo}, {split:.0%} split, equal and stronger:", found, flush=True)
+    for elo, split in itertools.product((5, 20), (0.6, 0.9, 0.94, 0.99)):
+        scores = 0.5, float(expected_score(elo))
+        found = [sequential_trials(Sprt(elo, 0.05), one, 10_000, split) for one in scores]
+        print(f"--sprt {elo}, {split:.0%} split, equal and stronger:", found, flush=True)
 
 
-if __name__ == "__main__":
-    ordinary_coverage()
-    near_equal_coverage()
-    sequential_errors()
+def mirroring():
     for rules in ("two_player", "partnership", "four_pack", "rubicon"):
         for draw in ("order", "seat"):
             print(rules, draw, variance_saved(["heuristic", "greedy"], rules, 20_000, draw))
+
+
+if __name__ == "__main__":
+    tables = [ordinary_coverage, near_equal_coverage, sequential_errors, mirroring]
+    for table in tables:
+        if table.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            table()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -11,7 +10,7 @@ from pathlib import Path
 import cloudpickle
 import psutil
 import pytest
-from arena_helpers import bot, games_of, rows_of, wait_until
+from arena_helpers import ROOT, bot, contents, figures, games_of, rows_of, wait_until
 from arena_simulations import plan_of
 
 from agents.arena import evaluate, workers
@@ -21,16 +20,7 @@ from agents.protocol.process import Launcher
 from bezique_env import BeziqueError
 
 pytestmark = pytest.mark.usefixtures("no_report")
-ROOT = Path(__file__).parents[2]
 STALLING = {"agents": [bot("Stalls"), "random"], "rules": "mini", "deals": 120, "records": True}
-
-
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-
-def figures(result):
-    return [result.summary[part] for part in ("standings", "matrix", "games")]
 
 
 def test_jobs_do_not_change_a_game_and_the_seed_does(tmp_path):
@@ -103,17 +93,6 @@ def test_a_folder_is_not_changed_unasked(tmp_path):
     (tmp_path / "state.json").write_text("[")
     with pytest.raises(BeziqueError, match="is damaged"):
         evaluate(**settings, resume=True)
-
-
-def test_the_stored_sample_still_opens(tmp_path):
-    sample = ROOT / "tests/formats/tournament_1"
-    shutil.copytree(sample, tmp_path / "copy")
-    result = evaluate(["greedy", "random"], "mini", 3, out=tmp_path / "copy", resume=True)
-    stored = json.loads((sample / "summary.json").read_text())
-    assert result.summary.keys() >= stored.keys()
-    assert result.summary["agents"] == stored["agents"]
-    assert result.points("greedy")._asdict() == pytest.approx(stored["standings"][0]["points"])
-    assert games_of(tmp_path / "copy") == games_of(sample)
 
 
 def test_what_is_kept_does_not_grow_with_the_games():

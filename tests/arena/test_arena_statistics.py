@@ -93,8 +93,8 @@ def test_the_likelihood_ratio_is_that_of_the_best_fitting_distributions():
 )
 def test_the_sequential_test_keeps_its_error_rates(elo, split):
     test = Sprt(elo, error=0.05)
-    false_yes, _ = sequential_trials(test, 0.5, 1000, split)
-    true_yes, _ = sequential_trials(test, float(expected_score(elo)), 1000, split)
+    false_yes, _ = sequential_trials(test, 0.5, 10_000, split)
+    true_yes, _ = sequential_trials(test, float(expected_score(elo)), 10_000, split)
     assert 0.01 < false_yes <= 0.06
     assert 0.01 < 1 - true_yes <= 0.06
 

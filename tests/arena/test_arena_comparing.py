@@ -1,0 +1,167 @@
+"""Shared and sealed deals, the sources of a lead, partners, checkpoints and the anchor."""
+
+import json
+import shutil
+from collections import Counter
+
+import pytest
+from arena_helpers import ROOT, bot, rows_of
+from presets import PRESETS
+
+import bezique_env as bz
+from agents.arena import evaluate
+from bezique_env import records
+
+pytestmark = pytest.mark.usefixtures("no_report")
+RUN = ROOT / "tests/formats/run_1"
+
+
+def test_copies_of_a_bot_score_alike_on_the_same_deals():
+    copies = ["heuristic", "heuristic#2", "heuristic#3", "heuristic#4"]
+    settings = {"agents": ["heuristic"] * 4, "against": ["greedy", "random"], "deals": 16}
+    apart, together = evaluate(**settings), evaluate(**settings, same_deals=True)
+    assert len({apart.points(name) for name in copies}) == 4
+    assert len({(together.points(name), together.win_rate(name)) for name in copies}) == 1
+    assert len({together.elo(name).mean for name in copies}) == 1
+    assert together.difference(*copies[:2]) == (0, 0, 0)
+    with pytest.raises(bz.BeziqueError, match="needs same_deals"):
+        apart.difference(*copies[:2])
+
+
+def test_a_paired_difference_is_that_of_the_rows(tmp_path):
+    pair = ["heuristic", "random"]
+    result = evaluate(pair, deals=40, against="greedy", same_deals=True, out=tmp_path)
+    gaps = Counter()
+    for row in rows_of(tmp_path):
+        seat = int(row["agent_0"] == "greedy")
+        sign = 1 if row[f"agent_{seat}"] == "heuristic" else -1
+        gaps[row["deal"]] += sign * float(row[f"margin_{seat}"]) / 2
+    mean = gaps.total() / 40
+    error = (sum((gap - mean) ** 2 for gap in gaps.values()) / 39 / 40) ** 0.5
+    found = result.difference(*pair)
+    assert found.mean == pytest.approx(mean)
+    assert 2.02 * error <= found.high - found.mean <= 2.2 * error
+    assert result.difference(*pair[::-1]) == (-found.mean, -found.high, -found.low)
+
+
+def test_a_bot_that_remembers_hands_gains_nothing_when_sealed():
+    players = {"spy": bot("Spy"), "honest": bot("Honest")}
+    settings = {"rules": "mini", "deals": 64, "against": "greedy", "same_deals": True}
+    assert evaluate(players, **settings, time_limit=None).difference("spy", "honest").low > 0
+    assert evaluate(players, **settings, sealed=True).difference("spy", "honest") == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"rules": "partnership", "against": ["greedy", "random"], "same_deals": True},
+        pytest.param({"rules": "three_player", "against": "greedy"}, marks=pytest.mark.slow),
+        pytest.param(
+            {"rules": "mini", "against": ["greedy", "random"], "same_deals": True, "jobs": 2},
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_no_sealed_process_is_shown_a_shuffle_twice(settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    evaluate(bot("Diarist"), deals=10, sealed=True, time_limit=600, **settings)
+    diaries = [file.read_text().splitlines() for file in tmp_path.glob("*.diary")]
+    assert sum(map(len, diaries)) >= 40
+    # In the order of the shuffles, a process gets one seat of each: never more than all ten.
+    assert all(len({line.split()[0] for line in diary}) == 1 for diary in diaries)
+    assert max(map(len, diaries)) <= 10
+
+
+def points_by_source(record, side):
+    """One side's lead in a deal of two sides, booked a move at a time from the public scores."""
+    parts, last, source = Counter(), 0, "seven"
+    for game, action in record.positions():
+        lead = game.scores[side] - game.scores[1 - side]
+        parts[source], last = parts[source] + lead - last, lead
+        is_card = bz.action_id(action) < 32
+        source = ("tricks" if game.stock_size else "endgame") if is_card else action.split(":")[0]
+    scores = record.replay().scores
+    parts[source] += scores[side] - scores[1 - side] - last
+    return parts
+
+
+@pytest.mark.parametrize("rules", ["two_player", "partnership"])
+def test_each_source_of_a_lead_is_what_the_records_show(rules, tmp_path):
+    result = evaluate(["heuristic", "random"], rules, 24, out=tmp_path, records=True)
+    due = Counter()
+    for record in records.read(tmp_path / "games.jsonl"):
+        due.update(points_by_source(record, record.players.index("heuristic")))
+    due = {source: points / 48 for source, points in due.items() if points}
+    assert due.keys() > {"tricks", "endgame", "marriage", "bezique"}
+    for found in (result.sources("heuristic"), result.sources("heuristic", "random")):
+        assert {name: part for name, part in found.items() if part} == pytest.approx(due)
+
+
+@pytest.mark.parametrize("rules", [*PRESETS, "two_player:target=500"])
+def test_the_sources_sum_to_the_whole(rules):
+    episode = "match" if "target" in rules else "deal"
+    summary = evaluate(["heuristic", "random"], rules, 8, episode=episode).summary
+    for row in summary["standings"] + summary["matrix"]:
+        assert sum(row["sources"].values()) == pytest.approx(row["points"]["mean"])
+        assert not row["sources"].keys() & {"unrecorded", "fines"}
+        assert ("settlement" in row["sources"]) == (rules in ("rubicon", "six_pack", "eight_pack"))
+
+
+def test_a_forfeit_is_booked_as_a_fine():
+    result = evaluate([lambda view: "no move", "greedy"], "mini", 4, time_limit=None)
+    assert result.sources("<lambda>")["fines"] == pytest.approx(-1000, abs=10)
+    assert sum(result.sources("<lambda>").values()) == pytest.approx(-1000)
+
+
+def test_cross_play_gives_a_matrix_and_each_agents_gap():
+    names = ["heuristic", "heuristic#2", "random"]
+    settings = {"against": "greedy", "cross_play": True, "same_deals": True}
+    result = evaluate(["heuristic", "heuristic", "random"], "partnership", 40, **settings)
+    rows = {row["name"]: row for row in result.summary["partners"]}
+    assert set(rows) == set(names)
+    for name, row in rows.items():
+        assert row["self_play"] == result.points(name)._asdict()
+        assert all(row["with"][other] == rows[other]["with"][name] for other in names)
+        mixed = [row["with"][other]["mean"] for other in names if other != name]
+        assert row["cross_play"]["mean"] == pytest.approx(sum(mixed) / 2)
+        assert row["gap"]["mean"] == pytest.approx(row["self_play"]["mean"] - sum(mixed) / 2)
+    assert rows["heuristic"]["with"]["heuristic#2"] == rows["heuristic"]["self_play"]
+    assert rows["heuristic"]["with"]["random"] == result.points("heuristic + random")._asdict()
+    assert rows["heuristic"]["gap"]["low"] > 0 > rows["random"]["gap"]["high"]
+    assert "self-play" in repr(result)
+
+
+def test_checkpoints_give_a_learning_curve(tmp_path, monkeypatch):
+    monkeypatch.undo()  # this one draws its report
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "lr=0.1,seed=2/checkpoints").mkdir(parents=True)
+    for steps in ("0900", "10000"):
+        shutil.copy(RUN / "policy.safetensors", folder / f"step_{steps}.safetensors")
+    spec = "lr=0.1,seed=2,temperature=1"
+    result = evaluate(spec, "mini", 8, checkpoints=True, against="greedy", out="out")
+    steps = [{"steps": n, "name": f"lr=0.1,seed=2/step_{n}"} for n in (900, 10_000)]
+    assert result.summary["learning_curves"] == [{"run": "lr=0.1,seed=2", "checkpoints": steps}]
+    assert "10,000" in repr(result)
+    pytest.importorskip("matplotlib")
+    assert "<h2>Learning curve</h2>" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_only_the_shipped_greedy_anchors_the_ratings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = shutil.copytree(RUN, tmp_path / "greedy").relative_to(tmp_path)
+    for impostor in (run, "./greedy", "greedy=heuristic"):
+        result = evaluate([impostor, "random"], "mini", 16)
+        assert result.summary["anchor"] is None
+        assert sum(result.elo(name).mean for name in result.ranking) == pytest.approx(0, abs=0.01)
+    result = evaluate([run, "base=greedy"], "mini", 16)
+    assert (result.summary["anchor"], result.elo("base")) == ("base", (0, 0, 0))
+
+
+def test_a_tournament_of_long_matches_gets_its_report(tmp_path, monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.undo()
+    monkeypatch.setattr("agents.arena.report.LONGEST_REPLAY", 100)
+    evaluate(["greedy", "random"], deals=1, episode="match", out=tmp_path)
+    assert "too long for a page" in (tmp_path / "report.html").read_text("utf-8")
+    assert json.loads((tmp_path / "summary.json").read_text())["games"] == 2
+    assert not list(tmp_path.glob("replay_*"))
