@@ -4,6 +4,7 @@ import numpy as np
 
 import bezique_env as bz
 from bezique_env.records import Record
+from bezique_env.render.story import each_frame
 
 MARKUP = ["</script><img src=x onerror=hacked=1>", "[red]$title{{7*7}}\x1b[2J:smile:"]
 
@@ -35,3 +36,7 @@ class FavoursTheLast(bz.Agent):
 
     def values(self, views):
         return np.full(len(views), 0.25)
+
+
+def frames_of(record, seat=None):
+    return list(each_frame(record, seat))

@@ -121,11 +121,12 @@ def _serve(options: Options) -> None:
     start = _new_game(options)
     seating = _overridden(_USUAL, options, start.rules)
     terms = Terms(start.rules, start.episode, seating, not options.no_hints, not options.no_review)
+    whole = folder.absolute()  # a user's bot may change the working folder
     agent = agents.load(seating.agent, seed=agent_seed(seating.seed))
     agent.check_rules(start.rules)
 
     screen = Screen()
-    with listening(folder, terms, options.host, port) as server:
+    with listening(whole, terms, options.host, port) as server:
         _warm_up(None if is_user_code(seating.agent) else agent, terms)
         screen.say(f"The table is at {server.link}", "bold")
         screen.say(f"Games against {agent.name} are saved in {folder}. Ctrl-C stops the server.")

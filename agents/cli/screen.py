@@ -24,7 +24,8 @@ class Screen:
         return action if action in CARDS and not self.has_symbols else spelt(action)
 
     def priced(self, cost: Estimate) -> str:
-        error, sign = round((cost.high - cost.low) / 2), "±" if self.has_symbols else "+-"
+        # The low end may have been cut at 0.
+        error, sign = round(cost.high - cost.mean), "±" if self.has_symbols else "+-"
         figure = f"{round(cost.mean)} {sign} {error}" if error else str(round(cost.mean))
         return f"{figure} point{'s' * (figure != '1')}"
 

@@ -39,8 +39,9 @@ def _lines(group: dict[str, Any]) -> list[str]:
     names = seat_names([person["name"] for person in people], len(people))
     rows = [*zip(names, people, strict=True), ("everybody", group)]
     width = max(len(name) for name, _ in rows)
+    version = f" (version {group['agent_version']})" if group["agent_version"] else ""
     lines = [
-        f"{group['rules']}, against {group['agent']}: points a deal, with 95% intervals",
+        f"{group['rules']}, against {group['agent']}{version}: points a deal, with 95% intervals",
         f"{'':<{width}}  deals  hinted  unfinished  lead",
         *(
             f"{name:<{width}}{row['deals']:>7}{row['hinted']:>8}{row['unfinished']:>12}  "

@@ -22,6 +22,7 @@ class Seating:
     seed: int | None
     hints: tuple[int, ...] = ()  # the indices of the moves before which a hint was given
     visitor: str | None = None  # tells apart people of one name, in a browser
+    agent_version: int | None = None  # of a shipped agent, whose name outlives its versions
 
 
 class SaveFile:
@@ -30,16 +31,17 @@ class SaveFile:
     def __init__(self, path: Path | None = None, resumed: bool = False) -> None:
         unused = (p for n in count(1) if not (p := _FOLDER / f"game-{n}.jsonl").exists())
         self.path = path or next(unused)
+        self._whole = self.path.absolute()  # a user's bot may change the working folder
         self._content = self.path.read_bytes() if resumed else None
 
     def write(self, record: Record) -> None:
-        if self.path.exists() and not self._is_ours():
+        if self._whole.exists() and not self._is_ours():
             raise BeziqueError(f"{self.path} exists and is not this game: choose another file")
-        records.write(self.path, record, overwrite=True)
-        self._content = self.path.read_bytes()
+        records.write(self._whole, record, overwrite=True)
+        self._content = self._whole.read_bytes()
 
     def _is_ours(self) -> bool:
-        return self._content is not None and self.path.read_bytes() == self._content
+        return self._content is not None and self._whole.read_bytes() == self._content
 
 
 def seating_of(record: Record, source: Path) -> Seating | None:

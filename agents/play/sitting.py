@@ -30,7 +30,9 @@ class Sitting:
         keep: Callable[[Record], None],
     ) -> None:
         agent.check_rules(start.rules)
-        self.seating, self.seat, self.agent, self.keep = seating, seating.seat, agent, keep
+        version = agent.version if type(agent.version) is int else None
+        self.seating = replace(seating, agent_version=version)
+        self.seat, self.agent, self.keep = seating.seat, agent, keep
         self.players = [agent.name] * start.rules.players
         self.players[self.seat] = name
         self.turn = 0  # the person's moves; a count of everybody's would betray a private `pass`

@@ -40,21 +40,21 @@ def summarise(paths: Iterable[Path]) -> list[dict[str, Any]]:
 
     `paths` are record files, or folders of them.
     """
-    groups: dict[tuple[str, str], dict[tuple[str | None, str], _Person]] = defaultdict(dict)
+    groups: dict[tuple[str, str, int | None], dict[tuple[str | None, str], _Person]] = defaultdict(
+        dict
+    )
     for path in dict.fromkeys(_files(paths)):
         for record in records.read(path):
             if seating := seating_of(record, path):
-                people, name = (
-                    groups[record.rules.name, seating.agent],
-                    record.players[seating.seat],
-                )
+                people = groups[record.rules.name, seating.agent, seating.agent_version]
+                name = record.players[seating.seat]
                 person = people.setdefault((seating.visitor, name), _Person(name, seating.visitor))
                 person.add(record, seating)
     if not groups:
         raise BeziqueError("there is no game here that bezique play saved")
     return [
-        {"rules": rules, "agent": agent, **_summary(list(people.values()))}
-        for (rules, agent), people in sorted(groups.items())
+        {"rules": rules, "agent": agent, "agent_version": version, **_summary([*people.values()])}
+        for (rules, agent, version), people in sorted(groups.items(), key=lambda one: str(one[0]))
     ]
 
 

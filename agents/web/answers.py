@@ -10,11 +10,15 @@ from bezique_env import BeziqueError, IllegalAction, render
 from bezique_env.records import Record
 from bezique_env.render import guide
 from bezique_env.render.browser import frame_data, seating_data
+from bezique_env.render.scene import seat_names
 from bezique_env.render.story import Frame
 from bezique_env.render.writing import spelt
 from bezique_env.rules.cards import CARDS
 
 Json = dict[str, Any]
+
+# One agent takes all the other seats, so its name would not tell them apart.
+_AROUND = {3: ("You", "West", "East"), 4: ("You", "West", "North", "East")}
 
 
 @dataclass
@@ -121,10 +125,13 @@ def _finished(lobby: Lobby, visitor: str, asked: Deal) -> tuple[Record, int]:
 
 def _table(sitting: Sitting) -> Json:
     view, seat = sitting.view, sitting.seat
-    names = [*sitting.players[:seat], "You", *sitting.players[seat + 1 :]]
+    count = view.rules.players
+    around = _AROUND.get(count, ("You", sitting.agent.name))
+    names = [around[(other - seat) % count] for other in range(count)]
     return {
         **seating_data(names, view.rules),
         "name": sitting.players[seat],
+        "agent": seat_names([sitting.agent.name], 1)[0],
         "seat": seat,
         "turn": sitting.turn,
         "legal": [

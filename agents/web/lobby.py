@@ -130,7 +130,7 @@ class Lobby:
             return agents.load(self.terms.seating.agent, seed=agent_seed(seed))
 
     def _remember(self, visitor: str, sitting: Sitting | None) -> None:
-        if sitting:
+        if sitting and not sitting.game.over:  # its agent may be holding a process
             with self._lock:
                 self._sittings[visitor] = sitting
                 if len(self._sittings) > _MOST_IN_MEMORY:

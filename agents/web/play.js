@@ -131,11 +131,11 @@ async function show(answer, isAnimated, from = 0) {
   clearTalk();
   if (!byId("combinations").children.length || !isAnimated) drawGuide();
   byId("welcome").hidden = Boolean(table);
-  byId("leave").hidden = !table;
+  byId("seated").hidden = !table;
   byId("hint").hidden = !table || !state.hints;
   if (!isAnimated) say("told");
   if (!table) return welcome();
-  byId("leave").title = `Playing as ${table.name}`;
+  byId("who").textContent = `${table.name}, playing ${table.agent}`;
   for (const [index, frame] of table.frames.entries()) {
     if (index < from) continue;
     if (isAnimated) await animate(frame);
@@ -203,7 +203,9 @@ function hint() {
       node.dataset.price = action === best ? "best" : cost ? `−${cost}` : "0";
       set(node, { "aria-description": action === best ? "the best move" : `gives up ${cost} points` });
     }
-    const next = others.length ? ` Next is ${spelt(others[0][0])}, which gives up ${priced(others[0][1])}.` : "";
+    const [second, cost] = others[0] ?? [];
+    const next = !second ? "" : cost[1] > 0 ? ` Next, ${spelt(second)} gives up ${priced(cost)}.`
+      : ` ${capitalised(spelt(second))} ${cost[2] ? "may be" : "is"} as good.`;
     say("advice", `Best is ${spelt(best)}.${next}`);
   });
 }
@@ -247,7 +249,7 @@ function slip({ trick, trump, led, hand: cards, action, best, cost }) {
   cardOf(held, best)?.classList.add("better");
   const moment = !isCard(action) ? "declaring" : led.length ? `after ${led.map(spelt).join(" ")}` : "your lead";
   const setting = `Trick ${trick}, ${moment}; ${trump ? `${SUITS[trump]} are` : "no"} trumps`;
-  return make("li", "", make("p", "", make("small", "", ...prose(setting)), ...prose(`${spelt(action)} gave up `),
+  return make("li", "", make("p", "", make("small", "", ...prose(setting)), ...prose(`${capitalised(spelt(action))} gave up `),
     make("b", "", priced(cost)), ...prose(`. Better was ${spelt(best)}.`)), held);
 }
 

@@ -14,7 +14,7 @@ from bezique_env.files import validated
 from bezique_env.records import Record
 from bezique_env.render.browser import frame_data, seating_data, table_page
 from bezique_env.render.opinions import opinion_of
-from bezique_env.render.scene import printable, seat_names
+from bezique_env.render.scene import printable
 from bezique_env.render.story import Frame, each_frame
 from bezique_env.render.writing import with_symbol
 from bezique_env.rules.actions import ACTIONS, action_id
@@ -46,7 +46,7 @@ def write_page(record: Record, seat: int | None, policy: Any, prices: Iterable[A
     with gzip.GzipFile("", "wb", 6, packed, mtime=0) as file:
         for number, line in enumerate(_lines(record, frames, seat, agent, mistakes)):
             file.write(b"\n" * bool(number) + json.dumps(line, separators=(",", ":")).encode())
-    heading = " v ".join(seat_names(record.players, record.rules.players))
+    heading = " v ".join(seating_data(record.players, record.rules)["sides"])
     data = base64.b64encode(packed.getvalue()).decode()
     return table_page(__package__, "replay", f"Bezique: {heading}", heading=heading, data=data)
 

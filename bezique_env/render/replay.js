@@ -56,8 +56,9 @@ function listMistakes() {
   if (!game.mistakes) return;
   const all = mistakes().sort((one, other) => other.cost[0] - one.cost[0]);
   const buttons = all.slice(0, MISTAKES_LISTED).map(({ seat, action, best, cost, index }) => {
-    const words = `${game.names[seat]}: ${spelt(action)} for ${spelt(best)}, ${priced(cost)}`;
-    return Object.assign(make("button", "", ...prose(words)), { value: index, onclick: () => go(index) });
+    const words = prose(`${capitalised(spelt(action))} instead of ${spelt(best)}`);
+    const node = make("button", "", make("small", "", `${game.names[seat]} gave up ${priced(cost)}`), " ", ...words);
+    return Object.assign(node, { value: index, onclick: () => go(index) });
   });
   const heading = all.length > MISTAKES_LISTED ? `The worst of ${all.length} mistakes` : "Mistakes";
   byId("mistakes").replaceChildren(make("h2", "", heading), ...all.length ? buttons : [make("p", "", "None found.")]);
@@ -94,7 +95,7 @@ function go(index) {
   const { number } = shown[at], frame = line(number);
   byId("told").replaceChildren(...prose((isPrivate(outline[number - 1]) ? line(number - 1) : frame).told));
   byId("title").textContent = frame.title;
-  byId("status").textContent = frame.status;
+  byId("status").textContent = capitalised(frame.status);
   byId("count").textContent = `${at} / ${shown.length - 1}`;
   Object.assign(byId("slider"), { max: shown.length - 1, value: at });
   set(byId("cursor"), { transform: `translate(${plotted(at) - PLOT.left})` });

@@ -47,10 +47,6 @@ def each_frame(record: Record, seat: int | None = None, spell: Spelling = str) -
     return narrate(steps, record.players, seat, spell)
 
 
-def frames_of(record: Record, seat: int | None = None, spell: Spelling = str) -> list[Frame]:
-    return list(each_frame(record, seat, spell))
-
-
 def narrate(
     steps: Iterable[Frame], players: Sequence[str], seat: int | None, spell: Spelling = str
 ) -> Iterator[Frame]:

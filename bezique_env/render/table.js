@@ -36,6 +36,7 @@ const rankOf = name => name[0].replace("T", "10");
 const spoken = name => `${RANKS[name[0]]} of ${SUITS[name[1]]}`;
 const spelt = action => isCard(action) ? rankOf(action) + SYMBOLS[action[1]]
   : action.replaceAll("_", " ").replace(/:(.)/, (_, suit) => ` in ${SUITS[suit]}`);
+const capitalised = text => text.charAt(0).toUpperCase() + text.slice(1);
 const forReaders = text => make("span", "unseen", text);
 const forEyes = node => set(node, { "aria-hidden": true });
 
@@ -104,7 +105,7 @@ function place(seating, frame, seat, near, tag) {
   const node = make("section", seat === frame.mover ? "place moving" : "place",
     make("div", "plate", make("span", "", names[seat]), score, forReaders(" points "), make("small", "", roles)),
     hand(held, tag),
-    make("div", "declared", held.declared && forReaders("declared: "), held.declared));
+    set(make("div", "declared", held.declared && forReaders("declared: "), held.declared), { title: held.declared }));
   return set(node, { id: `seat-${seat}`, "aria-label": names[seat] });
 }
 
@@ -112,7 +113,9 @@ function trick(id, label, { names }, moves, winner) {
   const piles = names.map((_, index) => {
     if (index >= moves.length) return make("div", "pile", blank("empty"), make("small", ""));
     const [seat, name] = moves[index];
-    return make("div", "pile", card(name, seat === winner ? ["winning"] : []), make("small", "", names[seat]));
+    // Namesakes differ only at the end, which there is no room for.
+    const who = names[seat].endsWith(` (${seat})`) ? `seat ${seat}` : names[seat];
+    return make("div", "pile", card(name, seat === winner ? ["winning"] : []), make("small", "", who));
   });
   return set(make("div", "", forEyes(make("h3", "", label)), make("div", "piles", ...piles)),
     { id, role: "group", "aria-label": label });
@@ -140,8 +143,8 @@ function drawTable(seating, frame, near, tag = "div") {
 // Of twins, the one face up is the one that would be played, and it lies last.
 const cardOf = (root, action) => [...root.querySelectorAll("[data-card]")].findLast(node => node.dataset.card === action);
 
-// What a move gave up against the best, from [mean, low, high].
-function priced([mean, low, high]) {
-  const error = Math.round((high - low) / 2);
-  return `${Math.round(mean)}${error ? ` ± ${error}` : ""} point${Math.round(mean) === 1 && !error ? "" : "s"}`;
+// What a move gave up against the best, from [mean, low, high]. A low end may have been cut at 0.
+function priced([mean, , high]) {
+  const error = Math.round(high - mean);
+  return `${Math.round(mean)}${error ? `\u00a0±\u00a0${error}` : ""} point${Math.round(mean) === 1 && !error ? "" : "s"}`;
 }

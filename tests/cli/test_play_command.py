@@ -203,3 +203,22 @@ def test_a_tilde_is_the_home_folder(play, tmp_path, monkeypatch):
     assert main(["replay", "~/game.jsonl", "--out=~/game.html"]) == 0
     assert len(saved("home/game.jsonl").actions) >= 3
     assert sorted(map(str, Path().glob("**/*"))) == ["home", "home/game.html", "home/game.jsonl"]
+
+
+def test_a_bot_that_changes_folder_does_not_move_the_game(play, tmp_path):
+    Path("elsewhere").mkdir()
+    Path("roams.py").write_text(
+        "import os\nos.chdir('elsewhere')\n"
+        "class Bot:\n    def choose(self, view):\n        return view.legal[0]\n"
+    )
+    play("roams.py --seed 3", [MOVE])
+    assert saved(tmp_path / SAVED).actions and not list((tmp_path / "elsewhere").iterdir())
+
+
+def test_a_game_that_the_first_release_saved_goes_on(play):
+    SAVED.parent.mkdir(parents=True)
+    SAVED.write_bytes((Path(__file__).parents[1] / "formats" / "play_1.jsonl").read_bytes())
+    before = saved().actions
+    play(f"--resume {SAVED}", [MOVE] * 50)
+    assert saved().result.over and saved().actions[: len(before)] == before != ()
+    assert saved().players == ("greedy", "you")

@@ -14,9 +14,9 @@ from bezique_env import records
 from bezique_env.records import Record
 
 
-def save(folder, game, name, visitor, seat=0, hints=(), agent="greedy"):
+def save(folder, game, name, visitor, seat=0, hints=(), agent="greedy", version=1):
     players = [name if other == seat else agent for other in range(game.rules.players)]
-    note = {"play": asdict(Seating(agent, seat, None, hints, visitor))}
+    note = {"play": asdict(Seating(agent, seat, None, hints, visitor, version))}
     path = folder / f"{len(list(folder.iterdir()))}.jsonl"
     records.write(path, Record.from_game(game, players, note))
 
@@ -60,6 +60,13 @@ def test_an_abandoned_matchs_finished_deals_count_but_not_hinted_ones(tmp_path, 
     assert (hinted["deals"], hinted["hinted"], hinted["unfinished"]) == (1, 1, 1)
     assert hinted["lead"] == {"mean": ours - theirs, "low": None, "high": None}
     assert (unplayed["lead"], unplayed["unfinished"]) == (None, 0)
+
+
+def test_an_agents_versions_are_kept_apart(tmp_path, capsys):
+    for version in (2, 1, None, 2):
+        save(tmp_path, wander(bz.Game("mini", 0)), "Ann", "a", agent="pretrained", version=version)
+    groups = study(capsys, tmp_path)
+    assert [(one["agent_version"], one["deals"]) for one in groups] == [(1, 1), (2, 2), (None, 1)]
 
 
 def test_a_folder_with_no_such_game_is_refused(tmp_path, capsys):

@@ -10,13 +10,12 @@ import pytest
 from PIL import Image
 from playing import played
 from presets import PRESETS
-from watched_games import recorded, wander
+from watched_games import frames_of, recorded, wander
 
 import bezique_env as bz
 from bezique_env import render
 from bezique_env.records import Record
 from bezique_env.render import guide
-from bezique_env.render.story import frames_of
 from bezique_env.rules import as_rules
 
 

@@ -4,10 +4,9 @@ import tracemalloc
 
 import pytest
 from browsers import chromium
-from watched_games import MARKUP, FavoursTheLast, recorded
+from watched_games import MARKUP, FavoursTheLast, frames_of, recorded
 
 from bezique_env import BeziqueError, render
-from bezique_env.render.story import frames_of
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +51,7 @@ def test_keys_step_through_a_match(visit):
     second_deal = next(game for game in games if game.deal_number == 1)
     assert cards_at(page, 3) == sorted(second_deal.hand(3))
     page.keyboard.press("End")
-    assert page.inner_text("#status").startswith(f"won by seat {record.result.winner} and")
+    assert page.inner_text("#status").startswith(f"Won by seat {record.result.winner} and")
     assert page.inner_text("#seat-3 .plate b") == str(record.result.scores[1])
     assert page.locator("#graph polyline").count() == 2
 
@@ -119,7 +118,7 @@ def test_a_mistake_is_marked_with_the_better_move(visit):
     held = f"#seat-{price['seat']}"
     assert page.get_attribute(f"{held} .mistaken", "data-card") == price["action"]
     assert page.get_attribute(f"{held} .better", "data-card") == price["best"]
-    assert "gives up 41 ± 6 points" in page.inner_text("#verdict")
+    assert "gives up 41 ± 6 points" in " ".join(page.inner_text("#verdict").split())
     page.select_option("#seat", str(1 - price["seat"]))  # the better card is a hidden one
     assert page.inner_text("#verdict") == ""
     assert page.locator("#mistakes button, .better").count() == 0

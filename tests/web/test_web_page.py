@@ -8,10 +8,12 @@ from browsers import chromium
 from visitors import saved_games, serving
 from watched_games import MARKUP
 
-SIZES = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 360, "height": 700}}
+SIZES = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 360, "height": 660}}
 OUT_OF_SIGHT = """() => [...document.querySelectorAll("#felt .card, #felt button, .plate")]
     .map(node => node.getBoundingClientRect()).filter(box => box.width)
     .filter(box => box.left < 0 || box.right > innerWidth).length
+    + [...document.querySelectorAll("#near .legal, #choices button")]
+        .filter(node => node.getBoundingClientRect().bottom + scrollY > innerHeight).length
     + (document.documentElement.scrollWidth > innerWidth)"""
 
 
@@ -83,9 +85,11 @@ def test_a_whole_deal_by_clicking(visit, tmp_path, rules, seat, size):
             if moves % 8 == 0:
                 game = saved_games(tmp_path)[0].replay()
                 assert hand_of(page) == sorted(game.hand(seat))
-                assert page.evaluate(OUT_OF_SIGHT) == 0
-            if moves == 19:
-                photograph(page, f"{rules}-{size}")
+            assert page.evaluate(OUT_OF_SIGHT) == 0
+            if moves in (9, 19):
+                photograph(page, f"{rules}-{size}-{moves}")
+            if page.locator("#choices [data-action]").count() > 2:
+                photograph(page, f"{rules}-{size}-declaring")
             click_a_move(page)
             moves += 1
         if rules != "six_pack":

@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -105,6 +106,36 @@ def test_a_hint_is_noted_and_a_review_waits_for_the_end_of_the_deal(tmp_path):
         assert b"Ann v greedy" in ann.ask("/replay", game=1, deal=1).body
         for deal in (2, 0, -1, 10**30):
             assert ann.ask("/replay", game=1, deal=deal).status == 404
+
+
+def test_hints_asked_at_once_are_those_asked_alone(tmp_path):
+    with serving(tmp_path) as link, ThreadPoolExecutor(4) as pool:
+        visitors = [Visitor(link) for _ in range(4)]
+        turns = [turn_of(visitor.start()) for visitor in visitors]
+        together = list(pool.map(lambda one, turn: one.ask("/hint", turn).json, visitors, turns))
+        alone = [one.ask("/hint", turn).json for one, turn in zip(visitors, turns, strict=True)]
+    assert together == alone
+
+
+def test_the_other_seats_are_named_by_where_they_sit(tmp_path):
+    with serving(tmp_path, rules="partnership", seat=1) as link:
+        table = Visitor(link).start()["table"]
+    assert (table["names"], table["agent"]) == (["East", "You", "West", "North"], "greedy")
+
+
+def test_a_finished_games_agent_is_let_go(tmp_path, monkeypatch):
+    alive = weakref.WeakSet()
+
+    def load(spec, seed):
+        alive.add(agent := as_agent("random", seed))
+        return agent
+
+    monkeypatch.setattr(agents, "load", load)
+    with serving(tmp_path, rules="mini") as link:
+        state = (ann := Visitor(link)).start()
+        assert len(alive) == 1
+        ann.finish_deal(state)
+        assert len(alive) == 0
 
 
 def test_a_study_can_withhold_hints_and_reviews(tmp_path):
@@ -290,15 +321,16 @@ def test_the_stored_sample_of_format_1_goes_on(tmp_path, capsys):
         assert turn_of(state) == {"game": 2, "turn": 1}
         ann.finish_deal(state)
     assert main(["study", str(folder), "--json"]) == 0
-    [group] = json.loads(capsys.readouterr().out)["groups"]
-    assert (group["deals"], group["hinted"]) == (1, 1)
+    stored = json.loads(SAMPLE.with_name("study_1.json").read_bytes())
+    assert json.loads(capsys.readouterr().out) == stored
+    assert (stored["groups"][0]["deals"], stored["groups"][0]["hinted"]) == (1, 1)
 
 
 @pytest.mark.slow
 def test_thirty_visitors_at_once_against_pretrained(tmp_path, capsys):
     arguments = "pretrained", "--episode", "deal", "--save", tmp_path, "--no-review"
     with commanded(*arguments) as (link, process):
-        visitors = crowd(link, 30, review=False)
+        visitors = crowd(link, 30)
     assert process.returncode == 0
     games = {record.players[0]: record for record in saved_games(tmp_path)}
     for number, visitor in enumerate(visitors):

@@ -1,24 +1,16 @@
-"""A server on loopback, and visitors who ask what the page asks.
-
-Run as a script, it times a crowd: python tests/web/visitors.py [AGENT [VISITORS [PAUSE]]]
-"""
+"""A server on loopback, and visitors who ask what the page asks."""
 
 import json
-import random
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
-
-import numpy as np
 
 from agents.play.saved_game import Seating
 from agents.web.lobby import Terms
@@ -33,13 +25,13 @@ def serving(folder, agent="greedy", rules="two_player", episode="deal", **option
     seating = Seating(agent, options.pop("seat", 0), options.pop("seed", 3))
     host, port = options.pop("host", None), options.pop("port", 0)
     with listening(folder, Terms(as_rules(rules), episode, seating, **options), host, port) as one:
-        thread = threading.Thread(target=one.run)
+        thread = threading.Thread(target=one.run, daemon=True)
         thread.start()
         try:
             yield one.link
         finally:
             one.server.should_exit = True
-            thread.join()
+            thread.join(120)
 
 
 @contextmanager
@@ -71,7 +63,7 @@ class Answer(NamedTuple):
 
 class Visitor:
     def __init__(self, link, cookie=None):
-        self.link, self.cookie, self.answers, self.waits = urlsplit(link), cookie, [], []
+        self.link, self.cookie, self.answers = urlsplit(link), cookie, []
         if cookie is None:
             self.cookie = self.ask("/").headers["set-cookie"].partition(";")[0]
 
@@ -79,13 +71,11 @@ class Visitor:
         sent = {"content-type": "application/json", "cookie": self.cookie or "", **dict(headers)}
         data = body if body is None or isinstance(body, bytes) else json.dumps(body)
         address = f"{path}?{self.link.query}&{urlencode(query)}"
-        start = time.perf_counter()
         with closing(HTTPConnection("127.0.0.1", self.link.port, timeout=300)) as connection:
             connection.request("GET" if body is None else "POST", address, data, sent)
             response = connection.getresponse()
             kept = {key: value for key, value in response.getheaders() if key != "date"}
             self.answers.append(Answer(response.status, response.read(), kept))
-        self.waits.append((path, time.perf_counter() - start))
         return self.answers[-1]
 
     def state(self):
@@ -98,9 +88,8 @@ class Visitor:
         action = action or state["table"]["legal"][0][0]
         return self.ask("/move", {**turn_of(state), "action": action})
 
-    def finish_deal(self, state, pause=lambda: None):
+    def finish_deal(self, state):
         while True:
-            pause()
             state = self.move(state).json
             if any(frame["ends"] for frame in state["table"]["frames"]):
                 return state
@@ -116,31 +105,13 @@ def saved_games(folder):
     ]
 
 
-def crowd(link, count, pause=0.0, review=True):
-    """So many visitors at once each play a deal and get its review. `pause` is a move's mean."""
+def crowd(link, count):
+    """So many visitors at once each play a deal."""
     visitors = [Visitor(link) for _ in range(count)]
 
     def visit(number):
-        visitor, rng = visitors[number], random.Random(number)
-        state = visitor.start(f"visitor {number}")
-        visitor.finish_deal(state, lambda: time.sleep(rng.uniform(0, 2 * pause)))
-        if review:
-            assert visitor.ask("/review", game=1, deal=1).status == 200
+        visitors[number].finish_deal(visitors[number].start(f"visitor {number}"))
 
     with ThreadPoolExecutor(count) as pool:
         list(pool.map(visit, range(count)))
     return visitors
-
-
-def time_a_crowd(agent="pretrained", count="30", pause="2"):
-    arguments = agent, "--episode", "deal", "--seed", 0, "--save"
-    with tempfile.TemporaryDirectory() as folder, commanded(*arguments, folder) as (link, _):
-        visitors = crowd(link, int(count), float(pause))
-    for path in ("/start", "/move", "/review"):
-        waits = [1000 * wait for one in visitors for asked, wait in one.waits if asked == path]
-        figures = ", ".join(f"{n}% in {np.percentile(waits, n):,.0f} ms" for n in (50, 99, 100))
-        print(f"{len(waits)} answers to {path}: {figures}")
-
-
-if __name__ == "__main__":
-    time_a_crowd(*sys.argv[1:])
