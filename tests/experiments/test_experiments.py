@@ -22,6 +22,7 @@ from agents.experiments.plan import read_plan
 from agents.training import PPO
 
 TINY = "mini:ranks=KQ7,suits=S,packs=2,hand_size=2"
+STORED = Path(__file__).parents[1] / "formats/experiment_1"
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +90,28 @@ def test_the_files(done):
     page = (done.folder / "report.html").read_text()
     assert page.count('src="data:image/svg') == page.count("src=") == 3
     assert (done.folder / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_stored_experiment_opens_whole_and_takes_a_new_measure(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "stored")
+    stored = json.loads((folder / "summary.json").read_text())
+    again = experiment(folder / "plan.toml", folder, quiet=True)
+    assert (again.summary["groups"], again.unfinished) == (stored["groups"], [])
+    assert (folder / "results.csv").read_text() == (STORED / "results.csv").read_text()
+    more = experiment(folder / "plan.toml", folder, evaluate={"against": "random"}, quiet=True)
+    assert {row["metric"] for row in more.rows} == {"points:random", "wins:random"}
+    assert not weights_written(folder)
+
+
+@pytest.mark.parametrize("file", ["experiment.json", "runs/small/seed_0.json"])
+def test_a_later_or_damaged_file_is_refused_by_name(file, tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "stored")
+    text = (folder / file).read_text()
+    later = text.replace('"version": 1', '"version": 2')
+    for content, message in ((later, "upgrade"), (text[:-9], "damaged")):
+        (folder / file).write_text(content)
+        with pytest.raises(bz.BeziqueError, match=f"{Path(file).name} .*{message}"):
+            experiment(folder / "plan.toml", folder, quiet=True)
 
 
 def test_adding_a_seed_an_arm_or_a_measure_runs_only_that(done, copy):

@@ -1,4 +1,7 @@
-"""The intervals over seeds, by simulation and against textbook cases."""
+"""The intervals over seeds, by simulation and against textbook cases.
+
+Run as a script, it prints the coverage table of docs/experiments.md.
+"""
 
 import numpy as np
 import pytest
@@ -29,11 +32,15 @@ def coverage(seeds, spreads, trials, interval=over_seeds):
 
 
 @pytest.mark.parametrize("spreads", SPREADS)
-@pytest.mark.parametrize(
-    "seeds", [5, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 10))]
-)
+@pytest.mark.parametrize("seeds", [5, *(pytest.param(n, marks=pytest.mark.slow) for n in (3, 10))])
 def test_intervals_cover_93_to_97_percent(seeds, spreads):
     assert 0.93 <= coverage(seeds, SPREADS[spreads], 3000 if seeds == 5 else 10_000) <= 0.97
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spreads", SPREADS)
+def test_with_two_seeds_they_err_on_the_long_side(spreads):
+    assert 0.94 <= coverage(2, SPREADS[spreads], 10_000) <= 0.99
 
 
 def test_the_spread_between_seeds_alone_would_not():
@@ -62,3 +69,9 @@ def test_batches_keep_a_ratio_and_its_interval(shuffles):
     assert found.high - found.low == pytest.approx(
         due.high - due.low, rel=0.15 * (shuffles > 100) + 1e-9
     )
+
+
+if __name__ == "__main__":
+    for name, spreads in SPREADS.items():
+        shares = (f"{coverage(seeds, spreads, 10_000):.1%}" for seeds in (2, 3, 5, 10))
+        print(f"| {name} | {' | '.join(shares)} |", flush=True)
