@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -64,28 +64,37 @@ def validated(
         raise error(f"{source}: {str(cause).replace('`$.', '`')}") from None
 
 
+def move(source: Path, target: Path) -> None:
+    """`os.replace`, which waits a while for a file that another program holds."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    return os.replace(source, target)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole. A crash leaves the old one."""
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_native_id()}.partial")
+    options = {"part_file": draft.name, "overwrite_part": True, "rm_part_on_exc": False}
+    is_written = False
     try:
-        with atomic_save(os.fspath(path), part_file=draft.name, overwrite_part=True) as file:
+        with atomic_save(os.fspath(path), **options) as file:
             yield file
+            is_written = True
+    except OSError:  # on Windows, boltons gives no cause for a rename that fails
+        if not (_PAUSES and is_written and file.closed):  # it closes only what it could flush
+            raise
+        move(draft, path)
     finally:
-        draft.unlink(missing_ok=True)  # a failed flush, as on a full disk, leaves it behind
+        draft.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file's content, so that a crash leaves the old or the new, never a part."""
-    for pause in (*_PAUSES, None):
-        try:
-            with replacing(path) as file:
-                file.write(data)
-            return
-        except PermissionError:
-            if pause is None:
-                raise
-            time.sleep(pause)
+    with replacing(path) as file:
+        file.write(data)
 
 
 def write_json(path: Path, data: Mapping[str, Any]) -> None:

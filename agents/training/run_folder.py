@@ -15,7 +15,15 @@ from agents.policy.tensor_files import CheckpointError, read_header, read_tensor
 from agents.policy.trained import TrainedPolicy
 from agents.training.config import Config, checked_names
 from agents.training.state import State
-from bezique_env.files import LOCK_FILE, locked, read_text, validated, write_atomically, write_json
+from bezique_env.files import (
+    LOCK_FILE,
+    locked,
+    move,
+    read_text,
+    validated,
+    write_atomically,
+    write_json,
+)
 
 RUN_FORMAT, STATE_FORMAT, VERSION = "bezique-run", "bezique-training-state", 2
 _CONFIG, _STATE, _METRICS = "config.json", "resume.safetensors", "metrics.jsonl"
@@ -149,7 +157,7 @@ class RunFolder(ExitStack):
             if number.isdecimal() and int(number) > steps:
                 (self.path / "superseded").mkdir(exist_ok=True)
                 for part in filter(Path.exists, (file, file.with_suffix(".json"))):
-                    part.replace(self.path / f"superseded/step_{int(number):012}{part.suffix}")
+                    move(part, self.path / f"superseded/step_{int(number):012}{part.suffix}")
 
 
 def _line(row: dict[str, Any]) -> str:
