@@ -56,8 +56,10 @@ bounds: install
 examples: kernels
 	$(ONE_THREAD) $(BIN)/python examples/run.py
 
+# The tests start many interpreters, and without bytecode each would compile torch anew.
 libraries: $(LIBRARIES)/.installed
-	$(ONE_THREAD) $(LIBRARIES)/bin/python -m pytest -n 2 tests/libraries $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(ONE_THREAD) $(LIBRARIES)/bin/python -m pytest -n 2 $(ARGS) \
+		tests/libraries tests/envs/test_gymnasium.py tests/envs/test_pettingzoo.py
 
 kernels: install
 	$(ONE_THREAD) $(BIN)/python tests/compile_kernels.py

@@ -30,6 +30,12 @@ for _ in range(50):
     infos = envs.step(infos["action_mask"].argmax(axis=1))[-1]
 """
 
+EXPORTS = """
+from agents.export import to_onnx
+
+to_onnx("ppo", "ppo.onnx")
+"""
+
 
 class Installation:
     """A new virtual environment, and a folder to work in."""
@@ -103,21 +109,27 @@ def check_base(place):
         ("train", "bezique train --steps 1 --out refused"),
         ("sb3", "bezique train --sb3 --steps 1 --out refused"),
         ("reports", "bezique replay base/games.jsonl --game 1 --out refused.gif"),
+        ("web", "bezique play --web"),
         ("ray", "bezique evaluate random greedy --ray auto"),
     ]:
         lines = place.run(command, status=2).splitlines()
         assert len(lines) == 1 and f'pip install ".[{extra}]"' in lines[0], lines
-    for extra in ("sb3", "openspiel"):
-        printed = place.run(f"python -c 'import bezique_env.envs.{extra}'", status=1)
+    for extra, code in [
+        *((name, f"import bezique_env.envs.{name}") for name in ("sb3", "openspiel", "rllib")),
+        ("onnx", "from agents.export import to_onnx; to_onnx('pretrained', 'refused.onnx')"),
+        ("minari", "from agents.export import to_minari; to_minari([], 'refused-v0')"),
+    ]:
+        printed = place.run("python -c", code, status=1)
         assert f'pip install ".[{extra}]"' in printed.splitlines()[-1], printed
 
 
 def check_extras(place):
     place.run("bezique train --steps 20000 --eval-deals 10 --out ppo")
-    place.run("bezique train --sb3 --steps 1000 --opponents greedy --out sb3")
+    place.run("bezique train --sb3 --steps 1000 --opponents greedy --out sb3 --resume")
+    place.run("python -c", EXPORTS)
     print(place.run("bezique evaluate ppo sb3 pretrained heuristic --deals 20 --records --out cup"))
     place.run("bezique replay cup/games.jsonl --out game.gif")
-    for made in ("ppo/curves.png", "ppo/tensorboard", "cup/report.html", "game.gif"):
+    for made in ("ppo/curves.png", "ppo/tensorboard", "ppo.onnx", "cup/report.html", "game.gif"):
         assert (place.folder / made).exists(), f"{made} was not written"
 
 
@@ -136,7 +148,7 @@ def check(folder, lowest):
     shipped = place.files()
     assert not (left_out := package_files(ROOT) - shipped), f"not in the wheel: {left_out}"
     check_base(place)
-    place.install(f"{wheel}[sb3,reports]")
+    place.install(f"{wheel}[sb3,reports,onnx]")
     check_extras(place)
     assert place.files() == shipped, "something wrote to site-packages, which may be read-only"
 

@@ -9,7 +9,7 @@ from typing import Any
 from bezique_env import BeziqueError, Encoding, Rules, encoding
 from bezique_env.files import check_format, validated
 
-FORMAT, VERSION = "bezique-sb3", 1
+FORMAT, VERSION = "bezique-sb3", 2
 ZIP_MEMBER = "bezique.json"
 
 
@@ -34,7 +34,7 @@ class StoredEncoding:
 
 @dataclass(frozen=True)
 class Description:
-    """Exports of version 1.0 have none of the fields that have defaults."""
+    """Version 1 of the format has none of the fields that have defaults."""
 
     rules: dict[str, Any]
     encoding: StoredEncoding

@@ -71,6 +71,7 @@ class BeziqueEnv(OneSeatEnv, Env[Any, Any]):
         return self._table.masks()[0]
 
     def render(self) -> Any:
+        """The table as `render_seat` sees it: text, an RGB array, or None once printed."""
         return self._table.render(0)
 
     def _observation(self) -> Any:
@@ -154,6 +155,7 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
         return or_pass(masks) if self.autoreset_mode == AutoresetMode.NEXT_STEP else masks
 
     def render(self) -> Any:
+        """Each game's rendering, in a tuple."""
         return tuple(self._table.render(row) for row in range(self.num_envs))
 
     def _checked_mask(self, mask: Any) -> Array:

@@ -96,9 +96,11 @@ class AllSeats:
         return self._game
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
+        """The space of an agent's observations."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """The space of an agent's actions: the ids of `ACTIONS`."""
         return self.action_spaces[agent]
 
     def observe(self, agent: str) -> Any:
@@ -110,6 +112,7 @@ class AllSeats:
         return self.game.state()
 
     def render(self) -> Any:
+        """The table as `render_seat` sees it: text, an RGB array, or None once printed."""
         return self._renderer(self.game, 0)
 
     def close(self) -> None:
@@ -201,10 +204,12 @@ class BeziqueAECEnv(AllSeats, AECEnv):
         self._begin_turn({**self.infos, agent: {"illegal": illegal}})
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """The selected agent's observation, reward since it last moved, two flags and info."""
         self._check_running()
         return super().last(observe)
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
+        """Yields the agent that is to step, until all have retired."""
         if self._game is None:
             raise BeziqueError(NOT_RESET)
         return super().agent_iter(max_iter)

@@ -40,6 +40,7 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
             raise BeziqueError("RLlib needs the mask in the observation, so it cannot be flat")
         self._env = env = BeziqueAECEnv(**settings)
         self.rules, self.encoding, self.render_mode = env.rules, env.encoding, env.render_mode
+        self.observation_form = env.observation_form
         self.possible_agents = list(env.possible_agents)
         self.agents = list(env.possible_agents)
         self.observation_spaces, self.action_spaces = env.observation_spaces, env.action_spaces

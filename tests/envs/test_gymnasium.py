@@ -233,6 +233,7 @@ def test_the_rendering_is_the_learners_view():
 
 
 def test_record_video(tmp_path):
+    pytest.importorskip("moviepy")
     env = gym.make(ID, rules="mini", render_mode="rgb_array")
     env = gym.wrappers.RecordVideo(env, str(tmp_path / "videos"))
     _, info = env.reset(seed=0)

@@ -82,6 +82,7 @@ def test_render_modes():
     zoo.render_test(bz.env)
 
 
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="it came with PettingZoo 1.27")
 def test_registry():
     assert pettingzoo.make("aec", "Bezique-v0", rules="three_player").max_num_agents == 3
     assert pettingzoo.make("parallel", "Bezique-v0").rules.always_ask

@@ -204,6 +204,14 @@ def test_the_stored_sample_plays_without_touching_a_global_generator():
         agents.load(SAMPLE).check_rules(bz.Rules())
 
 
+def test_the_sample_of_version_2_is_whole_without_a_json_beside_it():
+    agent, game = agents.load(SAMPLE.with_name("sb3_model_2.zip")), bz.Game("mini", 0)
+    assert (agent.trained_on.name, agent.reward) == ("mini", "points")
+    view = game.view(game.to_move)
+    found = agent.probabilities(view)[view.mask]
+    np.testing.assert_allclose(found, [0.32746, 0.33466, 0.33789], atol=2e-5)
+
+
 class Marker:
     """Makes a file if it is ever unpickled."""
 
@@ -228,7 +236,7 @@ def test_nothing_is_unpickled(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"encoding": {"name": "planes", "version": 0}}, "version 0 of the planes"),
         ({"rules": {"preset": "three_player"}, "normalization": None}, "another model's"),
         ({"encoding": None}, "not as export"),
