@@ -1,5 +1,6 @@
 """The players of Bezique, and what makes and measures them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from agents.arena import evaluate
@@ -7,14 +8,27 @@ from agents.loading import load
 from bezique_env.errors import require
 
 if TYPE_CHECKING:
+    from agents.analysis import analyse
     from agents.experiments import experiment
     from agents.training.trainer import Run
 
-__all__ = ["evaluate", "experiment", "load", "train"]
+__all__ = ["analyse", "evaluate", "experiment", "load", "train"]
+
+# Imported on demand, so that playing pays nothing for them.
+_HOMES = {"analyse": "agents.analysis", "experiment": "agents.experiments"}
 
 
 def train(*, resume: bool = False, **settings: Any) -> "Run":
-    """Do what `bezique train` does. Its flags are the settings: `train(minutes=2, out="run")`."""
+    """Learn a policy, as `bezique train` does, and return the `Run`.
+
+    Args:
+        resume: Go on with the run in `out`, or start it if there is none.
+        **settings: The command's flags, which docs/training.md lists. Where a flag takes
+            `file.py:Name`, give the object itself.
+
+    Example:
+        agents.train(algorithm="dmc", minutes=2, out="runs/dmc").policy
+    """
     require("train", "torch")
     from agents.training import trainer
 
@@ -22,9 +36,6 @@ def train(*, resume: bool = False, **settings: Any) -> "Run":
 
 
 def __getattr__(name: str) -> Any:
-    """`experiment` is imported on demand, so that playing pays nothing for it."""
-    if name != "experiment":
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from agents.experiments import experiment
-
-    return experiment
+    return getattr(import_module(_HOMES[name]), name)

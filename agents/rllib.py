@@ -36,9 +36,10 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
     """
 
     def setup(self) -> None:
-        size = self.observation_space["observations"].shape[0]
-        network = self.model_config.get("network", Scorer)
-        self.network = network(size, **self.model_config.get("network_args", {}))
+        space: Any = self.observation_space
+        config: Any = self.model_config
+        network = config.get("network", Scorer)
+        self.network = network(space["observations"].shape[0], **config.get("network_args", {}))
 
     def _forward(self, batch: dict[str, Any], **_: Any) -> dict[str, Any]:
         return {Columns.ACTION_DIST_INPUTS: self._forward_train(batch)[Columns.ACTION_DIST_INPUTS]}

@@ -16,7 +16,7 @@ from bezique_env.errors import MissingExtra, require
 
 @dataclass(frozen=True)
 class Options:
-    """Time Bezique beside Pgx, OpenSpiel, RLCard and PettingZoo, in about three minutes."""
+    """Time Bezique beside Pgx, OpenSpiel, RLCard and PettingZoo, in about two minutes."""
 
     peers: Path
     """The Python of an environment that has benchmarks/requirements.txt."""
@@ -27,14 +27,13 @@ class Options:
 
 
 def run(options: Options) -> None:
-    require("train", "torch", "matplotlib")
+    require("reports", "matplotlib")
     if not hasattr(os, "sched_setaffinity"):
         raise BeziqueError("the comparison pins every contestant to one core, which needs Linux")
     if not shutil.which(options.peers):
         raise BeziqueError(f"--peers must be a Python program, and {options.peers} is not one")
     options.out.mkdir(parents=True, exist_ok=True)
     results = measuring.measure(options.peers, measuring.QUICK if options.quick else measuring.FULL)
-    results["targets"] = [target._asdict() for target in report.targets(results)]
     table = report.markdown(results)
     print(table)
     (options.out / "speed.json").write_text(json.dumps(results, indent=2) + "\n", "utf-8")

@@ -12,9 +12,13 @@ PLAN = Path(__file__).parent / "plans" / "ablations.toml"
 
 def main(minutes: float = 0.5, seeds: int = 3, deals: int = 2000, out: Path | None = None) -> None:
     """Print each change's points a deal against `heuristic`. The runs are kept only with `out`."""
-    budget = {"seeds": seeds, "train": {"minutes": minutes}, "evaluate": {"deals": deals}}
+    train, evaluate = {"minutes": minutes}, {"deals": deals}
     with tempfile.TemporaryDirectory() as scratch:
-        print(experiment(PLAN, out or scratch, quiet=True, **budget))
+        print(
+            experiment(
+                PLAN, out or scratch, quiet=True, seeds=seeds, train=train, evaluate=evaluate
+            )
+        )
 
 
 if __name__ == "__main__":

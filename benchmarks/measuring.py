@@ -1,4 +1,4 @@
-"""One run: rounds in which every contestant takes a turn, then what is measured once."""
+"""The engine's run: rounds in which every contestant takes a turn, then start-up and memory."""
 
 import json
 import os
@@ -17,18 +17,18 @@ from agents.speed.workloads import aec_decisions, agent_deals, batch_decisions, 
 from benchmarks import peers
 
 AEC, HEURISTIC, ONE_THREAD, TWO_THREADS = "AEC", "heuristic", "one thread", "two threads"
+COMPACT = "compact"
 
 
 class Budget(NamedTuple):
     rounds: int
     seconds: float  # of each turn
     large_batch: int
-    training_seconds: float
     game_counts: tuple[int, ...]
 
 
-FULL = Budget(7, 0.5, sections.LARGE_BATCH, 30, (10_000, 100_000, 1_000_000))
-QUICK = Budget(2, 0.1, 8192, 3, (10_000, 100_000))
+FULL = Budget(7, 0.5, sections.LARGE_BATCH, (10_000, 100_000, 1_000_000))
+QUICK = Budget(2, 0.1, 8192, (10_000, 100_000))
 
 Timer = Callable[[float], float]
 
@@ -41,7 +41,7 @@ def measure(peers_python: Path, budget: Budget) -> dict[str, Any]:
         for name in peers.PEERS:
             timers[name] = stack.enter_context(_peer(peers_python, name, versions))
         rounds = interleave(timers | _our_timers(budget), budget)
-    _progress("start-up, memory and training")
+    _progress("start-up and memory")
     return {
         "machine": sections.machine(),
         "peers": versions,
@@ -49,8 +49,6 @@ def measure(peers_python: Path, budget: Budget) -> dict[str, Any]:
         "rounds": rounds,
         "start": [figure._asdict() for figure in sections.start()],
         "memory": [figure._asdict() for figure in sections.memory(budget.game_counts)],
-        "refusal": _refusal(),
-        "training": [figure._asdict() for figure in sections.training(budget.training_seconds)],
     }
 
 
@@ -66,6 +64,7 @@ def interleave(timers: dict[str, Timer], budget: Budget) -> dict[str, list[float
 
 def _our_timers(budget: Budget) -> dict[str, Timer]:
     works = {rules: batch_decisions(rules) for rules in sections.EVERY_PRESET}
+    works[COMPACT] = batch_decisions(encoding="compact")
     works[AEC] = aec_decisions()
     works[HEURISTIC] = agent_deals(agents.load("heuristic", seed=0), 1024)
     timers: dict[str, Timer] = {
@@ -110,14 +109,6 @@ def _peer(python: Path, name: str, versions: dict[str, str]) -> Iterator[Timer]:
     with process:
         versions.update(reply())
         yield timer
-
-
-def _refusal() -> str | None:
-    try:
-        bz.Batch("two_player", 10**12)
-    except bz.BeziqueError as error:
-        return str(error)
-    return None
 
 
 def _progress(words: str) -> None:

@@ -193,7 +193,7 @@ def test_the_rules_need_no_learning_or_drawing_library():
 
 
 def test_the_public_names():
-    assert sorted(agents.__all__) == ["evaluate", "experiment", "load", "train"]
+    assert sorted(agents.__all__) == ["analyse", "evaluate", "experiment", "load", "train"]
     assert set(bz.__all__) == {
         *("Rules", "Game", "View", "Views", "Batch", "Step", "Agent"),
         *("Encoding", "GameArray", "Position", "Trajectories", "Transition", "rollout", "turns"),

@@ -169,7 +169,7 @@ def _priced(judge: Judge, task: _Moves) -> list[PricedMove]:
     moves, prices = [], judge.prices(task.views, np.array(task.actions))
     for index, view, price in zip(task.indices, task.views, prices, strict=True):
         rounds = view.stock_size // view.rules.players
-        place = {
+        place: dict[str, Any] = {
             "index": index,
             "deal": view.deal_number,
             "seat": view.seat,

@@ -155,7 +155,8 @@ class Judge:
 
         def run(wanted: Array, worlds: range) -> None:
             if wanted.any():
-                found = rollouts.margins(*np.nonzero(wanted), worlds)
+                rows, actions = np.nonzero(wanted)
+                found = rollouts.margins(rows, actions, worlds)
                 margins[wanted, worlds.start : worlds.stop] = found
 
         run(legal & exact, range(1))

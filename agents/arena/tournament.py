@@ -151,7 +151,7 @@ def _blocks(
     stack: contextlib.ExitStack,
 ) -> Generator[Played, None, None]:
     """The blocks that are still to be played. What can go wrong beforehand goes wrong here."""
-    plan, logs = tally.plan, folder and folder.path.absolute() / LOGS
+    plan, logs = tally.plan, folder.path.absolute() / LOGS if folder else None
     blocks = plan.blocks(list(tally.done))
     if ray is not None:
         from agents.arena import cluster

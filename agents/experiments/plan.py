@@ -189,7 +189,8 @@ def _changed_rules(rules: Rules, given: Any) -> Rules:
 def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluate: Table) -> Arm:
     from agents.training import check
 
-    config = Config(**DEFAULTS | settings)
+    filled: Table = DEFAULTS | settings
+    config = Config(**filled)
     with within("evaluate"):
         _refuse_unknown(evaluate, _EVALUATE_KEYS)
         rules = _changed_rules(as_rules(config.rules), evaluate.get("rules", {}))

@@ -107,7 +107,8 @@ class Run:
         before, now = self.record().settings, self.arm.identity
         # A setting that a later release adds counts only once the plan sets it.
         for name in now.keys() & {*before, *self.arm.settings} - {*_INCIDENTAL}:
-            old, new = before.get(name), now[name]
+            old: Any = before.get(name)
+            new = now[name]
             if old != new and not (name == "rules" and as_rules(old) == as_rules(new)):
                 is_plain = "{" not in f"{old}{new}"
                 change = f"was {old}, and is now {new}" if is_plain else "has changed"

@@ -85,7 +85,8 @@ class Policy(bz.Agent):
         if not self.temperature:
             return logits.argmax(axis=1)
         # The Gumbel-max trick. Every action takes a number from the stream, legal or not.
-        uniform, scaled = self.rng.random(logits.shape), _scaled(logits, self.temperature)
+        uniform = self.rng.random((len(logits), ACTION_COUNT))
+        scaled = _scaled(logits, self.temperature)
         possible = scaled > -np.inf
         scaled[possible] -= np.log(-np.log(1 - uniform[possible]))
         return scaled.argmax(axis=1)

@@ -153,7 +153,7 @@ def build_network(
             wants_layout = "layout" in inspect.signature(network).parameters
             module = network(layout.size, **arguments, **{"layout": layout} if wants_layout else {})
         with torch.no_grad():
-            before = [module.initial_state(2)] if is_recurrent(module) else []
+            before = [module.initial_state(2)] if is_recurrent(module) else []  # type: ignore[operator]
             logits, values, *after = module.eval()(observations, *before)
         if logits.shape != (2, ACTION_COUNT) or values.numel() != 2:
             raise ValueError(f"it gave shapes {tuple(logits.shape)} and {tuple(values.shape)}")

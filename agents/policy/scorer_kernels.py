@@ -20,6 +20,7 @@ from agents.policy.sparse import (
     where_positive,
     zeros,
 )
+from bezique_env.core.intrinsics import boolean, int64
 from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import Array
 from bezique_env.errors import BeziqueError
@@ -89,7 +90,7 @@ class Passes:
         if len(ids) and not ids.max() < ACTION_COUNT:
             raise BeziqueError("the scorer reads the compact encoding, and this is another")
         legal = ids >= 0
-        seen = Activations.empty(len(ids), np.count_nonzero(legal), self.width)
+        seen = Activations.empty(len(ids), int(np.count_nonzero(legal)), self.width)
         logits = np.full((len(ids), ACTION_COUNT), ILLEGAL, np.float32)
         _forward(observations, ids.shape[1], self._weights, self._biases, seen, logits)
         return logits, seen
@@ -142,7 +143,7 @@ def _forward(
             if observations[view, ids + slot] >= 0:
                 _copy_numbers(observations, view, slot * ACTION_WIDTH, ACTION_WIDTH, seen.rows, row)
                 row += 1
-    product(seen.rows, weights.action_in, biases.action_in, seen.each, np.bool_(True))
+    product(seen.rows, weights.action_in, biases.action_in, seen.each, boolean(True))
     row = 0
     for view in range(len(observations)):
         stop = row + _legal_count(observations, view, slots)
@@ -152,14 +153,14 @@ def _forward(
                 pooled = multiply_add(pooled, load(seen.each, action, at, LANES), POOLING)
             store(seen.summary, view, TABLE_WIDTH + at, pooled)
         row = stop
-    product(seen.summary, weights.context_in, biases.context_in, seen.first, np.bool_(True))
-    product(seen.first, weights.context_mix, biases.context_mix, seen.mixed, np.bool_(True))
+    product(seen.summary, weights.context_in, biases.context_in, seen.first, boolean(True))
+    product(seen.first, weights.context_mix, biases.context_mix, seen.mixed, boolean(True))
     for view in range(len(observations)):
         for at in range(0, 2 * width, LANES):
             first, mixed = load(seen.first, view, at, LANES), load(seen.mixed, view, at, LANES)
             store(seen.context, view, at, multiply_add(first, mixed, 1.0))
-    product(seen.context, weights.context_out, biases.context_out, seen.out, np.bool_(False))
-    product(seen.each, weights.action_mix, biases.action_mix, seen.hidden, np.bool_(False))
+    product(seen.context, weights.context_out, biases.context_out, seen.out, boolean(False))
+    product(seen.each, weights.action_mix, biases.action_mix, seen.hidden, boolean(False))
     row = 0
     for view in range(len(observations)):
         for slot in range(slots):
@@ -171,7 +172,7 @@ def _forward(
                     hidden = where_positive(hidden, hidden)
                     store(seen.hidden, row, at, hidden)
                     score = multiply_add(score, hidden, load(seen.out, view, width + at, LANES))
-                out[view, np.int64(observations[view, ids + slot])] = total_of(score)
+                out[view, int64(observations[view, ids + slot])] = total_of(score)
                 row += 1
 
 
@@ -203,14 +204,14 @@ def _backward(
     slopes: Activations,
     totals: Layers,
 ) -> None:
-    ids, width, linear = slots * ACTION_WIDTH, seen.each.shape[1], np.bool_(False)
+    ids, width, linear = slots * ACTION_WIDTH, seen.each.shape[1], boolean(False)
     row = 0
     for view in range(len(observations)):
         for at in range(0, 2 * width, LANES):
             store(slopes.out, view, at, zeros())
         for slot in range(slots):
             if observations[view, ids + slot] >= 0:
-                slope = logits[view, np.int64(observations[view, ids + slot])]
+                slope = logits[view, int64(observations[view, ids + slot])]
                 for at in range(0, width, LANES):
                     hidden = load(seen.hidden, row, at, LANES)
                     own = multiply_add(zeros(), load(seen.out, view, width + at, LANES), slope)

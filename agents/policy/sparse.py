@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 from numba.extending import models, register_model
 
-from bezique_env.core.intrinsics import intrinsic, lowest_bit
+from bezique_env.core.intrinsics import boolean, int64, intrinsic, lowest_bit
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import Array
 
@@ -216,18 +216,18 @@ _product_8, _outer_8 = _strips(LANES)
 @helper
 def product(x: Array, weights: Array, start: Array, out: Array, relu: bool) -> None:
     """`out = start + x @ weights`. `start` may be one row, or `out`; `x` comes from `matrices`."""
-    at = np.int64(0)
+    at = int64(0)
     if out.shape[1] % 64 or out.shape[1] % 96 == 0:
-        at = _product_96(x, weights, start, out, np.bool_(relu), at)
-    at = _product_64(x, weights, start, out, np.bool_(relu), at)
-    at = _product_48(x, weights, start, out, np.bool_(relu), at)
-    at = _product_32(x, weights, start, out, np.bool_(relu), at)
-    _product_8(x, weights, start, out, np.bool_(relu), at)
+        at = _product_96(x, weights, start, out, boolean(relu), at)
+    at = _product_64(x, weights, start, out, boolean(relu), at)
+    at = _product_48(x, weights, start, out, boolean(relu), at)
+    at = _product_32(x, weights, start, out, boolean(relu), at)
+    _product_8(x, weights, start, out, boolean(relu), at)
 
 
 @helper
 def add_outer(x: Array, slopes: Array, out: Array) -> None:
     """`out += x.T @ slopes`, where `x` comes from `matrices`."""
-    at = _outer_96(x, slopes, out, np.int64(0))
+    at = _outer_96(x, slopes, out, int64(0))
     at = _outer_48(x, slopes, out, _outer_64(x, slopes, out, at))
     _outer_8(x, slopes, out, _outer_32(x, slopes, out, at))

@@ -168,6 +168,9 @@ class ProgramAgent(Agent):
         time_limit: The seconds that it may take to load, and over a move; or None.
     """
 
+    # For each origin, by row and seat: the episode, and our number for that game.
+    _games: dict[weakref.ref[Origin], dict[tuple[int, int], tuple[int, int]]]
+
     def __init__(self, command: str, seed: int | None = None, time_limit: float | None = 60.0):
         self.command, self.name = command, f"exec:{command}"
         self._folder, self._limits = os.getcwd(), Limits(time_limit, time_limit)
@@ -217,8 +220,7 @@ class ProgramAgent(Agent):
 
     def _open(self, words: Sequence[str]) -> None:
         self._program = Program(words, Launcher(self._folder), self._limits, to_stderr)
-        # For each origin, by row and seat: the episode, and our number for that game.
-        self._games: dict[weakref.ref[Origin], dict[tuple[int, int], tuple[int, int]]] = {}
+        self._games = {}
         self._count = 0
         weakref.finalize(self, _close, self._program)
 

@@ -100,7 +100,7 @@ class Launcher:
     def run_module(self, module: str, sink: Sink | None) -> Process:
         """Call a module's `main()` in a new process, after its `prepare()` here or in a parent."""
         # Until the module is imported our own folder comes first: a user may have an agents.py.
-        path = [os.path.abspath(one) for one in (Path(__file__).parents[2], *sys.path)]
+        path = [os.path.abspath(one) for one in (str(Path(__file__).parents[2]), *sys.path)]
         if sys.platform == "linux":  # elsewhere the system's libraries do not survive a fork
             return self._start({"module": module, "path": path}, sink)
         return self.run([sys.executable, "-c", _RUN_MODULE, module, *path], sink)

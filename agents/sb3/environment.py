@@ -33,7 +33,7 @@ def check_wrappers(model: Any) -> None:
     def is_faithful(seen: Any) -> bool:
         if normalizer is env:
             seen = normalizer.get_original_obs()
-        numbers = seen.get(form.keys[0]) if form.keys and isinstance(seen, dict) else seen
+        numbers: Any = seen.get(form.keys[0]) if form.keys and isinstance(seen, dict) else seen
         if np.shape(numbers) != (env.num_envs, form.encoding.size):
             return False
         recent = env.get_attr("recent_encodings", range(min(env.num_envs, _GAMES)))

@@ -117,7 +117,7 @@ def rebuilt(
     """The agent of what `read_model` gives. `function` is the encoding, if it is a user's."""
     if description and description.refusal:
         raise BeziqueError(description.refusal)
-    body, inputs = _body(weights, data, description and description.activation)
+    body, inputs = _body(weights, data, description.activation if description else None)
     _check_class(data.get("policy_class", {}), description)
     value = _linear(weights, "value_net")
     if description is None:

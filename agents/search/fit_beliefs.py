@@ -99,7 +99,8 @@ def examples(rules: str, count: int, rng: np.random.Generator) -> Examples:
     each, steps = np.arange(len(views)), rng.integers(1, seats, len(views))
     others = (views.seats + steps) % seats
     _forget(views.records["table"], np.flatnonzero(rng.random(len(views)) < _FORGOTTEN))
-    cards, seat = [], []
+    cards: list[Array] = []
+    seat: list[Array] = []
     for rows in np.array_split(each, len(each) // 4096 + 1):
         for kept, inputs in zip((cards, seat), evidence(views.select(rows)), strict=True):
             kept.append(inputs[np.arange(len(rows)), steps[rows] - 1].astype(np.float16))

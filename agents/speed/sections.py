@@ -18,6 +18,7 @@ from agents.arena.duel import duel
 from agents.speed.workloads import aec_decisions, agent_deals, batch_decisions, rate
 from bezique_env.core.layout import STATE
 from bezique_env.errors import require
+from bezique_env.observations.encodings import NAMES as ENCODINGS
 from bezique_env.rules.presets import BY_PLAYER_COUNT, PRESETS
 
 EVERY_PRESET = (*PRESETS, *(f"{name}:players={players}" for name, players in BY_PLAYER_COUNT))
@@ -48,7 +49,7 @@ def sizes(seconds: float) -> Iterator[Figure]:
 
 
 def encodings(seconds: float) -> Iterator[Figure]:
-    for name in ("planes", "features"):
+    for name in ENCODINGS:
         yield Figure(name, rate(batch_decisions(encoding=name), seconds), DECISIONS)
 
 
@@ -137,6 +138,7 @@ def machine() -> dict[str, Any]:
         "processor": next(models, platform.processor() or platform.machine()),
         "cores": cores(),
         "system": platform.system(),
+        "OPENBLAS_CORETYPE": os.environ.get("OPENBLAS_CORETYPE", "unset"),
         "python": platform.python_version(),
         "bezique": bz.__version__,
         **{package: version(package) for package in ("numpy", "numba")},

@@ -2,12 +2,12 @@
 
 import random
 import time
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
 
 import bezique_env as bz
-from bezique_env.batch.game_array import GameArray
 
 Work = Callable[[], int]
 
@@ -43,12 +43,12 @@ def batch_decisions(
 
 def agent_deals(agent: bz.Agent, size: int) -> Work:
     """An agent in both seats of `size` deals."""
-    games = GameArray("two_player", size, seed=0)
+    games = bz.GameArray("two_player", size, seed=0)
+    seating = np.zeros((size, 2), np.int64)
 
     def work() -> int:
         games.restart()
-        while (rows := np.flatnonzero(~games.over)).size:
-            games.advance(rows, agent.act(games.views(rows)))
+        deque(bz.turns(games, [agent], seating), maxlen=0)
         return size
 
     work()

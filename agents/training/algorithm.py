@@ -61,7 +61,7 @@ class Algorithm:
 
     def state_dict(self) -> dict[str, Any]:
         """All that must be saved for a run to resume exactly."""
-        state = {}
+        state: dict[str, Any] = {}
         for name, value in vars(self).items():
             if isinstance(value, type) or not hasattr(value, "state_dict"):
                 state |= {} if callable(value) else {name: value}

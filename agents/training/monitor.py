@@ -57,7 +57,8 @@ class Monitor:
         """Points a deal and the win rate against each bot, with half their 95% intervals."""
         if not deals:
             return {}
-        learner, found = self._learner, {}
+        learner = self._learner
+        found: dict[str, Any] = {}
         terms = learner.rules, max(deals, 2), _REPORT_SEED, self._config.episode
         jobs = [partial(duel, learner.policy(), bot, *terms) for bot in self._bots.values()]
         duels = learner.side_by_side(jobs) if self._config.threads > 1 else [job() for job in jobs]

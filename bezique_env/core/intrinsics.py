@@ -12,6 +12,11 @@ from numba.extending import intrinsic as _intrinsic
 
 CACHE_LINE = 64  # bytes
 
+# Casts. To a type checker they give the plain numbers that kernels are annotated with.
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+float32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
+boolean: Callable[[Any], bool] = np.bool_  # type: ignore[assignment]
+
 intrinsic: Callable[[Any], Callable[..., Any]] = _intrinsic
 # For one that takes a size as a constant.
 sized_intrinsic: Callable[[Any], Callable[..., Any]] = _intrinsic(prefer_literal=True)

@@ -91,7 +91,8 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "pipeline_class": _Compiler,
 }
-_HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _ShortLoopCompiler}
+_CALLEE_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+_HELPER_OPTIONS = {**_CALLEE_OPTIONS, "pipeline_class": _ShortLoopCompiler}
 
 
 def kernel(function: Callable[P, Any]) -> Callable[P, Any]:
@@ -115,7 +116,7 @@ def inlined(function: Callable[P, Any]) -> Callable[P, Any]:
 
 def vectorised(function: Callable[P, Any]) -> Callable[P, Any]:
     """Compile a helper whose loops run over many numbers in a row."""
-    return _widening(numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _widening(numba.njit(**_CALLEE_OPTIONS)(function))
 
 
 def _widening(dispatcher: Any) -> Any:

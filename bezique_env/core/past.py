@@ -5,7 +5,7 @@ No rule reads it. It lets a view recall the deal perfectly.
 
 import numpy as np
 
-from bezique_env.core.intrinsics import clear, lowest_bit, scratch
+from bezique_env.core.intrinsics import clear, int64, lowest_bit, scratch
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import (
     EVENT_SEAT_SHIFT,
@@ -109,13 +109,13 @@ def imagine_memory(state: State, seat: int, draws: int, key: np.uint64) -> None:
     """
     table, reveals = state.table, state.reveals
     memory, guess = state.memories[seat], _new_guess()
-    total = np.int64(table.seats[seat].hand_size)
+    total = int64(table.seats[seat].hand_size)
     for time in range(table.event_count):
         mover, action = split_event(table.events[time])
         total += mover == seat and action < FIRST_COMBINATION
     memory.count = min(total, _SHARE)
     memory.dealt = max(memory.count - draws, 0)
-    reach, turn_up, cursor, declared = np.int64(memory.dealt), np.int64(reveals.turn_up), 0, False
+    reach, turn_up, cursor, declared = int64(memory.dealt), int64(reveals.turn_up), 0, False
     for time in range(table.event_count + 1):
         while cursor < reveals.count and split_reveal(reveals.cards[cursor])[0] <= time:
             _, owner, card = split_reveal(reveals.cards[cursor])

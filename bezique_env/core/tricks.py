@@ -4,6 +4,7 @@ import numpy as np
 
 from bezique_env.core.card_sets import ALL_CARDS, has, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import give_up, most_worn
+from bezique_env.core.intrinsics import int64
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import Hand, Spec, TableRecord
 from bezique_env.rules.cards import TEN
@@ -12,7 +13,7 @@ from bezique_env.rules.cards import TEN
 @inlined
 def beating(spec: Spec, trump: int, best: int) -> int:
     """The cards that take a trick from `best`."""
-    return np.int64(spec.beating[np.uint64(trump + 1), np.uint64(best)])
+    return int64(spec.beating[np.uint64(trump + 1), np.uint64(best)])
 
 
 @inlined

@@ -18,7 +18,8 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv  # noqa: E402
 
 __all__ = ["BeziqueMultiAgentEnv"]
 
-_CHECK = 42, {}  # RLlib resets each new environment with these, and steps it once at random
+# RLlib resets each new environment with these, and steps it once at random.
+_CHECK: tuple[int, dict[str, Any]] = 42, {}
 
 
 class BeziqueMultiAgentEnv(MultiAgentEnv):
@@ -43,12 +44,13 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
         self.observation_form = env.observation_form
         self.possible_agents = list(env.possible_agents)
         self.agents = list(env.possible_agents)
-        self.observation_spaces, self.action_spaces = env.observation_spaces, env.action_spaces
+        self.observation_spaces: Any = env.observation_spaces
+        self.action_spaces: Any = env.action_spaces
         self.observation_space = spaces.Dict(self.observation_spaces)
         self.action_space = spaces.Dict(self.action_spaces)
         self._worker = getattr(config, "worker_index", 0)
         self._is_new, self._in_check = True, False
-        self._unpaid: dict[str, float] = {}
+        self._unpaid: dict[Any, float] = {}
         self._moved: set[str] = set()
         super().__init__()
 
@@ -59,7 +61,7 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    ) -> tuple[dict[Any, Any], dict[Any, Any]]:
         """Start a seed's first episode, or the next one. Options: `deck`, `dealer`."""
         was_check, self._in_check = self._in_check, self._is_new and (seed, options) == _CHECK
         self._is_new = False
@@ -74,7 +76,7 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
         mover = self._env.agent_selection
         return {mover: self._env.observe(mover)}, {mover: {"illegal": 0}}
 
-    def step(self, action_dict: Mapping[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+    def step(self, action_dict: Mapping[Any, Any]) -> tuple[Any, Any, Any, Any, Any]:
         """Make the move of the agent that was last observed."""
         env, game = self._env, self.game
         mover = env.agent_selection

@@ -125,7 +125,8 @@ def _set_trumps(position: Position, table: TableRecord) -> None:
 
 
 def _read_entry(entry: str) -> tuple[int, list[_Listed]]:
-    words, cards = entry.replace(",", " ").split(), []
+    words = entry.replace(",", " ").split()
+    cards: list[_Listed] = []
     while words and tidy(words[-1].removeprefix(_TWIN)) in CARDS:
         word = words.pop()
         cards.insert(0, _Listed(card_id(word.removeprefix(_TWIN)), word.startswith(_TWIN)))
@@ -263,7 +264,7 @@ def _set_sizes(position: Position, table: TableRecord) -> None:
             if rounds > 0
             else "the stock is gone, and the turn-up with it: give trump instead"
         )
-    if sum(map(len, position.face_up)) > tricks - is_declaring:
+    if sum(len(position.face_up[seat]) for seat in range(rules.players)) > tricks - is_declaring:
         raise BeziqueError("more declarations are listed than tricks were taken to make them")
     table["stock_size"] = max(rounds, 0) * rules.players
     for seat, place in enumerate(table["seats"][: rules.players]):

@@ -1,7 +1,6 @@
 """The `history` encoding: the deal as one seat lived it, in order, so that nothing is forgotten."""
 
-import numpy as np
-
+from bezique_env.core.intrinsics import int64
 from bezique_env.core.jit import helper, inlined, kernel
 from bezique_env.core.layout import NONE, PASSED, Array, Memory, Record, Spec, TableRecord
 from bezique_env.core.past import split_event, split_reveal
@@ -59,7 +58,7 @@ def _write_history(
     cards_to_come = -table.trick_size
     for time in range(table.event_count):
         cards_to_come += split_event(table.events[time])[1] < FIRST_COMBINATION
-    drawn, cursor = np.int64(memory.dealt), 0
+    drawn, cursor = int64(memory.dealt), 0
     for time in range(table.event_count + 1):
         if time > 0:
             mover, action = split_event(table.events[time - 1])
@@ -92,5 +91,5 @@ def encode_seats(specs: Array, states: Array, rows: Array, seats: Array, out: Ar
     """As `encode_views`, straight from the states. A seat of NONE stands for the mover."""
     for index in range(len(rows)):
         state = states[rows[index]]
-        seat = np.int64(state.table.to_move) if seats[index] == NONE else seats[index]
+        seat = int64(state.table.to_move) if seats[index] == NONE else seats[index]
         _write_history(specs[0], state.table, state.reveals, seat, state.memories[seat], out[index])

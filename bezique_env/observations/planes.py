@@ -47,7 +47,9 @@ _COMMON_SIZE, _SEAT_SIZE = total_size(COMMON_PIECES), total_size(SEAT_PIECES)
 _common_at = overlay(record_of(COMMON_PIECES, np.int8))
 _seat_at = overlay(record_of(SEAT_PIECES, np.int8))
 _digits_at = overlay(np.dtype([("pair", np.int16)]))
-_DIGIT_PAIRS = np.int8([divmod(number, 10) for number in range(400)]).view(np.int16).ravel()
+_DIGIT_PAIRS = (
+    np.array([divmod(number, 10) for number in range(400)], np.int8).view(np.int16).ravel()
+)
 
 
 def pieces(players: int) -> tuple[Piece, ...]:

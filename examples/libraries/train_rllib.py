@@ -50,7 +50,7 @@ def main(minutes: float = 5, deals: int = 2000, out: Path = Path("runs/rllib")) 
         result = algorithm.train()
     print(f"{result['num_env_steps_sampled_lifetime']:,.0f} steps")
 
-    policy_of(algorithm.get_module("shared"), SETTINGS).save(out)
+    policy_of(algorithm.get_module("shared"), SETTINGS).save(out)  # type: ignore[attr-defined]
     algorithm.stop()
     print(agents.evaluate([out, "greedy", "heuristic"], deals=deals, seed=1))
 

@@ -21,7 +21,7 @@ import agents
 from agents.policy.networks import Scorer, TorchPolicy
 
 GAMES, STEPS = 64, 32
-ENV = {"opponent": "heuristic", "encoding": "compact", "episode": "deal", "reward": "points"}
+ENV: dict = {"opponent": "heuristic", "encoding": "compact", "episode": "deal", "reward": "points"}
 
 
 class Actor(Scorer):

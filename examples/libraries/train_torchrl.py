@@ -20,7 +20,7 @@ from torchrl.objectives.value import GAE
 import agents
 from agents.policy.networks import Scorer, TorchPolicy
 
-ENV = {"opponent": "heuristic", "encoding": "compact", "episode": "deal", "reward": "points"}
+ENV: dict = {"opponent": "heuristic", "encoding": "compact", "episode": "deal", "reward": "points"}
 
 
 def main(minutes: float = 5, deals: int = 2000, out: Path = Path("runs/torchrl")) -> None:
@@ -51,7 +51,7 @@ def main(minutes: float = 5, deals: int = 2000, out: Path = Path("runs/torchrl")
         for chosen in torch.randperm(len(rows)).split(1024):
             losses = ppo(rows[chosen])
             optimizer.zero_grad()
-            sum(losses[key] for key in ("loss_objective", "loss_critic", "loss_entropy")).backward()
+            (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5)
             optimizer.step()
         steps += len(rows)

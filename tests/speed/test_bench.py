@@ -13,7 +13,7 @@ from agents.cli import main
 from agents.speed import sections, workloads
 
 sys.path.append(str(Path(__file__).parents[2]))
-from benchmarks import measuring, peers, report
+from benchmarks import measuring, peers, race, report
 
 
 def test_a_rate_covers_whole_calls(monkeypatch):
@@ -64,24 +64,24 @@ def test_rounds_alternate():
     assert rounds == {"a": [1, 6], "b": [2, 5], "c": [3, 4]}
 
 
-def test_the_report_takes_ratios_within_rounds_and_marks_misses(tmp_path):
+def test_the_report_takes_ratios_within_rounds(tmp_path):
     ours = (measuring.AEC, measuring.HEURISTIC, measuring.ONE_THREAD, measuring.TWO_THREADS)
     rounds = {name: [1.0, 2.0, 3.0] for name in (*PRESETS, *ours, *peers.PEERS)}
-    rounds |= {"two_player": [30.0, 22.0, 3.0], "rubicon": [1.0, 1.0, 1.0]}
-    results = {
-        "machine": sections.machine(),
-        "peers": {},
-        "budget": measuring.QUICK._asdict(),
-        "rounds": rounds,
-        "training": [{"value": value} for value in (60_000, 100, 5)],
-        "start": [{"value": value} for value in (20, 3)],
-        "memory": [{"value": value} for value in (1500, 2000, 100, 2001, 900)],
-        "refusal": "too many",
-    }
-    targets = report.targets(results)
-    assert targets[0].measured.startswith("11.00 times")
-    assert "rubicon" in targets[1].what
-    assert "".join("ny"[target.met] for target in targets) == "ynnnnnynynyyny"
-    assert report.markdown(results).count("**no**") == 8
+    rounds |= {"two_player": [30.0, 14.0, 3.0], "compact": [1.0, 1.0, 1.0]}
+    start = [{"name": "later start", "value": 1.5, "unit": "s"}]
+    results = {"machine": sections.machine(), "peers": {}, "rounds": rounds}
+    table = report.markdown(results | {"start": start, "memory": []})
+    assert "| Bezique two_player, planes | 14 | 3 to 30 | 7 |" in table
+    assert "| Bezique two_player, compact | 1 | 1 to 1 | 0.5 |" in table
+    assert "later start: 1.5 s" in table
     report.draw_chart(results, tmp_path / "speed.png")
     assert (tmp_path / "speed.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_the_race_measures_each_learner(capsys):
+    race.main(seconds=1, seeds=1, deals=20, against=Path(__file__).parents[2])
+    rows = capsys.readouterr().out.splitlines()
+    for name in ("bezique train", "the other checkout", "stock MaskablePPO"):
+        assert any(row.startswith(f"| {name}") for row in rows)
+    assert "times the other checkout's" in rows[-1]

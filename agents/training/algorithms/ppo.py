@@ -29,10 +29,10 @@ class PPO(Algorithm):
         advantages: `seat`, or `mover` to take the next value from whoever moves next.
     """
 
-    gae_lambda = 0.9
+    gae_lambda = 0.7
     entropy = (0.06, 0.01)
     clip = 0.2
-    critic = "state"
+    critic = "view"
     advantages = "seat"
     gentle: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.0005,

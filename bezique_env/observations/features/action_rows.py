@@ -6,7 +6,15 @@ import numpy as np
 
 from bezique_env.core.card_sets import has, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import wear
-from bezique_env.core.intrinsics import bit_count, clear, copy_into, lowest_bit, overlay, scratch
+from bezique_env.core.intrinsics import (
+    bit_count,
+    clear,
+    copy_into,
+    float32,
+    lowest_bit,
+    overlay,
+    scratch,
+)
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.lanes import count_in, running_totals, word_at, write_roots
 from bezique_env.core.layout import (
@@ -33,9 +41,9 @@ from bezique_env.rules.cards import KINDS, card_id
 
 QUEEN_OF_SPADES, JACK_OF_DIAMONDS = card_id("QS"), card_id("JD")
 BEZIQUE_CARDS = 1 << QUEEN_OF_SPADES | 1 << JACK_OF_DIAMONDS
-SQUASH = np.float32(1 / 400)
-_FLAGS = np.float32([0, 1])
-_QUARTERS = np.float32(np.arange(256) / 4)
+SQUASH = float32(1 / 400)
+_FLAGS = np.array([0, 1], np.float32)
+_QUARTERS = np.arange(256, dtype=np.float32) / 4
 _HALF_ROOTS = np.sqrt(_QUARTERS)
 _HONOURS = 0x1F
 
@@ -47,14 +55,14 @@ _new_wear = scratch(record(("most", "i2", (KINDS,))))
 @inlined
 def squash(points: float) -> float:
     """Keeps 20 points visible beside 4,500."""
-    scaled = np.float32(points) * SQUASH
+    scaled = float32(points) * SQUASH
     return math.copysign(math.sqrt(abs(scaled)), scaled)
 
 
 @inlined
 def ratio(count: int, divisor: int) -> float:
     """In single precision. By a constant divisor, it compiles to one multiplication."""
-    return np.float32(count) * (np.float32(1) / np.float32(divisor))
+    return float32(count) * (float32(1) / float32(divisor))
 
 
 @inlined
@@ -141,7 +149,7 @@ def _describe_suit(
     row.trump = flag(suit == table.trump)
     row.suit_length = _quarters(count_in(own, 7))
     row.suit_honours = _quarters(bit_count(hand.held >> 8 * suit & _HONOURS))
-    row.suit_outstanding = _HALF_ROOTS[np.uint8(unseen + known)] * np.float32(2 / 3)
+    row.suit_outstanding = _HALF_ROOTS[np.uint8(unseen + known)] * float32(2 / 3)
     row.rival_suit_length = _quarters(known) + _quarters(unseen) * hidden_share
     return own, rivals
 
@@ -150,10 +158,10 @@ def _describe_suit(
 def _describe_prospects(prospects: Record, card: int, row: Record) -> None:
     write_roots(row.loss, prospects.loss[card], SQUASH, GOALS)
     copy_into(row.chance, prospects.chance[card])
-    total = np.float32(0)
+    total = float32(0)
     for goal in range(GOALS):
         total += prospects.loss[card, goal]
-    row.total_loss = total * np.float32(1 / 100)
+    row.total_loss = total * float32(1 / 100)
     if prospects.any_declarable:
         row.declarable = squash(prospects.declarable[card])
         row.declarable_drop = squash(prospects.ready_best - prospects.declarable[card])

@@ -7,7 +7,15 @@ import numpy as np
 
 from bezique_env.core.card_sets import ALL_CARDS
 from bezique_env.core.fetching import fetch_table
-from bezique_env.core.intrinsics import CACHE_LINE, bit_count, clear, lowest_bit, overlay, prefetch
+from bezique_env.core.intrinsics import (
+    CACHE_LINE,
+    bit_count,
+    clear,
+    float32,
+    lowest_bit,
+    overlay,
+    prefetch,
+)
 from bezique_env.core.jit import helper, inlined, kernel, vectorised
 from bezique_env.core.lanes import any_beyond
 from bezique_env.core.layout import NONE, Array, Hand, Spec, TableRecord
@@ -32,7 +40,7 @@ from bezique_env.rules.actions import ACTION_COUNT
 
 VERSION = 1
 
-_IDS = np.float32([*range(64), NONE])  # by `lowest_bit`, which is 64 for an empty set
+_IDS = np.array([*range(64), NONE], np.float32)  # by `lowest_bit`: 64 for an empty set
 _table_at = overlay(record_of(TABLE_PIECES, np.float32))
 
 
@@ -65,7 +73,7 @@ def slots_in(size: int) -> int:
 
 @vectorised
 def clip(numbers: Array) -> None:
-    limit = np.float32(LIMIT)
+    limit = float32(LIMIT)
     for index in range(len(numbers)):
         number = larger(numbers[index], -limit)
         numbers[index] = number if number < limit else limit

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bezique_env.core.card_sets import has
-from bezique_env.core.intrinsics import copy_into, scratch
+from bezique_env.core.intrinsics import copy_into, float32, int64, scratch
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.lanes import count_in, scale_and_add
 from bezique_env.core.layout import EVENT_SEAT_SHIFT, Array, Record, Spec, TableRecord, record
@@ -42,7 +42,7 @@ def _effects() -> tuple[Array, Array]:
 
 
 _WORDS, _MARKS = _effects()
-_FADES = np.float32([1, _FADE]).repeat(KINDS)
+_FADES = np.array([1, _FADE], np.float32).repeat(KINDS)
 
 
 @helper
@@ -100,11 +100,11 @@ def _read_pairs(
         rival_led = lead >> EVENT_SEAT_SHIFT != seat
         lead, reply = lead & (KINDS - 1), reply & (KINDS - 1)
         played = KINDS + (reply ^ (lead ^ reply) * rival_led)
-        scale_and_add(latest, np.float32(_FADE), marks[played], _COLUMNS)
+        scale_and_add(latest, float32(_FADE), marks[played], _COLUMNS)
         both += words[played]
         leads += words[played] * rival_led
         takes += has(beating(spec, table.trump, lead), reply) > rival_led
-        notes.last_lead[declared, np.int64(rival_led)] = tricks
+        notes.last_lead[declared, int64(rival_led)] = tricks
         tricks += 1
 
 

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from bezique_env.core.card_sets import has, rank_of, rank_total
-from bezique_env.core.intrinsics import lowest_bit, overlay, scratch
+from bezique_env.core.intrinsics import float32, int64, lowest_bit, overlay, scratch
 from bezique_env.core.jit import helper, inlined, vectorised
 from bezique_env.core.lanes import multiply_add, set_word, sum_of_suits, word_at
 from bezique_env.core.layout import (
@@ -70,8 +70,8 @@ SHARE_STEPS = 64
 MOST_COPIES = 5 * MAX_PACKS
 _MOST_WANTED = 5
 _WANTS = MAX_HAND + 1 + _MOST_WANTED  # with copies to spare, the number wanted is below zero
-_TINY = np.float32(1e-30)  # below any chance but zero
-_ONE_IF_ZERO = np.float32(np.arange(MAX_HAND + 1) == 0)
+_TINY = float32(1e-30)  # below any chance but zero
+_ONE_IF_ZERO = (np.arange(MAX_HAND + 1) == 0).astype(np.float32)
 
 
 def _binomial_tails() -> Array:
@@ -111,7 +111,7 @@ def at_least(share: int, copies: int, wanted: int) -> float:
 @inlined
 def _quotient(number: int, divisor: int) -> int:
     """Of small natural numbers. Python's `//` would also provide for negative ones."""
-    return np.int64(np.uint32(number) // np.uint32(divisor))
+    return int64(np.uint32(number) // np.uint32(divisor))
 
 
 @inlined
@@ -141,12 +141,12 @@ def _goal(combination: Combination) -> int:
     return FOUR_GOAL
 
 
-_GOAL_OF_ACTION = np.uint8([0] * FIRST_COMBINATION + [_goal(one) for one in COMBINATIONS])
+_GOAL_OF_ACTION = np.array([0] * FIRST_COMBINATION + [_goal(one) for one in COMBINATIONS], np.uint8)
 
 
 @inlined
 def goal_of(row: MenuRow) -> int:
-    return np.int64(_GOAL_OF_ACTION[np.uint8(row.action)])
+    return int64(_GOAL_OF_ACTION[np.uint8(row.action)])
 
 
 @inlined
@@ -230,7 +230,7 @@ def _count(spec: Spec, place: Seat, hand: Hand, unseen: Array, out: Record) -> N
 @vectorised
 def _list_entries(counts: Record, out: Record) -> None:
     for key in range(_KEYS):
-        out.entry[key] = _entry(counts.unseen[key], -np.int64(counts.held[key]))
+        out.entry[key] = _entry(counts.unseen[key], -int64(counts.held[key]))
 
 
 @inlined
@@ -245,7 +245,7 @@ def _assess_open_row(
     out: Record,
 ) -> bool:
     """Assess a combination of so many parts, each from so many suits. False if none is missing."""
-    parts, chance = _new_parts(), np.float32(1)
+    parts, chance = _new_parts(), float32(1)
     family, level, copies = row.family, np.uint64(row.level - 1), row.parts[0].copies
     for number in range(part_count):
         key = lowest_bit(row.parts[number].cards) + (0 if suits == 1 else KINDS)
@@ -254,20 +254,20 @@ def _assess_open_row(
     if chance == 1:
         is_open = False
         for number in range(part_count):
-            is_open |= np.int64(parts.entry[number]) % _WANTS > MAX_HAND
+            is_open |= int64(parts.entry[number]) % _WANTS > MAX_HAND
         if not is_open:
             return False
     if row.cards & turn_up:
         before, after = 1.0, 1.0
         for number in range(part_count):
-            entry = np.int64(parts.entry[number])
+            entry = int64(parts.entry[number])
             before *= _chance(share, entry)
             after *= _chance(share, entry - (row.parts[number].cards & turn_up != 0))
         out.turn_up_gain += row.points * (after - before)
-    goal, points = goal_of(row), np.float32(row.points)
+    goal, points = goal_of(row), float32(row.points)
     out.worth[goal] = multiply_add(points, chance, out.worth[goal])
     for number in range(part_count if by_card else 0):
-        entry, first = np.int64(parts.entry[number]), lowest_bit(row.parts[number].cards)
+        entry, first = int64(parts.entry[number]), lowest_bit(row.parts[number].cards)
         now, left = _chance(share, entry), _chance(share, entry + 1)
         loss = points * (chance - chance * left / larger(now, _TINY))
         for suit in range(suits):
@@ -298,7 +298,7 @@ def _assess_held_row(
         needed |= part.cards * (usable == part.copies)
         with_new |= part.cards * (new > 0)
     needed &= ~spent
-    chance = np.float32(1)
+    chance = float32(1)
     if can_declare(spec, place, hand, row):
         _note_ready(out, row.action, row.points)
         _note_declarable(out, hand.held & ~needed, row.points)
@@ -324,8 +324,8 @@ def _assess_held_row(
 @helper
 def _note_ready(out: Record, action: int, points: int) -> None:
     out.ready |= 1 << action
-    out.ready_best = larger(out.ready_best, np.float32(points))
-    out.ready_total += np.float32(points)
+    out.ready_best = larger(out.ready_best, float32(points))
+    out.ready_total += float32(points)
 
 
 @helper
@@ -334,4 +334,4 @@ def _note_declarable(out: Record, cards: int, points: int) -> None:
     while cards:
         card = lowest_bit(cards)
         cards &= cards - 1
-        out.declarable[card] = larger(out.declarable[card], np.float32(points))
+        out.declarable[card] = larger(out.declarable[card], float32(points))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bezique_env.core.card_sets import has, rank_of, suit_of
-from bezique_env.core.intrinsics import bit_count, scratch
+from bezique_env.core.intrinsics import bit_count, float32, scratch
 from bezique_env.core.jit import helper, inlined
 from bezique_env.core.lanes import count_in, sum_of_suits, word_at, write_counts, write_roots
 from bezique_env.core.layout import (
@@ -47,7 +47,7 @@ from bezique_env.rules.cards import ACE, KINDS, KING, NINE, SEVEN
 
 _OWN, _UNSEEN, _RIVALS = range(3)
 _RANK_COLUMNS = NINE + 1
-_BEST_RANK_COLUMNS = np.uint8([0, 1, 2, 2, 2, 3, 3, 3])
+_BEST_RANK_COLUMNS = np.array([0, 1, 2, 2, 2, 3, 3, 3], np.uint8)
 _new_hand = scratch(HAND)
 _new_best = scratch(record(("worth", "f4", (GOALS,))))
 
@@ -130,7 +130,7 @@ def _describe_rivals(
     spec: Spec, table: TableRecord, seat: int, reading: Record, out: Record
 ) -> None:
     hidden = held = 0
-    best, ready, gain = _new_best(), np.float32(0), np.float32(0)
+    best, ready, gain = _new_best(), float32(0), float32(0)
     for steps in range(1, spec.players):
         other = spec.seat_after[seat + steps]
         if spec.side[other] == spec.side[seat]:
@@ -191,7 +191,7 @@ def describe_memory(spec: Spec, view: ViewRecord, out: Record) -> None:
             for family in range(FAMILIES):
                 out.used[min(steps, 1), family, shown.card] += ratio(shown.level[family] > 0, 2)
             if steps > 0:
-                out.known[steps - 1, shown.card] += np.float32(0.5)
+                out.known[steps - 1, shown.card] += float32(0.5)
         if steps > 0 and place.lacks:
             for card in range(KINDS):
                 out.lacks[steps - 1, card] = has(place.lacks, card)
