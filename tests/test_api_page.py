@@ -16,7 +16,12 @@ MODULES = (
     *("agents.experiments", "agents.exact", "agents.analysis", "agents.export"),
 )
 # What users are handed, but never import.
-RETURNED = {"bezique_env": ["bezique_env.observations.arrays:ViewArrays"]}
+RETURNED = {
+    "bezique_env": [
+        "bezique_env.observations.arrays:ViewArrays",
+        "bezique_env.envs.pettingzoo:AllSeats",
+    ]
+}
 INTRODUCTION = """# API reference
 
 Every public name, from its docstring. [Other libraries](libraries.md) covers the adapters.

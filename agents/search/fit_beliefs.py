@@ -27,6 +27,7 @@ from agents.search.hidden_hands import TRAITS, list_swaps, log_odds_of
 from bezique_env.agent import RandomAgent
 from bezique_env.core import kernels
 from bezique_env.core.layout import NONE, STATE, Array
+from bezique_env.core.past import forget_past
 from bezique_env.errors import require
 from bezique_env.files import write_atomically
 from bezique_env.rules.cards import KINDS
@@ -98,7 +99,7 @@ def examples(rules: str, count: int, rng: np.random.Generator) -> Examples:
     views, states, seating = positions(rules, players, seating, rng, _ASKED)
     each, steps = np.arange(len(views)), rng.integers(1, seats, len(views))
     others = (views.seats + steps) % seats
-    _forget(views.records["table"], np.flatnonzero(rng.random(len(views)) < _FORGOTTEN))
+    forget_past(views.records["table"], np.flatnonzero(rng.random(len(views)) < _FORGOTTEN))
     cards: list[Array] = []
     seat: list[Array] = []
     for rows in np.array_split(each, len(each) // 4096 + 1):
@@ -111,14 +112,6 @@ def examples(rules: str, count: int, rng: np.random.Generator) -> Examples:
     list_swaps(views.specs, states, others, keys, truth, copies, traits)
     style = styles[seating[each, others]]
     return Examples(np.concatenate(cards), np.concatenate(seat), style, truth, copies, traits)
-
-
-def _forget(tables: Array, rows: Array) -> None:
-    """Keep only the events of the present trick."""
-    for row in rows:
-        count, size = tables["event_count"][row], tables["trick_size"][row]
-        tables["events"][row, :size] = tables["events"][row, count - size : count].copy()
-        tables["event_count"][row] = size
 
 
 def fit(data: Examples, epochs: int, rng: np.random.Generator) -> dict[str, Array]:

@@ -14,6 +14,7 @@ from bezique_env.core.layout import (
     PASSED,
     REVEAL_SEAT_SHIFT,
     REVEAL_TIME_SHIFT,
+    Array,
     Hand,
     Memory,
     Record,
@@ -170,3 +171,11 @@ def _place(
         memory.cards[guess.free[chosen]] = card
         guess.free_count -= 1
         guess.free[chosen] = guess.free[guess.free_count]
+
+
+def forget_past(tables: Array, rows: Array) -> None:
+    """Keep only the present trick's events in some tables, as in a position that was set up."""
+    for row in rows:
+        count, size = tables["event_count"][row], tables["trick_size"][row]
+        tables["events"][row, :size] = tables["events"][row, count - size : count].copy()
+        tables["event_count"][row] = size

@@ -8,6 +8,7 @@ from arena_helpers import FIRST_LEGAL, ROOT, contents, figures, games_of, rows_o
 
 from agents.arena import evaluate
 from agents.arena.referee import Referee
+from agents.policy import checkpoint
 from bezique_env import BeziqueError, records
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -132,9 +133,9 @@ def test_changed_weights_are_refused(tmp_path):
     run = shutil.copytree(ROOT / "tests/formats/run_1", tmp_path / "run")
     settings = {"agents": {"net": run, "greedy": "greedy"}, "rules": "mini", "out": tmp_path / "o"}
     evaluate(**settings, deals=2)
-    weights = bytearray((run / "policy.safetensors").read_bytes())
-    weights[-4] ^= 1
-    (run / "policy.safetensors").write_bytes(weights)
+    weights, description = checkpoint.read(run / "policy.safetensors")
+    weights["value.bias"] = weights["value.bias"] + 1
+    checkpoint.save(run / "policy.safetensors", weights, description)
     with pytest.raises(BeziqueError, match="net has changed"):
         evaluate(**settings, deals=3, extend=True)
 

@@ -156,8 +156,9 @@ def test_objects_are_told_apart_by_their_code_and_arguments(tmp_path):
 
 def test_objects_exploitability_and_names_that_stay_text(tmp_path):
     def doubt(policy, rules):
-        views = bz.GameArray(rules, 8, 0).views()
-        return {"=doubt": 1 - policy.distribution(views).max(axis=1).mean()}
+        games = bz.GameArray(rules, 8, 0)
+        games.restart()
+        return {"=doubt": 1 - policy.distribution(games.views()).max(axis=1).mean()}
 
     name = "../<script>|x"
     found = experiment(

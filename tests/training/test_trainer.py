@@ -85,7 +85,7 @@ def test_every_preset_trains(tmp_path, rules):
         {"opponents": ("greedy", "self")},
         {"opponents": "pool"},
         {"network": "mlp"},
-        {"critic": "view"},
+        {"critic": "state"},
         {"advantages": "mover"},
         {"optimizer": "adam"},
         {"seed": 1},
@@ -287,9 +287,9 @@ def test_the_stored_sample_of_a_run_plays_as_it_did_and_resumes(tmp_path):
 
 
 def test_a_best_response_exploits_greedy(tmp_path, capsys):
-    flags = ["--steps", "1", "--deals", "100", "--out", str(tmp_path)]
+    """It starts near an equilibrium of `mini`, which leaves much of greedy's weakness unused."""
+    flags = ["--rules", "mini", "--steps", "300000", "--deals", "20000", "--out", str(tmp_path)]
     assert main(["exploit", "greedy", *flags]) == 0
     found = json.loads((tmp_path / "exploitability.json").read_text())
-    assert found["after"]["low"] > 50
-    assert found["after"] != found["before"]
+    assert found["after"]["low"] > found["before"]["high"]
     assert f"at least {found['after']['low']:.1f}" in capsys.readouterr().out

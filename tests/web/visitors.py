@@ -75,8 +75,9 @@ class Visitor:
             connection.request("GET" if body is None else "POST", address, data, sent)
             response = connection.getresponse()
             kept = {key: value for key, value in response.getheaders() if key != "date"}
-            self.answers.append(Answer(response.status, response.read(), kept))
-        return self.answers[-1]
+            answer = Answer(response.status, response.read(), kept)
+        self.answers.append(answer)
+        return answer
 
     def state(self):
         return self.ask("/state").json
