@@ -91,7 +91,7 @@ lowest: install
 
 $(VENV)/.demo-installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV); the first time takes a few minutes."
-	$(INSTALL) ".[$(if $(INTEL_MAC),,train,)reports]"
+	$(INSTALL) ".[$(if $(INTEL_MAC),,train,)reports,web]"
 	@touch $@
 
 $(VENV)/.dev-installed: pyproject.toml constraints.txt | $(BIN)/pip

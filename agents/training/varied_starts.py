@@ -9,7 +9,7 @@ from bezique_env.core.past import forget_past
 from bezique_env.rules.actions import FIRST_COMBINATION, PASS
 from bezique_env.rules.combinations import COMBINATIONS
 
-_POOL_MOVES = 8_000_000  # played to fill the pool
+_POOL_MOVES = 4_000_000  # played to fill the pool
 _DEALS_AT_ONCE = 4096
 _HOARDING = 0.9  # the chance that a hoarder passes
 _SURE_POINTS = 1000  # a position with so much to declare is always kept
