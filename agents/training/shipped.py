@@ -22,8 +22,14 @@ _EARLIER = "pretrained:version=1"
 _UNSEEN = 2027  # the seed of the measuring deals
 # Trained weights gain from returns with little bias, and so need the critic that removes luck.
 _SHARED = {
-    **{"games": 256, "minibatch": 4096, "learning_rate": 0.004, "entropy": (0.02, 0.003)},
-    **{"critic": "state", "gae_lambda": 0.95, "threads": 1, "eval_deals": 0},
+    "games": 256,
+    "minibatch": 4096,
+    "learning_rate": 0.004,
+    "entropy": (0.02, 0.003),
+    "critic": "state",
+    "gae_lambda": 0.95,
+    "threads": 1,
+    "eval_deals": 0,
 }
 
 
@@ -37,11 +43,16 @@ class Training(NamedTuple):
     settings: dict[str, Any]
 
 
-_GENTLE = {"games": 1024, "minibatch": 8192, "learning_rate": 0.001, "entropy": (0.003, 0.001)}
+# Plain training would lose more to noise in usual positions than it gains in the rare ones.
+_ANCHORED = {
+    **{"algorithm": "mmd", "algorithm_args": {"magnet": "start"}, "entropy": (0.03, 0.03)},
+    **{"games": 1024, "minibatch": 8192, "learning_rate": 0.0007},
+    **{"gae_lambda": 0.9, "critic": None},
+}
 _LARGE = {"games": 1024, "minibatch": 8192, "learning_rate": 0.008, "entropy": (0.025, 0.003)}
 _SMALL_GAME = {"width": 64, "games": 4096, "learning_rate": 0.02, "entropy": (0.3, 0.02)}
 FILES = {
-    "two_player": Training("two_player", _EARLIER, 3_000_000, 0.6, _GENTLE),
+    "two_player": Training("two_player", _EARLIER, 2_500_000, 0.6, _ANCHORED),
     "midi": Training("midi", None, 3_000_000, 0, _SMALL_GAME),
     "three_player": Training("three_player", "two_player", 13_000_000, 0.1, {}),
     "four_pack_3": Training("four_pack:players=3", "three_player", 6_000_000, 0.1, {}),

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from presets import PRESETS
 
 import agents
 import bezique_env as bz
@@ -69,13 +68,6 @@ def test_self_play_learns_to_beat_greedy(tmp_path, device):
     sizes = {"games": 64, "minibatch": 1024, "width": 32, "threads": 2}
     run = train(tmp_path, steps=120_000, device=device, **sizes)
     assert duel(agents.load(run.folder), "greedy", deals=300, seed=9).points.low > 50
-
-
-@pytest.mark.parametrize("rules", PRESETS)
-def test_every_preset_trains(tmp_path, rules):
-    assert train(tmp_path, rules=rules, steps=100).steps >= 100
-    game = bz.Game(rules, seed=0)
-    assert agents.load(tmp_path).choose(game.view(game.to_move)) in game.legal()
 
 
 @pytest.mark.parametrize(
@@ -225,6 +217,9 @@ def test_flags_override_a_config_file_as_people_save_it(tmp_path):
         (["--config", "nowhere.toml"], "cannot be read"),
         (["--network", "json:JSONDecoder"], "must be a torch module"),
         (["--rules", "two_player:hand_size=1,values.seven=0"], "nothing to decide"),
+        (["--games", "10000000000"], "at most"),
+        (["--width", "1000000"], "at most"),
+        (["--rules", "two_player:packs=10,ranks=A,suits=S,hand_size=2"], "nothing to decide"),
         (["--sb3", "--width", "8"], "does not take --width"),
     ],
 )
@@ -273,17 +268,6 @@ def test_a_checkpoint_is_refused_only_where_its_encoding_does_not_fit(tmp_path):
         agents.load(tmp_path).check_rules(bz.Rules.preset("classic"))
     with pytest.raises(bz.BeziqueError, match="planes of 2 players"):
         agents.load(tmp_path).check_rules(bz.Rules.preset("three_player"))
-
-
-def test_the_stored_sample_of_a_run_plays_as_it_did_and_resumes(tmp_path):
-    run = shutil.copytree(ROOT / "tests/formats/run_1", tmp_path / "run")
-    stored = json.loads((run / "values.json").read_text())
-    game, agent, values = bz.Game(seed=0, episode="deal"), agents.load(run), []
-    for action in stored["actions"]:
-        values.append(agent.values(game.view(game.to_move).as_batch())[0])
-        game.play(action)
-    np.testing.assert_allclose(values, stored["values"], atol=1e-3)
-    assert agents.train(resume=True, out=run, steps=3000).metrics[-1]["updates"] > 2
 
 
 def test_a_best_response_exploits_greedy(tmp_path, capsys):

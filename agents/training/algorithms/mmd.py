@@ -1,11 +1,11 @@
-"""Magnetic mirror descent (Sokota et al. 2023), with a uniform magnet.
+"""Magnetic mirror descent (Sokota et al. 2023).
 
 Each update seeks the policy p that maximises, in every view,
 
-    E[advantage] - entropy * KL(p, uniform) - proximity * KL(p, the policy that played).
+    E[advantage] - entropy * KL(p, magnet) - proximity * KL(p, the policy that played).
 
-The pull of the magnet makes self-play settle, where plain policy gradients circle. At a fixed
-`entropy` it settles on the logit equilibrium: p in proportion to exp(action value / entropy).
+The pull of the magnet makes self-play settle, where plain policy gradients circle. With a uniform
+magnet and a fixed `entropy`, p ends in proportion to exp(action value / entropy).
 
 Departures from the paper:
 - Its deep version adds the divergences to PPO. Here there is no clipping, both divergences are
@@ -17,9 +17,11 @@ Departures from the paper:
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor
 
 from agents.training import Algorithm, Decisions, Learner
+from bezique_env.errors import one_of
 
 _VALUE_WEIGHT = 0.5
 
@@ -31,11 +33,13 @@ class MMD(Algorithm):
         gae_lambda: How far advantages look past the next decision.
         entropy: The magnet's weight at the start and at the end.
         proximity: The weight of the divergence from the policy that played: one over the step.
+        magnet: `uniform`; or `start`, to stay near the weights that the run starts from.
     """
 
     gae_lambda = 0.7
     entropy = (0.015, 0.002)
     proximity = 0.05
+    magnet = "uniform"
     gentle: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.0005,
         "entropy": (0.001, 0.0003),
@@ -44,10 +48,17 @@ class MMD(Algorithm):
 
     def setup(self, learner: Learner) -> None:
         self.optimizer = learner.optimizer(network=learner.network)
+        if one_of("magnet", self.magnet, ("uniform", "start")) == "start":
+            self.start = learner.new_network()
+            self.start.load_state_dict(learner.network.state_dict())
 
     def update(self, learner: Learner) -> dict[str, float]:
         played = learner.play()
         played.add(targets=played.lambda_returns(played.values, self.gae_lambda, self.gamma))
+        pulls = torch.zeros_like(played.logits)  # the magnet's logits
+        if hasattr(self, "start") and len(played):
+            pulls = learner.map(lambda rows: learner.predict(rows, self.start)[0], played)
+        played.add(pulls=pulls)
         temperature = learner.annealed(*self.entropy)
 
         def loss(batch: Decisions) -> tuple[Tensor, dict[str, Tensor]]:
@@ -56,11 +67,11 @@ class MMD(Algorithm):
             chosen = log_policy.gather(1, batch.actions[:, None])[:, 0]
             ratio = (chosen - batch.log_probabilities).exp()
             policy_loss = -(ratio * (batch.targets - batch.values)).mean()
-            # The divergence from the uniform magnet is a constant less the entropy.
             entropy = -(policy * log_policy).sum(1).mean()
             divergence = -(policy * batch.logits.log_softmax(1)).sum(1).mean() - entropy
             value_loss = (values - batch.targets).square().mean()
-            total = policy_loss - temperature * entropy + self.proximity * divergence
+            from_magnet = -(policy * batch.pulls).sum(1).mean() - entropy  # less a constant
+            total = policy_loss + temperature * from_magnet + self.proximity * divergence
             return total + _VALUE_WEIGHT * value_loss, {
                 "policy_loss": policy_loss,
                 "value_loss": value_loss,
