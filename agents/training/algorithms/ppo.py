@@ -29,8 +29,11 @@ class PPO(Algorithm):
         advantages: `seat`, or `mover` to take the next value from whoever moves next.
     """
 
-    gae_lambda = 0.7
-    entropy = (0.06, 0.01)
+    games = 768
+    minibatch = 4096
+    learning_rate = 0.025
+    gae_lambda = 0.85
+    entropy = (0.04, 0.005)
     clip = 0.2
     critic = "view"
     advantages = "seat"
