@@ -8,7 +8,7 @@ from agents.policy.trained import load_policy
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 
-LATEST = 1
+LATEST = 2
 _WEIGHTS = Path(__file__).parent / "weights"
 
 

@@ -277,3 +277,6 @@ def test_a_best_response_exploits_greedy(tmp_path, capsys):
     found = json.loads((tmp_path / "exploitability.json").read_text())
     assert found["after"]["low"] > found["before"]["high"]
     assert f"at least {found['after']['low']:.1f}" in capsys.readouterr().out
+    for sample in ("exploitability_1.json", "exploitability_2.json"):
+        stored = json.loads((ROOT / "tests/formats" / sample).read_text())
+        assert stored.keys() <= found.keys() and stored["after"].keys() == found["after"].keys()
