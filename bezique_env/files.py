@@ -47,9 +47,11 @@ def check_format(
     """Refuse a stored header that is not of the format `kind`, or is newer than `version`."""
     if not isinstance(header, dict) or header.get("format") != kind:
         raise error(f"{source} is not a {kind} file")
-    if header.get("version") not in range(1, version + 1):
+    if not isinstance(found := header.get("version"), int) or found < 1:
+        raise error(f"{source} needs a version that is a whole number from 1, not {found!r}")
+    if found > version:
         raise error(
-            f"{source} is in version {header.get('version')!r} of its format, "
+            f"{source} is in version {found} of its format, "
             f"and this release reads up to {version}: upgrade bezique"
         )
 

@@ -45,9 +45,14 @@ class Training(NamedTuple):
 
 # Plain training would lose more to noise in usual positions than it gains in the rare ones.
 _ANCHORED = {
-    **{"algorithm": "mmd", "algorithm_args": {"magnet": "start"}, "entropy": (0.03, 0.03)},
-    **{"games": 1024, "minibatch": 8192, "learning_rate": 0.0007},
-    **{"gae_lambda": 0.9, "critic": None},
+    "algorithm": "mmd",
+    "algorithm_args": {"magnet": "start"},
+    "entropy": (0.03, 0.03),
+    "games": 1024,
+    "minibatch": 8192,
+    "learning_rate": 0.0007,
+    "gae_lambda": 0.9,
+    "critic": None,
 }
 _LARGE = {"games": 1024, "minibatch": 8192, "learning_rate": 0.008, "entropy": (0.025, 0.003)}
 _SMALL_GAME = {"width": 64, "games": 4096, "learning_rate": 0.02, "entropy": (0.3, 0.02)}

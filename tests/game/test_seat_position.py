@@ -168,6 +168,7 @@ def test_a_file_reads_back(tmp_path, suffix):
     ("data", "reason"),
     [
         ({**LATE, "version": 2}, "upgrade bezique"),
+        ({**LATE, "version": "1"}, "whole number from 1, not '1'"),
         ({**LATE, "turnup": "9H"}, "did you mean 'turn_up'"),
         ({**LATE, "rules": "other.toml"}, "unknown preset"),
         ({"turn_up": "9H"}, "needs a hand"),

@@ -6,12 +6,12 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from training_helpers import DEVICES, ROOT, SMALL_FLAGS, same_weights, train, weights
 
 import agents
 import bezique_env as bz
@@ -19,11 +19,6 @@ from agents.arena.duel import duel
 from agents.cli import main
 from agents.loading import checkpoints_of
 
-ROOT = Path(__file__).parents[2]
-SMALL = {"games": 8, "minibatch": 256, "width": 8, "eval_deals": 0, "threads": 1, "quiet": True}
-SMALL_FLAGS = ["--games", "8", "--width", "8", "--eval-deals", "0"]
-NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=NEEDS_GPU)]
 OWN_NETWORK = """
 import torch
 
@@ -41,26 +36,6 @@ class Exploding(Net):
         logits, values = super().forward(observation)
         return logits, values * torch.exp(1e6 * (self.layer.weight.abs().max() - 0.1).relu())
 """
-
-
-@pytest.fixture(autouse=True)
-def no_curves(monkeypatch, request):
-    if "run_folder" not in request.node.name:
-        monkeypatch.setattr("agents.training.trainer.draw_curves", lambda *_: None)
-
-
-def train(out, **settings):
-    return agents.train(out=out, **{"steps": 1000, **SMALL, **settings})
-
-
-def weights(folder):
-    return safetensors.numpy.load_file(Path(folder, "policy.safetensors"))
-
-
-def same_weights(first, second):
-    return all(
-        np.array_equal(array, weights(second)[name]) for name, array in weights(first).items()
-    )
 
 
 @pytest.mark.parametrize("device", DEVICES)
