@@ -197,7 +197,7 @@ def name_clash() -> str | None:
     if spec is None:
         return None
     found = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
-    if found.resolve() == Path(__file__).resolve().parents[1] / "agents":
+    if found.is_dir() and (found.parent / "bezique_env").is_dir():
         return None
     return f"{found} hides Bezique's package 'agents', which has its players: rename it"
 

@@ -29,7 +29,7 @@ def test_intervals_cover_a_known_truth():
 @pytest.mark.slow
 def test_a_summary_of_real_games_covers_the_truth():
     plan, blocks = population(["heuristic", "greedy", "heuristic"], "three_player", 1000)
-    covered = coverage(plan, blocks, deals=60, trials=300)
+    covered = coverage(plan, blocks, deals=400, trials=300)
     assert len(covered) == 7
     assert covered == pytest.approx(dict.fromkeys(covered, 0.95), abs=0.025)
 
@@ -39,7 +39,7 @@ def test_shared_deals_are_allowed_for():
     edits = {"heuristic": "heuristic", "edited": Edited(10)}
     field = ["greedy", "greedy", "greedy"]  # as alike as can be, so ignoring the sharing fails
     plan, blocks = population(edits, "two_player", 2000, against=field, same_deals=True)
-    covered = coverage(plan, blocks, deals=100, trials=300)
+    covered = coverage(plan, blocks, deals=400, trials=300)
     assert len(covered) == 9
     assert covered == pytest.approx(dict.fromkeys(covered, 0.95), abs=0.03)
 

@@ -6,7 +6,8 @@ import pytest
 
 import agents
 import bezique_env as bz
-from agents.policy.pretrained import weights_for
+from agents.analysis import suite
+from agents.policy.pretrained import LATEST, weights_for
 
 # When one of these fails on purpose, raise the agent's version and add a row.
 DIGESTS = {
@@ -14,6 +15,7 @@ DIGESTS = {
     ("heuristic", 1): "9bd0971abc6d",
     ("expert", 1): "cd98b776f032",
     ("pretrained", 1): "45daf8ec9c66",
+    ("pretrained", 2): "V2DIGEST",
 }
 
 
@@ -32,8 +34,13 @@ def test_a_bot_plays_as_its_version_did(name):
     assert digest(" ".join(moves).encode()) == DIGESTS[name, agent.version]
 
 
-def test_the_shipped_weights_are_those_of_their_version():
+@pytest.mark.parametrize("version", range(1, LATEST + 1))
+def test_the_shipped_weights_are_those_of_their_version(version):
     """Compared as files, since rounding may break a network's ties differently on another CPU."""
-    files = sorted(weights_for(bz.Rules()).parent.glob("*.safetensors"))
-    found = digest(b"".join(file.read_bytes() for file in files))
-    assert found == DIGESTS["pretrained", agents.load("pretrained").version]
+    files = sorted(weights_for(bz.Rules(), version).parent.glob("*.safetensors"))
+    assert digest(b"".join(file.read_bytes() for file in files)) == DIGESTS["pretrained", version]
+
+
+def test_pretrained_is_right_in_the_suite():
+    played = suite.ask("pretrained")
+    assert [case.name for case in suite.cases() if played[case.name] not in case.best] == []
