@@ -64,8 +64,8 @@ FILES = {
     "partnership": Training("partnership", _EARLIER, 50_000_000, 0.1, _LARGE),
     "four_pack_4": Training("four_pack:players=4", "partnership", 20_000_000, 0.1, {}),
     "four_pack_2": Training("four_pack:players=2", _EARLIER, 12_000_000, 0.3, {}),
-    "rubicon": Training("rubicon", _EARLIER, 36_000_000, 0.1, {"learning_rate": 0.006}),
-    "six_pack": Training("six_pack", "rubicon", 6_000_000, 0.1, {"games": 128}),
+    "rubicon": Training("rubicon", _EARLIER, 20_000_000, 0.1, {"learning_rate": 0.006}),
+    "six_pack": Training("six_pack", "rubicon", 4_000_000, 0.1, {"games": 128}),
 }
 
 
