@@ -14,6 +14,8 @@ _MOMENTUM, _SQUARES_DECAY = 0.9, 0.99
 _WEIGHT_DECAY = 0.02  # steps of a fixed size would otherwise grow the weights without bound
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MAX_GRADIENT_NORM = 1.0
+# A dead unit's averages decay into subnormal numbers, which slow Intel's processors many times.
+_NEGLIGIBLE = 1e-15
 
 SideBySide = Callable[[Iterable[Callable[[], Any]]], list[Any]]
 
@@ -51,8 +53,10 @@ class Optimizer:
         gradient = gradient * (_MAX_GRADIENT_NORM / gradient.norm()).clamp(max=1)
         steps, border = int(self._steps.add_(1)), self._border
         mean = self._mean.lerp_(gradient, 1 - _MOMENTUM)
+        mean.copy_(mean.hardshrink(_NEGLIGIBLE))
         torch.lerp(gradient[:border], mean[:border], _MOMENTUM, out=self._direction[:border])
         square = self._square[border:].lerp_(gradient[border:].square(), 1 - _SQUARES_DECAY)
+        square.copy_(square.hardshrink(_NEGLIGIBLE**2))
         spread = (square / (1 - _SQUARES_DECAY**steps)).sqrt_().add_(1e-8)
         torch.div(mean[border:], spread, out=self._direction[border:])
         for index in range(self._matrices, len(self._tensors)):
