@@ -3,7 +3,7 @@
     python -m agents.training.shipped                    # all, in about 90 CPU-minutes
     python -m agents.training.shipped two_player midi
 
-Budgets are in steps, so on one kind of processor the files come out the same.
+Budgets are in steps. Rounding differs between processors, so expect files as strong, not the same.
 """
 
 from pathlib import Path
