@@ -15,7 +15,7 @@ DIGESTS = {
     ("heuristic", 1): "9bd0971abc6d",
     ("expert", 1): "cd98b776f032",
     ("pretrained", 1): "45daf8ec9c66",
-    ("pretrained", 2): "a69afc7f6f2c",
+    ("pretrained", 2): "7b9eb35a1b26",
 }
 
 
