@@ -13,9 +13,9 @@ from agents.arena.duel import duel
 
 # For each bot: the shuffles to price, and those on which to measure its deficit.
 SHUFFLES = {
-    "expert": (20, 200),
-    "heuristic": (40, 5000),
-    "greedy": (10, 5000),
+    "expert": (70, 400),
+    "heuristic": (90, 5000),
+    "greedy": (20, 5000),
     "random": (10, 5000),
 }
 
