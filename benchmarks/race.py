@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parents[1]
 _UNSEEN = 2026  # the seed of the measuring deals
 _TOURNAMENT = """
 import sys, time, agents
-players = {"a": "pretrained:temperature=0", "b": "pretrained:temperature=0"}
+players = ["pretrained", "pretrained"]
 for deals in (200, int(sys.argv[1])):
     began = time.perf_counter()
     agents.evaluate(players, deals=deals, jobs=1)
