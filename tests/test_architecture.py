@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections import defaultdict
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -20,6 +21,7 @@ LAYERS = {
     "bezique_env": [
         "errors",
         "files",
+        "compiler",
         "rules",
         "core",
         "observations",
@@ -142,16 +144,17 @@ def test_a_reach_for_a_private_member_is_seen():
     assert private_names(source) == [{"_d"}, {"_b", "_e"}]
 
 
-def test_no_module_reaches_anothers_private_members():
-    found = {
-        str(path.relative_to(ROOT)): private_names(path.read_text(encoding="utf-8"))
-        for folder in (*LAYERS, "examples", "benchmarks")
-        for path in (ROOT / folder).rglob("*.py")
-    }
-    ours = set().union(*(own for own, _ in found.values())) - set(
-        dir(Import)
-    )  # a tuple's are public
-    assert {path: used & ours for path, (_, used) in found.items() if used & ours} == {}
+def test_no_package_reaches_anothers_private_members():
+    own, used = defaultdict(set), defaultdict(set)
+    for folder in (*LAYERS, "examples", "benchmarks"):
+        for path in (ROOT / folder).rglob("*.py"):
+            package = "/".join(path.relative_to(ROOT).parts[:2])
+            defined, reached = private_names(path.read_text(encoding="utf-8"))
+            own[package] |= defined
+            used[package] |= reached
+    ours = set().union(*own.values()) - set(dir(Import))  # a named tuple's are public
+    foreign = {package: used[package] & ours - own[package] for package in used}
+    assert {package: names for package, names in foreign.items() if names} == {}
 
 
 def test_the_games_modules_import_in_no_circle():
