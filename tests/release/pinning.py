@@ -1,10 +1,11 @@
 """What a release offered, read off whichever tree is imported.
 
-To pin a release, run this file with that release first on the path:
-`PYTHONPATH=path/to/release python tests/release/pinning.py > tests/release/release_N.json`.
+To pin a release, bring the lists below up to date, and run this file with that release first on
+the path: `PYTHONPATH=path/to/release python tests/release/pinning.py > release_N.json`.
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import importlib
 import inspect
@@ -18,16 +19,21 @@ import numpy as np
 import agents
 import bezique_env as bz
 from agents import cli
+from agents.training.config import Config
 
 PRESETS = (
     *("two_player", "three_player", "partnership", "classic", "rubicon", "six_pack", "mini"),
     *(f"four_pack:players={players}" for players in (2, 3, 4)),
+    "midi",
 )
 MODULES = (
     *("bezique_env", "bezique_env.records", "bezique_env.render", "bezique_env.envs"),
     *("bezique_env.envs.sb3", "bezique_env.envs.openspiel", "agents", "agents.exact"),
     *("agents.arena", "agents.arena.duel", "agents.sb3.export", "agents.sb3.loading"),
-    *("agents.sb3.policy", "agents.sb3.training"),
+    *("agents.sb3.policy", "agents.sb3.training", "bezique_env.rules", "bezique_env.envs.rllib"),
+    *("agents.policy", "agents.policy.networks", "agents.training", "agents.experiments"),
+    *("agents.analysis", "agents.analysis.suite", "agents.export"),
+    *("agents.rllib", "agents.openspiel"),
 )
 # Offered by the docs, the notebooks or the registered ids, though in no `__all__`.
 OTHER_NAMES = (
@@ -37,7 +43,11 @@ OTHER_NAMES = (
     "agents.arena.estimates:t_quantile",
     *("bezique_env.envs.single:BeziqueEnv", "bezique_env.envs.vector:BeziqueVectorEnv"),
     *("bezique_env.envs.aec:BeziqueAECEnv", "bezique_env.envs.parallel:BeziqueParallelEnv"),
+    *("bezique_env.envs.gymnasium:BeziqueEnv", "bezique_env.envs.gymnasium:BeziqueVectorEnv"),
+    *("bezique_env.envs.pettingzoo:AllSeats", "bezique_env.observations.arrays:ViewArrays"),
+    *("agents.cli:main", "agents.search.fit_beliefs:main", "agents.training.shipped:main"),
 )
+FLOAT_ENCODINGS = ("features", "compact", "history")
 # Search is slow, so it is asked in fewer games, and at one position in so many.
 AGENTS = {
     "random": (PRESETS, 1),
@@ -79,8 +89,23 @@ def arguments(found):
             words.append("*")
         stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        # A function or a class is known by its name, wherever it lives.
+        default = re.sub(r"<(?:function|class) '?(?:\w+\.)*(\w+)[^>]*>", r"\1", default)
         words.append(stars + parameter.name + default.replace(" ", ""))
     return " ".join(words)
+
+
+def training_settings():
+    """The keywords of `agents.train` and of each algorithm, which no signature shows."""
+    found = {"train": {field.name: field.default for field in dataclasses.fields(Config)}}
+    for name in ("ppo", "mmd", "dmc", "nfsp"):
+        algorithm = resolve(f"agents.training:{name.upper()}")
+        found |= {name: algorithm().settings(), f"{name}.gentle": algorithm.gentle}
+    return {
+        f"{owner}.{name}": None if default is dataclasses.MISSING else str(default)
+        for owner, defaults in found.items()
+        for name, default in defaults.items()
+    }
 
 
 def flags(command):
@@ -105,9 +130,9 @@ def planes_digest(rules):
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def features_sums(rules):
+def sums(encoding, rules):
     """A weighted sum of each view's numbers: unlike a digest, it lets rounding pass."""
-    encoded = np.array([view.encode("features") for view in views(rules)], np.float64)
+    encoded = np.array([view.encode(encoding) for view in views(rules)], np.float64)
     return (encoded @ np.cos(np.arange(encoded.shape[1]) ** 2.0)).round(4).tolist()
 
 
@@ -119,9 +144,14 @@ def pins():
     return {
         "names": {name: arguments(resolve(name)) for name in offered_names()},
         "flags": {command: flags(command) for command in cli.COMMANDS},
+        "settings": training_settings(),
         "actions": " ".join(bz.ACTIONS),
         "planes": {rules: planes_digest(rules) for rules in PRESETS},
-        "features": {rules: " ".join(map(str, features_sums(rules))) for rules in PRESETS},
+        **{
+            encoding: {rules: " ".join(map(str, sums(encoding, rules))) for rules in PRESETS}
+            for encoding in FLOAT_ENCODINGS
+        },
+        "versions": {name: agents.load(name).version for name in AGENTS},
         "moves": {
             name: {rules: moves(agents.load(name, seed=0), rules, every) for rules in presets}
             for name, (presets, every) in AGENTS.items()

@@ -1,4 +1,4 @@
-"""A program written against the first release keeps working, and gets the same numbers."""
+"""A program written against any release keeps working, and gets the same numbers."""
 
 import json
 from pathlib import Path
@@ -9,8 +9,19 @@ import pytest
 
 import agents
 import bezique_env as bz
+from bezique_env.errors import MissingExtra
 
-PINS = json.loads(Path(__file__).with_name("release_1.json").read_text(encoding="utf-8"))
+RELEASES = {
+    file.stem: json.loads(file.read_text(encoding="utf-8"))
+    for file in sorted(Path(__file__).parent.glob("release_*.json"))
+}
+# Rounding may break a network's ties another way on another processor.
+MOVES_THAT_MAY_DIFFER = {"pretrained": 2, "champion": 1}
+
+
+def each(section):
+    """A case for each key of a section, in each release that has it."""
+    return [(release, key) for release, pins in RELEASES.items() for key in pins.get(section, ())]
 
 
 def breaks(old, new):
@@ -51,11 +62,15 @@ def test_a_break_in_the_arguments_is_seen(new, broken):
     assert breaks("a b=1 * c=2", new) == broken
 
 
-def test_every_offered_name_takes_its_arguments():
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_offered_name_takes_its_arguments(release):
     broken = {}
-    for name, old in PINS["names"].items():
+    for name, old in RELEASES[release]["names"].items():
         try:
             new = pinning.arguments(pinning.resolve(name))
+        except MissingExtra:
+            assert "rllib" in name  # RLlib has an environment of its own
+            continue
         except (ImportError, AttributeError):
             broken[name] = "gone"
             continue
@@ -64,28 +79,50 @@ def test_every_offered_name_takes_its_arguments():
     assert broken == {}
 
 
-@pytest.mark.parametrize("command", PINS["flags"])
-def test_every_flag_is_still_offered(command):
-    assert set(PINS["flags"][command].split()) <= set(pinning.flags(command).split())
+def test_every_module_of_the_api_reference_is_pinned():
+    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
+    modules = {line.removeprefix("## ") for line in page.splitlines() if line.startswith("## ")}
+    assert "agents" in modules
+    assert modules <= set(pinning.MODULES)
 
 
-def test_the_actions_keep_their_ids():
-    assert " ".join(bz.ACTIONS) == PINS["actions"]
+def test_every_setting_of_training_keeps_its_default():
+    now = pinning.training_settings()
+    changed = {
+        name: now.get(name, "gone")
+        for release, name in each("settings")
+        if now.get(name, "gone") != RELEASES[release]["settings"][name]
+    }
+    assert changed == {}
 
 
-@pytest.mark.parametrize("rules", pinning.PRESETS)
-def test_the_encodings_keep_their_numbers(rules):
-    assert pinning.planes_digest(rules) == PINS["planes"][rules]
-    expected = np.array(PINS["features"][rules].split(), float)
-    np.testing.assert_allclose(pinning.features_sums(rules), expected, rtol=0, atol=5e-4)
+@pytest.mark.parametrize(("release", "command"), each("flags"))
+def test_every_flag_is_still_offered(release, command):
+    assert set(RELEASES[release]["flags"][command].split()) <= set(pinning.flags(command).split())
 
 
-@pytest.mark.parametrize("name", PINS["moves"])
-def test_version_1_of_a_shipped_agent_makes_its_moves(name):
-    spec = name if agents.load(name).version == 1 else f"{name}:version=1"
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_actions_keep_their_ids(release):
+    assert " ".join(bz.ACTIONS) == RELEASES[release]["actions"]
+
+
+@pytest.mark.parametrize(("release", "rules"), each("planes"))
+def test_the_encodings_keep_their_numbers(release, rules):
+    pins = RELEASES[release]
+    assert pinning.planes_digest(rules) == pins["planes"][rules]
+    for encoding in pins.keys() & pinning.FLOAT_ENCODINGS:
+        expected = np.array(pins[encoding][rules].split(), float)
+        found = pinning.sums(encoding, rules)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=5e-4, err_msg=encoding)
+
+
+@pytest.mark.parametrize(("release", "name"), each("moves"))
+def test_each_version_of_a_shipped_agent_makes_its_moves(release, name):
+    pins = RELEASES[release]
+    version = pins["versions"][name] if "versions" in pins else 1
+    spec = name if agents.load(name).version == version else f"{name}:version={version}"
     same = []
-    for rules, expected in PINS["moves"][name].items():
+    for rules, expected in pins["moves"][name].items():
         made = pinning.moves(agents.load(spec, seed=0), rules, pinning.AGENTS[name][1])
         same += [a == b for a, b in zip(made.split(), expected.split(), strict=True)]
-    # Rounding may break a network's ties another way on another processor.
-    assert same.count(False) <= {"pretrained": 2, "champion": 1}.get(name, 0)
+    assert same.count(False) <= MOVES_THAT_MAY_DIFFER.get(name, 0)
