@@ -3,16 +3,17 @@
 import codecs
 import json
 import os
+import stat
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 import filelock
 import msgspec
-from boltons.fileutils import atomic_save
 
 from bezique_env.errors import BeziqueError
 
@@ -42,7 +43,11 @@ def read_text(path: str | os.PathLike[str], error: type[BeziqueError] = BeziqueE
 
 
 def check_format(
-    source: object, header: Any, kind: str, version: int, error: type[BeziqueError] = BeziqueError
+    source: object,
+    header: object,
+    kind: str,
+    version: int,
+    error: type[BeziqueError] = BeziqueError,
 ) -> None:
     """Refuse a stored header that is not of the format `kind`, or is newer than `version`."""
     if not isinstance(header, dict) or header.get("format") != kind:
@@ -57,7 +62,7 @@ def check_format(
 
 
 def validated(
-    source: object, data: Any, form: type[T], error: type[BeziqueError] = BeziqueError
+    source: object, data: object, form: type[T], error: type[BeziqueError] = BeziqueError
 ) -> T:
     """Parsed JSON or TOML as the dataclass or other type `form`, or an error naming the field."""
     try:
@@ -77,20 +82,35 @@ def move(source: Path, target: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole. A crash leaves the old one."""
+    """A file that takes the place of `path`, and its permissions, once it is whole and on disk.
+
+    A crash or an error leaves the old one.
+    """
+    path = path.absolute()
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_native_id()}.partial")
-    options = {"part_file": draft.name, "overwrite_part": True, "rm_part_on_exc": False}
-    is_written = False
+    draft.unlink(missing_ok=True)  # left by a process that crashed, and had the same id
     try:
-        with atomic_save(os.fspath(path), **options) as file:
-            yield file
-            is_written = True
-    except OSError:  # on Windows, boltons gives no cause for a rename that fails
-        if not (_PAUSES and is_written and file.closed):  # it closes only what it could flush
-            raise
+        mode = stat.S_IMODE(path.stat().st_mode)
+    except OSError:
+        mode = None
+    # The draft of a private file is private from the start.
+    opener = partial(os.open, mode=0o666 if mode is None else mode)
+    file = open(draft, "x+b", opener=opener)  # noqa: SIM115
+    try:
+        if mode is not None:
+            draft.chmod(mode)  # the umask may have taken some of it away
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        file.close()
         move(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    except BaseException:
+        # Windows cannot remove an open file. Neither step may hide the error that led here.
+        with suppress(OSError):
+            file.close()
+        with suppress(OSError):
+            draft.unlink()
+        raise
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -99,7 +119,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-def write_json(path: Path, data: Mapping[str, Any]) -> None:
+def write_json(path: Path, data: Mapping[str, object]) -> None:
     write_atomically(path, (json.dumps(data, indent=2) + "\n").encode())
 
 
