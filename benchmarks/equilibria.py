@@ -99,8 +99,8 @@ def by_openspiel(policy: TabularPolicy) -> float:
             if len(legal := state.legal_actions()) == 1:
                 return {legal[0]: 1.0}
             if (key := state.information_state_string()) not in known:
-                chances = policy.distribution(state.view(state.current_player()))
-                known[key] = dict(zip(legal, np.take(chances, legal).tolist(), strict=True))
+                probabilities = policy.distribution(state.view(state.current_player()))
+                known[key] = dict(zip(legal, np.take(probabilities, legal).tolist(), strict=True))
             return known[key]
 
     game = pyspiel.load_game("python_bezique", {"rules": "mini"})

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bezique_env import ACTIONS, Agent, Views
+from bezique_env.compiler.intrinsics import lowest_bit
+from bezique_env.compiler.jit import helper, kernel
 from bezique_env.core.card_sets import has, lowest_ranked, suit_cards
-from bezique_env.core.intrinsics import lowest_bit
-from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import DECLARING, Array, Record
 from bezique_env.core.melds import menu_of
 from bezique_env.core.tricks import beating

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bezique_env import Agent, Views
+from bezique_env.compiler.intrinsics import bit_count, lowest_bit
+from bezique_env.compiler.jit import helper, inlined, kernel
 from bezique_env.core.card_sets import has, rank_of, suit_of
-from bezique_env.core.intrinsics import bit_count, lowest_bit
-from bezique_env.core.jit import helper, inlined, kernel
 from bezique_env.core.layout import DECLARING, NONE, Array, Record
 from bezique_env.core.melds import menu_of
 from bezique_env.core.tricks import beating
@@ -21,10 +21,10 @@ from bezique_env.observations.features.prospects import (
 )
 from bezique_env.observations.features.reading import (
     new_reading,
-    overtake_chance,
+    overtake_probability,
     read_table,
-    suit_chance,
-    void_chance,
+    suit_probability,
+    void_probability,
 )
 from bezique_env.rules.actions import EXCHANGE_SEVEN, PASS
 from bezique_env.rules.cards import ACE, SEVEN
@@ -119,12 +119,12 @@ def _stock_merit(
     lateness = spec.players / table.stock_size
     points, strength = spec.card_points[card], SEVEN - rank_of(card)
     stake = table.trick_points + points
-    ahead, win_chance = _card_ahead(spec, table, card), 0.0
+    ahead, win_probability = _card_ahead(spec, table, card), 0.0
     if ahead != NONE:
-        win_chance = 1 - weights.overtaken * overtake_chance(reading, ahead)
+        win_probability = 1 - weights.overtaken * overtake_probability(reading, ahead)
         if suit_of(ahead) != table.trump:
             temptation = min(weights.trumped + weights.trumped_for_points * stake, 1)
-            win_chance *= 1 - temptation * suit_chance(reading, table.trump)
+            win_probability *= 1 - temptation * suit_probability(reading, table.trump)
 
     # The lead lets this seat declare, and stops the others.
     lead = weights.lead + weights.lead_late * lateness
@@ -144,7 +144,7 @@ def _stock_merit(
     for goal in range(GOALS):
         weight = weights.keep_four if goal == FOUR_GOAL else weights.keep_combination
         keep += weight * prospects.loss[card, goal]
-    return win_chance * (2 * stake + lead) - stake - keep
+    return win_probability * (2 * stake + lead) - stake - keep
 
 
 @inlined
@@ -153,12 +153,12 @@ def _endgame_merit(
 ) -> float:
     points = spec.card_points[card]
     stake = table.trick_points + points
-    ahead, win_chance, trumped = _card_ahead(spec, table, card), 0.0, 0.0
+    ahead, win_probability, trumped = _card_ahead(spec, table, card), 0.0, 0.0
     if ahead != NONE:
         led = suit_of(table.trick[0] if table.trick_size else card)
         if suit_of(ahead) != table.trump:
-            trumped = void_chance(reading, led) * suit_chance(reading, table.trump)
-        win_chance = (1 - overtake_chance(reading, ahead)) * (1 - trumped)
+            trumped = void_probability(reading, led) * suit_probability(reading, table.trump)
+        win_probability = (1 - overtake_probability(reading, ahead)) * (1 - trumped)
     keep = weights.endgame_keep_rank * (SEVEN - rank_of(card))
     if suit_of(card) == table.trump:
         last_trick = spec.last_trick_points / (10 + spec.card_points[ACE])
@@ -166,7 +166,7 @@ def _endgame_merit(
         keep += weights.endgame_keep_trump * (0.5 + last_trick)
     else:
         keep += weights.endgame_keep_points * points
-    merit = win_chance * (2 * stake + weights.endgame_lead) - stake - keep
+    merit = win_probability * (2 * stake + weights.endgame_lead) - stake - keep
     return merit + trumped * weights.endgame_force_trump
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import bit_count, copy_into, lowest_bit
+from bezique_env.compiler.jit import helper, kernel
 from bezique_env.core.dealing import open_episode
-from bezique_env.core.intrinsics import bit_count, copy_into, lowest_bit
-from bezique_env.core.jit import helper, kernel
 from bezique_env.core.kernels import fill_view
 from bezique_env.core.layout import OVER, Array, Record, record
 from bezique_env.core.rng import branch
@@ -66,7 +66,7 @@ def _slot_of(slots: Array, states: Array, key: np.uint64) -> int:
 def walk(
     specs: Array,
     decks: Array,
-    chances: Array,
+    probabilities: Array,
     games: Array,
     nodes: Array,
     views: Array,
@@ -94,7 +94,7 @@ def walk(
                     if size.leaves == len(leaves):
                         return False
                     copy_into(leaves[size.leaves].sequences, node.sequences)
-                    leaves[size.leaves].payoff = chances[row] * margin(spec, game.table, 0)
+                    leaves[size.leaves].payoff = probabilities[row] * margin(spec, game.table, 0)
                     size.leaves += 1
                     node.untried = 0
                 # With no stock a seat learns nothing in private, so a forced card needs no recall.

@@ -35,12 +35,12 @@ class Tree:
 
     def __init__(self, rules: RulesLike) -> None:
         self.rules = as_rules(rules)
-        self._decks, chances = _deals(self.rules)
+        self._decks, probabilities = _deals(self.rules)
         room = int(1.2 * _estimated_leaves(self.rules, self._decks))
-        while (walked := _walk(self.rules, self._decks, chances, room)) is None:
+        while (walked := _walk(self.rules, self._decks, probabilities, room)) is None:
             room *= 2
         self.states, self.leaves, sizes = walked
-        self.deals, self.nodes = len(chances), int(sizes["nodes"])
+        self.deals, self.nodes = len(probabilities), int(sizes["nodes"])
         self.sequences = int(sizes["sequences"])
 
     def __repr__(self) -> str:
@@ -140,7 +140,7 @@ def _deals(rules: Rules) -> tuple[Array, Array]:
         raise _too_large(rules)
     copies = Counter(map(card_id, rules.deck))
     kinds, left = np.array(list(copies), np.uint8), np.array([list(copies.values())], np.int8)
-    decks, chances = np.empty((1, 0), np.uint8), np.ones(1)
+    decks, probabilities = np.empty((1, 0), np.uint8), np.ones(1)
     for place in range(len(rules.deck)):
         held = place % rules.hand_size if place < 2 * rules.hand_size else 0
         possible = (left > 0) & (kinds >= decks[:, -1:]) if held else left > 0
@@ -151,9 +151,9 @@ def _deals(rules: Rules) -> tuple[Array, Array]:
         # A sorted hand stands for all its orders, and twins make some of those alike.
         orders = (held + 1) / (decks[:, place - held :] == decks[:, -1:]).sum(axis=1)
         taken = np.arange(len(rows)), drawn
-        chances = chances[rows] * orders * left[taken] / (len(rules.deck) - place)
+        probabilities = probabilities[rows] * orders * left[taken] / (len(rules.deck) - place)
         left[taken] -= 1
-    return decks, chances
+    return decks, probabilities
 
 
 def _estimated_leaves(rules: Rules, decks: Array) -> float:
@@ -167,7 +167,7 @@ def _estimated_leaves(rules: Rules, decks: Array) -> float:
 
 
 def _walk(
-    rules: Rules, decks: Array, chances: Array, room: int
+    rules: Rules, decks: Array, probabilities: Array, room: int
 ) -> tuple[Array, Array, Array] | None:
     """The information states, the leaves and the sizes; None for more than `room` leaves."""
     depth = 2 * len(rules.deck)
@@ -178,7 +178,7 @@ def _walk(
     states, leaves = np.empty(room, kernels.INFORMATION_STATE), np.empty(room, kernels.LEAF)
     slots = np.zeros(1 << room.bit_length(), np.int32)
     words = view.view(np.uint64)
-    arrays = decks, chances, games, nodes, view, words, slots, states, leaves, sizes
+    arrays = decks, probabilities, games, nodes, view, words, slots, states, leaves, sizes
     if not kernels.walk(spec_of(rules), *arrays):
         return None
     return states[: sizes["states"][0]], leaves[: sizes["leaves"][0]], sizes[0]

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from agents.policy.scorer_kernels import Passes
-from agents.policy.sparse import LANES
+from bezique_env.compiler.simd import LANES
 from bezique_env.core.layout import Array
 
 

@@ -8,20 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.policy.sparse import (
+from agents.policy.sparse import add_outer, matrices, product
+from bezique_env.compiler.intrinsics import boolean, int64
+from bezique_env.compiler.jit import helper, kernel
+from bezique_env.compiler.simd import (
     LANES,
-    add_outer,
     load,
-    matrices,
     multiply_add,
-    product,
     store,
     total_of,
     where_positive,
     zeros,
 )
-from bezique_env.core.intrinsics import boolean, int64
-from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import Array
 from bezique_env.errors import BeziqueError
 from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_WIDTH
@@ -33,7 +31,7 @@ LAYERS = ("action_in", "context_in", "context_mix", "context_out", "action_mix")
 
 
 class Layers(NamedTuple):
-    """A matrix for each layer: its weights, its bias as one row, or the slopes of either."""
+    """A matrix for each layer: its weights, its bias as one row, or the gradients of either."""
 
     action_in: Array
     context_in: Array
@@ -98,18 +96,20 @@ class Passes:
     def backward(
         self, observations: Array, seen: Activations, logits: Array, context: Array
     ) -> dict[str, Array]:
-        """The weights' gradients, from the loss's slopes in the logits and in `seen.context`."""
-        slopes = Activations.empty(len(observations), len(seen.rows), self.width)
-        slopes.context[:] = context
+        """The weights' gradients, from the loss's gradients for the logits and `seen.context`."""
+        gradients = Activations.empty(len(observations), len(seen.rows), self.width)
+        gradients.context[:] = context
         pooled_in = self._given.context_in[:, TABLE_WIDTH:]
         reverse = Layers(*map(_copy, self._given._replace(context_in=pooled_in)))
         totals = Layers(*(_copy(np.zeros_like(layer)) for layer in self._weights))
         slots, none = _ids_of(observations).shape[1], np.zeros((1, self.width), np.float32)
-        slopes = slopes._replace(summary=matrices([(len(observations), self.width)])[0])
-        _backward(observations, slots, reverse, none, seen, logits, slopes, totals)
+        gradients = gradients._replace(summary=matrices([(len(observations), self.width)])[0])
+        _backward(observations, slots, reverse, none, seen, logits, gradients, totals)
         found = {f"{name}.weight": total.T for name, total in zip(LAYERS, totals, strict=True)}
-        for name, slope in zip(LAYERS[1:4], (slopes.first, slopes.mixed, slopes.out), strict=True):
-            found[f"{name}.bias"] = np.einsum("vw->w", slope)
+        for name, gradient in zip(
+            LAYERS[1:4], (gradients.first, gradients.mixed, gradients.out), strict=True
+        ):
+            found[f"{name}.bias"] = np.einsum("vw->w", gradient)
         return found
 
 
@@ -185,11 +185,11 @@ def _legal_count(observations: Array, view: int, slots: int) -> int:
 
 
 @helper
-def _gate(gates: Array, slopes: Array, out: Array) -> None:
-    """Carry slopes back through a ReLU whose outputs were `gates`."""
+def _gate(gates: Array, gradients: Array, out: Array) -> None:
+    """Carry gradients back through a ReLU whose outputs were `gates`."""
     for row in range(len(out)):
         for at in range(0, out.shape[1], LANES):
-            passed = where_positive(load(gates, row, at, LANES), load(slopes, row, at, LANES))
+            passed = where_positive(load(gates, row, at, LANES), load(gradients, row, at, LANES))
             store(out, row, at, passed)
 
 
@@ -201,43 +201,49 @@ def _backward(
     none: Array,
     seen: Activations,
     logits: Array,
-    slopes: Activations,
+    gradients: Activations,
     totals: Layers,
 ) -> None:
     ids, width, linear = slots * ACTION_WIDTH, seen.each.shape[1], boolean(False)
     row = 0
     for view in range(len(observations)):
         for at in range(0, 2 * width, LANES):
-            store(slopes.out, view, at, zeros())
+            store(gradients.out, view, at, zeros())
         for slot in range(slots):
             if observations[view, ids + slot] >= 0:
-                slope = logits[view, int64(observations[view, ids + slot])]
+                gradient = logits[view, int64(observations[view, ids + slot])]
                 for at in range(0, width, LANES):
                     hidden = load(seen.hidden, row, at, LANES)
-                    own = multiply_add(zeros(), load(seen.out, view, width + at, LANES), slope)
+                    own = multiply_add(zeros(), load(seen.out, view, width + at, LANES), gradient)
                     own = where_positive(hidden, own)
-                    store(slopes.hidden, row, at, own)
-                    shift = multiply_add(load(slopes.out, view, at, LANES), own, 1.0)
-                    query = multiply_add(load(slopes.out, view, width + at, LANES), hidden, slope)
-                    store(slopes.out, view, at, shift)
-                    store(slopes.out, view, width + at, query)
+                    store(gradients.hidden, row, at, own)
+                    shift = multiply_add(load(gradients.out, view, at, LANES), own, 1.0)
+                    query = multiply_add(
+                        load(gradients.out, view, width + at, LANES), hidden, gradient
+                    )
+                    store(gradients.out, view, at, shift)
+                    store(gradients.out, view, width + at, query)
                 row += 1
-    add_outer(seen.each, slopes.hidden, totals.action_mix)
-    product(slopes.hidden, reverse.action_mix, none, slopes.each, linear)
-    add_outer(seen.context, slopes.out, totals.context_out)
-    product(slopes.out, reverse.context_out, slopes.context, slopes.context, linear)
-    _gate(seen.mixed, slopes.context, slopes.mixed)
-    add_outer(seen.first, slopes.mixed, totals.context_mix)
-    product(slopes.mixed, reverse.context_mix, slopes.context, slopes.first, linear)
-    _gate(seen.first, slopes.first, slopes.first)
-    add_outer(seen.summary, slopes.first, totals.context_in)
-    product(slopes.first, reverse.context_in, none, slopes.summary, linear)  # the pooled part alone
+    add_outer(seen.each, gradients.hidden, totals.action_mix)
+    product(gradients.hidden, reverse.action_mix, none, gradients.each, linear)
+    add_outer(seen.context, gradients.out, totals.context_out)
+    product(gradients.out, reverse.context_out, gradients.context, gradients.context, linear)
+    _gate(seen.mixed, gradients.context, gradients.mixed)
+    add_outer(seen.first, gradients.mixed, totals.context_mix)
+    product(gradients.mixed, reverse.context_mix, gradients.context, gradients.first, linear)
+    _gate(seen.first, gradients.first, gradients.first)
+    add_outer(seen.summary, gradients.first, totals.context_in)
+    product(
+        gradients.first, reverse.context_in, none, gradients.summary, linear
+    )  # the pooled part alone
     row = 0
     for view in range(len(observations)):
         for _ in range(_legal_count(observations, view, slots)):
             for at in range(0, width, LANES):
-                pooled = load(slopes.summary, view, at, LANES)
-                both = multiply_add(load(slopes.each, row, at, LANES), pooled, POOLING)
-                store(slopes.each, row, at, where_positive(load(seen.each, row, at, LANES), both))
+                pooled = load(gradients.summary, view, at, LANES)
+                both = multiply_add(load(gradients.each, row, at, LANES), pooled, POOLING)
+                store(
+                    gradients.each, row, at, where_positive(load(seen.each, row, at, LANES), both)
+                )
             row += 1
-    add_outer(seen.rows, slopes.each, totals.action_in)
+    add_outer(seen.rows, gradients.each, totals.action_in)

@@ -7,24 +7,18 @@ Matrices are C-contiguous float32. The width of a result is a multiple of `LANES
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic as _intrinsic
-from numba.extending import models, register_model
 
-from bezique_env.core.intrinsics import boolean, int64, intrinsic, lowest_bit
-from bezique_env.core.jit import helper, inlined
+from bezique_env.compiler.intrinsics import boolean, int64, lowest_bit
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.memory import CACHE_LINE
+from bezique_env.compiler.simd import LANES, load, multiply_add, nonzero_bits, store, where_positive
 from bezique_env.core.layout import Array
 
-LANES = 8
-_SCAN = 64  # numbers tested for zero at once
-_CACHE_LINE = 16  # numbers
+_SCAN = 64  # the numbers that `nonzero_bits` tests
+_LINE = CACHE_LINE // 4  # numbers
 
 
 def matrices(shapes: Sequence[tuple[int, ...]]) -> list[Array]:
@@ -32,140 +26,19 @@ def matrices(shapes: Sequence[tuple[int, ...]]) -> list[Array]:
 
     They share one allocation, which `malloc` keeps for the next call; it hands several back.
     """
-    sizes = [-(-rows * width // _CACHE_LINE) * _CACHE_LINE for rows, width in shapes]
-    block = np.empty(sum(sizes) + _CACHE_LINE + _SCAN, np.float32)
-    starts = accumulate(sizes, initial=-block.ctypes.data // 4 % _CACHE_LINE)
+    sizes = [-(-rows * width // _LINE) * _LINE for rows, width in shapes]
+    block = np.empty(sum(sizes) + _LINE + _SCAN, np.float32)
+    starts = accumulate(sizes, initial=-block.ctypes.data // 4 % _LINE)
     places = zip(starts, shapes, strict=False)
     return [
         block[start : start + rows * wide].reshape(rows, wide) for start, (rows, wide) in places
     ]
 
 
-class _Vector(types.Type):
-    """Some float32 numbers that stay in registers."""
-
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        # LLVM would widen one vector of 48 or 96 numbers to a power of two, and spill it.
-        self.piece = ir.VectorType(ir.FloatType(), LANES if lanes % 16 else 16)
-        self.pieces = ir.ArrayType(self.piece, lanes // self.piece.count)
-        super().__init__(f"Vector({lanes})")
-
-    def build(self, builder: Any, make: Callable[..., Any], *vectors: Any) -> Any:
-        """A vector whose pieces are `make(index, that piece of each of the vectors)`."""
-        whole = self.pieces(None)
-        for index in range(self.pieces.count):
-            piece = make(index, *(builder.extract_value(vector, index) for vector in vectors))
-            whole = builder.insert_value(whole, piece, index)
-        return whole
-
-
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Vector) -> None:
-        super().__init__(manager, kind, kind.pieces)
-
-
-def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any, skip: int) -> Any:
-    """To a vector `skip` vectors on from the place that (matrix, row, column) name."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    index = builder.add(builder.mul(args[1], builder.extract_value(array.shape, 1)), args[2])
-    start = builder.bitcast(builder.gep(array.data, [index]), kind.as_pointer())
-    return builder.gep(start, [ir.IntType(64)(skip)])
-
-
-@_intrinsic(prefer_literal=True)
-def _load(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
-    vector = _Vector(lanes.literal_value)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = partial(_pointer, context, builder, signature, args, vector.piece)
-        return vector.build(builder, lambda index: builder.load(place(index), align=4))
-
-    return vector(array, types.int64, types.int64, lanes), generate
-
-
-load: Any = _load  # load(matrix, row, column, lanes), where lanes is a constant
-
-
-@intrinsic
-def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        for index in range(vector.pieces.count):
-            place = _pointer(context, builder, signature, args, vector.piece, index)
-            builder.store(builder.extract_value(args[3], index), place, align=4)
-        return context.get_dummy_value()
-
-    return types.void(array, types.int64, types.int64, vector), generate
-
-
-@intrinsic
-def multiply_add(_: Any, total: Any, vector: Any, factor: Any) -> Any:
-    """`total + vector * factor`, where the factor is a vector or one number."""
-    is_number, piece = not isinstance(factor, _Vector), total.piece
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, name = ir.FunctionType(piece, [piece] * 3), f"llvm.fmuladd.v{piece.count}f32"
-        fused, factors = cgutils.get_or_insert_function(builder.module, kind, name), args[2]
-        if is_number:
-            first = builder.insert_element(piece(None), factors, ir.IntType(32)(0))
-            zeroth = ir.VectorType(ir.IntType(32), piece.count)(None)
-            factors = total.build(builder, lambda _: builder.shuffle_vector(first, first, zeroth))
-        return total.build(builder, lambda _, *x: builder.call(fused, x), args[1], factors, args[0])
-
-    return total(total, vector, types.float32 if is_number else factor), generate
-
-
-@intrinsic
-def where_positive(_: Any, gate: Any, vector: Any) -> Any:
-    """The vector, with zeros where the gate is 0 or less."""
-    none = vector.piece(None)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def select(_: int, gates: Any, numbers: Any) -> Any:
-            return builder.select(builder.fcmp_unordered(">", gates, none), numbers, none)
-
-        return vector.build(builder, select, *args)
-
-    return vector(gate, vector), generate
-
-
-@intrinsic
-def zeros(_: Any) -> Any:
-    """A vector of `LANES` zeros."""
-    vector = _Vector(LANES)
-    return vector(), lambda *_: vector.pieces(None)
-
-
-@intrinsic
-def total_of(_: Any, vector: Any) -> Any:
-    """The sum of a vector of `LANES` numbers."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        piece = builder.extract_value(args[0], 0)
-        terms = [builder.extract_element(piece, ir.IntType(32)(index)) for index in range(LANES)]
-        while len(terms) > 1:
-            terms = [builder.fadd(a, b) for a, b in zip(terms[::2], terms[1::2], strict=True)]
-        return terms[0]
-
-    return types.float32(_Vector(LANES)), generate
-
-
-@intrinsic
-def _scan(_: Any, array: Any, row: Any, column: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.VectorType(ir.FloatType(), _SCAN)
-        numbers = builder.load(_pointer(context, builder, signature, args, kind, 0), align=4)
-        flags = builder.fcmp_unordered("!=", numbers, numbers.type(None))
-        return builder.bitcast(flags, ir.IntType(_SCAN))
-
-    return types.int64(array, types.int64, types.int64), generate
-
-
 @inlined
 def _nonzero(array: Array, row: int, first: int) -> int:
     """A bit for each of a row's numbers from `first` on that is not zero."""
-    bits, left = _scan(array, row, first), array.shape[1] - first
+    bits, left = nonzero_bits(array, row, first), array.shape[1] - first
     return bits if left >= _SCAN else bits & ~(-1 << left)
 
 
@@ -188,16 +61,16 @@ def _strips(lanes: int) -> tuple[Callable[..., int], Callable[..., int]]:
         return at
 
     @helper
-    def outer(x: Array, slopes: Array, out: Array, at: int) -> int:
-        while at + lanes <= slopes.shape[1]:
+    def outer(x: Array, gradients: Array, out: Array, at: int) -> int:
+        while at + lanes <= gradients.shape[1]:
             for row in range(len(x)):
-                slope = load(slopes, row, at, lanes)
+                gradient = load(gradients, row, at, lanes)
                 for first in range(0, x.shape[1], _SCAN):
                     bits = _nonzero(x, row, first)
                     while bits:
                         index = np.uint64(first + lowest_bit(bits))
                         bits &= bits - 1
-                        total = multiply_add(load(out, index, at, lanes), slope, x[row, index])
+                        total = multiply_add(load(out, index, at, lanes), gradient, x[row, index])
                         store(out, index, at, total)
             at += lanes
         return at
@@ -226,8 +99,8 @@ def product(x: Array, weights: Array, start: Array, out: Array, relu: bool) -> N
 
 
 @helper
-def add_outer(x: Array, slopes: Array, out: Array) -> None:
-    """`out += x.T @ slopes`, where `x` comes from `matrices`."""
-    at = _outer_96(x, slopes, out, int64(0))
-    at = _outer_48(x, slopes, out, _outer_64(x, slopes, out, at))
-    _outer_8(x, slopes, out, _outer_32(x, slopes, out, at))
+def add_outer(x: Array, gradients: Array, out: Array) -> None:
+    """`out += x.T @ gradients`, where `x` comes from `matrices`."""
+    at = _outer_96(x, gradients, out, int64(0))
+    at = _outer_48(x, gradients, out, _outer_64(x, gradients, out, at))
+    _outer_8(x, gradients, out, _outer_32(x, gradients, out, at))

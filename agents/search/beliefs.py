@@ -31,8 +31,8 @@ class Beliefs:
         self.views = views
         cards, traits, styles = forward(weights or _shipped(), *evidence(views))
         self.odds = np.concatenate([cards, traits], axis=-1)
-        chances = np.exp(styles - styles.max(axis=-1, keepdims=True))
-        self.styles = chances / chances.sum(axis=-1, keepdims=True)
+        probabilities = np.exp(styles - styles.max(axis=-1, keepdims=True))
+        self.styles = probabilities / probabilities.sum(axis=-1, keepdims=True)
 
     def deal(self, rows: Array, keys: Array, worlds: range, states: Array) -> None:
         """Fill `states`, as [rows, worlds], with the numbered worlds of each row's key."""

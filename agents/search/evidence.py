@@ -7,10 +7,10 @@ it. Each such clue is about a set of cards, and fades as the seat draws new ones
 import numpy as np
 
 from bezique_env import Views
+from bezique_env.compiler.intrinsics import lowest_bit, overlay, scratch
+from bezique_env.compiler.jit import helper, inlined, kernel
 from bezique_env.core.card_sets import ACES, ALL_CARDS, has, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import unseen_by
-from bezique_env.core.intrinsics import lowest_bit, overlay, scratch
-from bezique_env.core.jit import helper, inlined, kernel
 from bezique_env.core.layout import (
     DECLARING,
     NONE,

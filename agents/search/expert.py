@@ -7,9 +7,9 @@ from agents.search import MOST_WORLDS
 from agents.search.fixed_odds import likely_world
 from agents.search.solver import best_card, is_solvable, new_memory, solve
 from bezique_env import Agent, Views
+from bezique_env.compiler.intrinsics import bit_count, copy_into, lowest_bit, scratch
+from bezique_env.compiler.jit import helper, kernel
 from bezique_env.core.card_sets import has
-from bezique_env.core.intrinsics import bit_count, copy_into, lowest_bit, scratch
-from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import OVER, STATE, Array, Record, Spec, State, ViewRecord, record
 from bezique_env.core.rng import branch
 from bezique_env.core.scoring import margin

@@ -91,11 +91,11 @@ def examples(rules: str, count: int, rng: np.random.Generator) -> Examples:
     seeds = iter(rng.integers(1 << 32, size=3).tolist())
     players = [Pretrained(), Pretrained(next(seeds), temperature=2.0), Heuristic(), Greedy()]
     players.append(RandomAgent(next(seeds)))
-    styles, chances = np.array([0, 0, 1, 2, 3]), [0.4, 0.12, 0.22, 0.18, 0.08]
+    styles, probabilities = np.array([0, 0, 1, 2, 3]), [0.4, 0.12, 0.22, 0.18, 0.08]
     game = bz.Game(rules, 0)
     seats = game.rules.players
     deals = int(count / (_ASKED * game.stock_size)) + 1
-    seating = rng.choice(len(players), (deals, seats), p=chances)
+    seating = rng.choice(len(players), (deals, seats), p=probabilities)
     views, states, seating = positions(rules, players, seating, rng, _ASKED)
     each, steps = np.arange(len(views)), rng.integers(1, seats, len(views))
     others = (views.seats + steps) % seats

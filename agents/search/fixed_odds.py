@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from bezique_env import Views
+from bezique_env.compiler.intrinsics import lowest_bit, overlay, scratch
+from bezique_env.compiler.jit import helper, kernel
 from bezique_env.core.card_sets import rank_of, suit_of
-from bezique_env.core.intrinsics import lowest_bit, overlay, scratch
-from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import (
     DECLARING,
     EVENT_SEAT_SHIFT,

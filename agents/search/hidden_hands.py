@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import bit_count, copy_into, scratch
+from bezique_env.compiler.jit import helper, inlined, kernel
 from bezique_env.core.card_sets import COURTS, has
-from bezique_env.core.intrinsics import bit_count, copy_into, scratch
-from bezique_env.core.jit import helper, inlined, kernel
 from bezique_env.core.layout import (
     HAND,
     NONE,

@@ -6,9 +6,9 @@ The stack is explicit because Numba cannot cache a recursive kernel.
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import copy_into, highest_bit, lowest_bit, scratch
+from bezique_env.compiler.jit import helper, inlined, kernel
 from bezique_env.core.card_sets import has, rank_of
-from bezique_env.core.intrinsics import copy_into, highest_bit, lowest_bit, scratch
-from bezique_env.core.jit import helper, inlined, kernel
 from bezique_env.core.layout import (
     HAND,
     NO_SETTLEMENT,

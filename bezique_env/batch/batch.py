@@ -13,8 +13,8 @@ import numpy as np
 
 from bezique_env.batch.game_array import GameArray, check_buffer
 from bezique_env.batch.stepping import step_games
+from bezique_env.compiler.memory import aligned
 from bezique_env.core import kernels
-from bezique_env.core.fetching import aligned
 from bezique_env.core.layout import NONE, Array
 from bezique_env.errors import BeziqueError, whole_number
 from bezique_env.game import encodings
@@ -104,7 +104,7 @@ class Batch:
         self._started = False
         self._one_pass = self.encoding == encodings.encoding("planes", self.rules, planes.VERSION)
         self._rows, self._movers = np.arange(size), np.full(size, NONE)
-        # Kept apart from the states, so that choosing and checking need not fetch each from memory.
+        # Kept apart from the states, so that choosing and checking need not load each from memory.
         self._legal_sets = np.zeros(size, np.int64)
         self._dice = self._games.states["stream"].copy()
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bezique_env.compiler.jit import kernel
+from bezique_env.compiler.memory import aligned
 from bezique_env.core import kernels
-from bezique_env.core.fetching import aligned
-from bezique_env.core.jit import kernel
 from bezique_env.core.layout import NONE, OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of

@@ -11,9 +11,9 @@ import numpy as np
 
 from bezique_env.agent import as_agent
 from bezique_env.batch.game_array import GameArray, Results, all_within
+from bezique_env.compiler.intrinsics import lowest_bit
+from bezique_env.compiler.jit import kernel
 from bezique_env.core import kernels
-from bezique_env.core.intrinsics import lowest_bit
-from bezique_env.core.jit import kernel
 from bezique_env.core.layout import NONE, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.errors import BeziqueError, IllegalAction, check_memory, whole_number

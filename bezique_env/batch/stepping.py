@@ -1,11 +1,12 @@
 """`Batch`'s kernel: the move, the mask and the planes, in one pass over each state."""
 
+from bezique_env.compiler.intrinsics import expand_bits, overlay
+from bezique_env.compiler.jit import kernel
+from bezique_env.compiler.memory import CACHE_LINE, prefetch
 from bezique_env.core.dealing import open_episode
-from bezique_env.core.fetching import fetch_for_move, fetch_head
-from bezique_env.core.intrinsics import CACHE_LINE, expand_bits, overlay, prefetch
-from bezique_env.core.jit import kernel
 from bezique_env.core.kernels import make_move, write_result
 from bezique_env.core.layout import BETWEEN_DEALS, NONE, OVER, Array, record
+from bezique_env.core.prefetching import prefetch_for_move, prefetch_head
 from bezique_env.core.scoring import pay
 from bezique_env.core.step import deal
 from bezique_env.observations.planes import write_planes
@@ -45,8 +46,8 @@ def step_games(
         winner[start:stop].fill(NONE)
     for row in range(max(start, 0), stop):
         if row + 4 < stop:
-            fetch_head(spec, states[row + 4])
-            fetch_for_move(spec, states[row + 2])
+            prefetch_head(spec, states[row + 4])
+            prefetch_for_move(spec, states[row + 2])
             for offset in range(0, size, CACHE_LINE):
                 prefetch(_byte_at(planes, (row + 1) * size), offset)
         state = states[row]

@@ -1,12 +1,19 @@
 """Sets of cards, one bit a kind. Within a suit, a lower bit is a higher card."""
 
-from bezique_env.core.intrinsics import highest_bit
-from bezique_env.core.jit import helper, inlined
+from bezique_env.compiler.intrinsics import highest_bit
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.words import word_at
 from bezique_env.core.layout import NONE, Array
 
 ALL_CARDS = 0xFFFFFFFF
 ACES = 0x01010101  # shifted left by a rank, it is the cards of that rank
 COURTS = 0x1C1C1C1C
+
+
+@inlined
+def sum_of_suits(counts: Array) -> int:
+    """The word that counts some cards by rank. Each suit's counts are one word."""
+    return word_at(counts, 0) + word_at(counts, 1) + word_at(counts, 2) + word_at(counts, 3)
 
 
 @inlined

@@ -1,9 +1,9 @@
 """Shuffling, dealing and drawing: one card at a time, so that cards can come from outside."""
 
+from bezique_env.compiler.intrinsics import clear, copy_into
+from bezique_env.compiler.jit import helper, inlined
 from bezique_env.core.card_sets import COURTS, has, rank_of, suit_of
 from bezique_env.core.hands import add_shown, reveal, take
-from bezique_env.core.intrinsics import clear, copy_into
-from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import (
     BETWEEN_DEALS,
     DEALING,

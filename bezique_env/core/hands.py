@@ -1,9 +1,9 @@
 """Cards entering and leaving a hand, and the public list of those that have been seen."""
 
+from bezique_env.compiler.intrinsics import clear, copy_into
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.words import set_word, word_at
 from bezique_env.core.card_sets import COURTS, has
-from bezique_env.core.intrinsics import clear, copy_into
-from bezique_env.core.jit import helper, inlined
-from bezique_env.core.lanes import set_word, word_at
 from bezique_env.core.layout import (
     FAMILIES,
     NONE,

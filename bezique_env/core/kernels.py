@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import copy_into, expand_bits
+from bezique_env.compiler.jit import inlined, kernel
 from bezique_env.core.card_sets import has
 from bezique_env.core.dealing import deal_card, open_episode
-from bezique_env.core.intrinsics import copy_into, expand_bits
-from bezique_env.core.jit import inlined, kernel
 from bezique_env.core.layout import (
     BETWEEN_DEALS,
     DEALING,

@@ -7,27 +7,28 @@ Sets of cards or actions are integers, one bit a member. Fields that serve as in
 which spares Numba a test for negative ones.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from bezique_env.compiler.intrinsics import Record as Record
+from bezique_env.compiler.memory import Array as Array
 from bezique_env.rules import MAX_HAND, MAX_PACKS, MAX_PLAYERS
 from bezique_env.rules.cards import KINDS
 from bezique_env.rules.combinations import CLASSES, COMBINATIONS
 
-# Numba gives a record's fields as attributes, which no static type describes. Each alias names
-# the dtype below that an argument has; `Record` is any other, such as a kernel's scratch space.
-Record: TypeAlias = Any
-Spec: TypeAlias = Any
-State: TypeAlias = Any
-TableRecord: TypeAlias = Any
-ViewRecord: TypeAlias = Any
-Seat: TypeAlias = Any
-Hand: TypeAlias = Any
-ShownCard: TypeAlias = Any
-Memory: TypeAlias = Any
-MenuRow: TypeAlias = Any  # a `COMBINATION`
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+# Each alias names the dtype below that a kernel's argument has. `Record` is any other, such as a
+# kernel's scratch space.
+Spec: TypeAlias = Record
+State: TypeAlias = Record
+TableRecord: TypeAlias = Record
+ViewRecord: TypeAlias = Record
+Seat: TypeAlias = Record
+Hand: TypeAlias = Record
+ShownCard: TypeAlias = Record
+Memory: TypeAlias = Record
+MenuRow: TypeAlias = Record  # a `COMBINATION`
 
 NONE = -1
 MAX_CARDS = MAX_PACKS * KINDS
@@ -45,16 +46,18 @@ PLAYING, DECLARING, DEALING, DRAWING, BETWEEN_DEALS, OVER = range(6)
 NO_SETTLEMENT, RUBICON_SETTLEMENT, SIX_PACK_SETTLEMENT = range(3)
 
 
-def record(*fields: tuple[Any, ...]) -> np.dtype[Any]:
+def record(
+    *fields: tuple[str, DTypeLike] | tuple[str, DTypeLike, tuple[int, ...]],
+) -> np.dtype[np.void]:
     return np.dtype(list(fields), align=True)
 
 
-def offset_of(layout: Any, *path: str) -> int:
+def offset_of(layout: np.dtype[np.void], *path: str) -> int:
     """The bytes from a record's start to a field nested in it."""
     offset = 0
     for name in path:
-        layout, start = layout.fields[name]
-        offset += start
+        assert layout.fields is not None
+        offset, layout = offset + layout.fields[name][1], layout[name]
     return offset
 
 

@@ -3,11 +3,11 @@
 A copy is named by its place among the seat's shown cards, or by `HIDDEN + card` if unseen.
 """
 
-from bezique_env.core.card_sets import COURTS, has, rank_of, rank_total, suit_of
+from bezique_env.compiler.intrinsics import bit_count, highest_bit, lowest_bit
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.words import places_with
+from bezique_env.core.card_sets import COURTS, has, rank_of, rank_total, suit_of, sum_of_suits
 from bezique_env.core.hands import add_shown, give_up, reveal, shown_copies, take, wear
-from bezique_env.core.intrinsics import bit_count, highest_bit, lowest_bit
-from bezique_env.core.jit import helper, inlined
-from bezique_env.core.lanes import places_with, sum_of_suits
 from bezique_env.core.layout import NONE, Hand, MenuRow, Record, Seat, ShownCard, Spec, TableRecord
 from bezique_env.rules import MAX_HAND
 from bezique_env.rules.actions import EXCHANGE_SEVEN

@@ -5,8 +5,8 @@ No rule reads it. It lets a view recall the deal perfectly.
 
 import numpy as np
 
-from bezique_env.core.intrinsics import clear, int64, lowest_bit, scratch
-from bezique_env.core.jit import helper, inlined
+from bezique_env.compiler.intrinsics import clear, int64, lowest_bit, scratch
+from bezique_env.compiler.jit import helper, inlined
 from bezique_env.core.layout import (
     EVENT_SEAT_SHIFT,
     MAX_CARDS,

@@ -4,8 +4,8 @@ import secrets
 
 import numpy as np
 
-from bezique_env.core.intrinsics import bit_count
-from bezique_env.core.jit import helper, inlined
+from bezique_env.compiler.intrinsics import bit_count
+from bezique_env.compiler.jit import helper, inlined
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import clear, copy_into, scratch
+from bezique_env.compiler.jit import helper
 from bezique_env.core.card_sets import COURTS, has
 from bezique_env.core.hands import unseen_by
-from bezique_env.core.intrinsics import clear, copy_into, scratch
-from bezique_env.core.jit import helper
 from bezique_env.core.layout import (
     DECLARING,
     DRAWING,

@@ -1,8 +1,8 @@
 """The end of a deal: who has won, the settlement, and the rewards."""
 
+from bezique_env.compiler.intrinsics import bit_count, lowest_bit
+from bezique_env.compiler.jit import helper, inlined
 from bezique_env.core.card_sets import has
-from bezique_env.core.intrinsics import bit_count, lowest_bit
-from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import (
     BETWEEN_DEALS,
     NO_SETTLEMENT,

@@ -1,5 +1,7 @@
 """One move of one game, and everything that follows until somebody must decide again."""
 
+from bezique_env.compiler.intrinsics import lowest_bit
+from bezique_env.compiler.jit import helper, inlined
 from bezique_env.core.card_sets import has, lowest_ranked, suit_cards
 from bezique_env.core.dealing import (
     deal_card,
@@ -9,8 +11,6 @@ from bezique_env.core.dealing import (
     shuffle_deck,
     turn_up_is_next,
 )
-from bezique_env.core.intrinsics import lowest_bit
-from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import (
     DEALING,
     DECLARING,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import int64
+from bezique_env.compiler.jit import helper, inlined
 from bezique_env.core.card_sets import ALL_CARDS, has, rank_of, suit_cards, suit_of
 from bezique_env.core.hands import give_up, most_worn
-from bezique_env.core.intrinsics import int64
-from bezique_env.core.jit import helper, inlined
 from bezique_env.core.layout import Hand, Spec, TableRecord
 from bezique_env.rules.cards import TEN
 

@@ -12,7 +12,7 @@ import numpy as np
 from bezique_env.agent import Agent, as_agent
 from bezique_env.batch.game_array import GameArray
 from bezique_env.batch.rollout import turns
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import NONE, Array
 from bezique_env.core.rng import below, branch, seed_key
 from bezique_env.envs.common import (

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
-from bezique_env.core.intrinsics import expand_bits
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.intrinsics import expand_bits
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
 from bezique_env.envs.common import (
     NOT_RESET,

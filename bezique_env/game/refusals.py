@@ -1,5 +1,6 @@
 """Puts into words why the core refuses an action. Nothing here decides what is legal."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -106,6 +107,6 @@ class _Reasons:
         spec = self.view.as_batch().specs.view(np.recarray)[0]
         menu, place = spec.menus[self._table.trump + 1], self._table.seats[self.view.seat]
         row = next(row for row in menu.rows[: menu["size"]] if row.action == action)
-        may_serve: Any = melds.may_serve  # run as Python, so that no error waits for a compiler
+        may_serve = inspect.unwrap(melds.may_serve)  # as Python, so no error waits for a compiler
         shown = place.shown[: place.shown_count]
-        return [card for card in shown if not may_serve.py_func(spec, card, row)]
+        return [card for card in shown if not may_serve(spec, card, row)]

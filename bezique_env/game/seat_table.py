@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bezique_env.core.intrinsics import scratch
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.intrinsics import scratch
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.kernels import fill_view
 from bezique_env.core.layout import (
     DECLARING,

@@ -1,7 +1,7 @@
 """The `history` encoding: the deal as one seat lived it, in order, so that nothing is forgotten."""
 
-from bezique_env.core.intrinsics import int64
-from bezique_env.core.jit import helper, inlined, kernel
+from bezique_env.compiler.intrinsics import int64
+from bezique_env.compiler.jit import helper, inlined, kernel
 from bezique_env.core.layout import NONE, PASSED, Array, Memory, Record, Spec, TableRecord
 from bezique_env.core.past import split_event, split_reveal
 from bezique_env.observations.pieces import Piece

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class Piece(NamedTuple):
         return math.prod(self.shape)
 
 
-def record_of(pieces: Iterable[Piece], dtype: type) -> np.dtype[Any]:
+def record_of(pieces: Iterable[Piece], dtype: type) -> np.dtype[np.void]:
     """The pieces, packed end to end, as fields that a kernel writes by name."""
     return np.dtype([(piece.name, dtype, piece.shape) for piece in pieces], align=True)
 

@@ -5,8 +5,8 @@ Seats are counted from the observer: block 0 is its own, block 1 the next to pla
 
 import numpy as np
 
-from bezique_env.core.intrinsics import clear, copy_into, expand_bits, overlay
-from bezique_env.core.jit import helper, inlined, kernel
+from bezique_env.compiler.intrinsics import clear, copy_into, expand_bits, overlay
+from bezique_env.compiler.jit import helper, inlined, kernel
 from bezique_env.core.layout import DECLARING, FAMILIES, NONE, OVER, Array, Record
 from bezique_env.observations.pieces import Piece, record_of, total_size
 from bezique_env.rules import MAX_HAND, MAX_PACKS

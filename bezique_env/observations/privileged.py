@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
 from bezique_env.observations import planes
 from bezique_env.observations.encodings import Encoding

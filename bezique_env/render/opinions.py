@@ -15,9 +15,9 @@ def opinion_of(agent: Any, view: View) -> Opinion:
     """A policy's probabilities and value; of any other agent, just its choice."""
     moves: list[tuple[str, float | None]]
     if hasattr(agent, "probabilities"):
-        chances = agent.probabilities(view.as_batch())[0]
-        ranked = sorted(view.legal, key=lambda name: -chances[action_id(name)])
-        moves = [(name, round(float(chances[action_id(name)]), 3)) for name in ranked]
+        probabilities = agent.probabilities(view.as_batch())[0]
+        ranked = sorted(view.legal, key=lambda name: -probabilities[action_id(name)])
+        moves = [(name, round(float(probabilities[action_id(name)]), 3)) for name in ranked]
     else:
         moves = [(agent.choose(view), None)]
     if not hasattr(agent, "values"):

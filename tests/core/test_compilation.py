@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numba.core import event
+from numba.core.compiler import CompileResult
 from presets import PRESETS
 
 import bezique_env as bz
 from bezique_env.batch.stepping import step_games
-from bezique_env.core import kernel_cache, kernels, lanes, rng
-from bezique_env.core.jit import helper, kernel
+from bezique_env.compiler import kernel_cache, simd
+from bezique_env.compiler.jit import helper, kernel
+from bezique_env.core import kernels, rng
 from bezique_env.observations import planes
 from bezique_env.observations.features import compact, prospects
 
@@ -36,9 +38,42 @@ for _ in range(80):
     one, other = planes.step(actions), compact.step(actions)
     seen.append(np.hstack([one.observation, one.mask, one.rewards, other.observation]))
 """
+# The difference is negative only if the helper gets its bytes as signed numbers.
+SUBTRACT = """
+import numpy as np
+from bezique_env.compiler.jit import helper, kernel
+less = helper(lambda one, other: one - other)
+def subtract(numbers):
+    return less(numbers[0], numbers[1])
+print(kernel(subtract)(np.array([1, 3], np.uint8)))
+"""
+# Each changes what we see of Numba, and leaves Numba itself working, as a new release would.
+A_NEW_NUMBA = """
+import sys, types, numba
+from numba.core import dispatcher, extending
+numba.version_info = numba.version_info._replace(short=(9, 0))
+"""
+CHANGES = {
+    "a class is gone": """
+copy = types.ModuleType(extending.__name__)
+vars(copy).update(vars(extending))
+del copy._Intrinsic
+sys.modules[extending.__name__] = copy
+""",
+    "an option is gone": """
+njit = numba.njit
+numba.njit = lambda *args, **options: njit(
+    *args, **{name.replace("_nrt", "unknown"): value for name, value in options.items()}
+)
+""",
+    "a hook is no longer called": """
+usual = dispatcher.Dispatcher.get_call_template
+dispatcher.Dispatcher.get_call_template = property(usual.__get__)
+""",
+}
 OVERRUN = """
 import numpy as np
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.jit import kernel
 print(kernel(lambda numbers: numbers[2])(np.arange(9)[:2]))
 """
 
@@ -90,9 +125,9 @@ def test_an_edit_recompiles_the_kernels_that_it_reaches_and_no_others(monkeypatc
 
     before = files()
     for module, name, value, reached in (
-        (prospects, "_CHANCES", prospects._CHANCES[::-1], [False, False, True]),
+        (prospects, "_PROBABILITIES", prospects._PROBABILITIES[::-1], [False, False, True]),
         (compact, "new_prospects", compact.new_reading, [False, False, True]),
-        (lanes._Lanes, "each", doubled, [False, False, True]),
+        (simd.Vector, "broadcast", doubled, [False, False, True]),
         (rng, "_mix", helper(lambda bits: bits), [True, False, False]),
         (planes, "_SEAT_SIZE", 1, [False, True, False]),
     ):
@@ -167,3 +202,35 @@ def test_a_processor_with_no_vector_extensions_gives_the_same_numbers(tmp_path):
 def test_switching_the_compiler_off_is_explained(tmp_path):
     done = run("import agents, bezique_env; bezique_env.Game()", tmp_path, NUMBA_DISABLE_JIT="1")
     assert "BeziqueError: NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("part", ["_reduce", "_rebuild"])
+def test_a_cache_that_numba_no_longer_supports_costs_only_time(tmp_path, monkeypatch, capsys, part):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.delattr(CompileResult, part)
+    assert is_compiled_again() and is_compiled_again()
+    assert capsys.readouterr().err.count("the kernel cache does not work with Numba") == 1
+
+
+def test_a_new_numba_that_is_as_expected_keeps_the_cache(tmp_path):
+    first, second = (run(A_NEW_NUMBA + SUBTRACT, tmp_path) for _ in range(2))
+    assert first.stderr == "bezique: compiling kernels; later runs reuse them\n"
+    assert (first.stdout, second.stdout, second.stderr) == ("-2\n", "-2\n", "")
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_new_numba_whose_private_parts_differ_is_slow_and_not_broken(tmp_path, change):
+    done = run(A_NEW_NUMBA + CHANGES[change] + SUBTRACT, tmp_path)
+    assert done.stdout == "-2\n", done.stderr
+    assert done.stderr.count("is not as expected") == 1
+    assert list(tmp_path.glob("cache/**/subtract*")) == []
+
+
+@pytest.mark.slow
+def test_numbas_documented_interface_alone_gives_the_same_games(tmp_path):
+    script = f"{A_NEW_NUMBA}{CHANGES['an option is gone']}{PLAY_A_DEAL}np.save('seen.npy', seen)"
+    done = run(script, tmp_path)
+    assert done.returncode == 0 and "is not as expected" in done.stderr, done.stderr
+    here = {}
+    exec(PLAY_A_DEAL, here)
+    np.testing.assert_array_equal(np.load(tmp_path / "seen.npy"), here["seen"])

@@ -81,7 +81,7 @@ class Node:
         return list(_members(int(self.state["legal"])))
 
     @cached_property
-    def chances(self) -> dict[int, float]:
+    def probabilities(self) -> dict[int, float]:
         """Each card that can come next, and its probability."""
         rules, state = self.game.rules, self.state
         stock = state["deck"][state["next_card"] : len(rules.deck)].tolist()
@@ -94,7 +94,7 @@ class Node:
         return {card: count / total for card, count in enumerate(counts) if count}
 
     def child(self, action: int) -> Node:
-        if self.is_chance and action not in self.chances:
+        if self.is_chance and action not in self.probabilities:
             raise IllegalAction(f"card {action} cannot come next: see chance_outcomes()")
         return self._after(action)
 
@@ -154,8 +154,8 @@ class Node:
             if not source:
                 return node if node.game.phase == view.phase and not moves else None
             action = source.popleft()
-            # A finished hand is sure to be possible, and its chances are slow to work out.
-            if view.phase == "deal" and action not in node.chances:
+            # A finished hand is sure to be possible, and its probabilities are slow to find.
+            if view.phase == "deal" and action not in node.probabilities:
                 return None
             if not node.is_chance and action not in node.legal():
                 return None

@@ -140,7 +140,7 @@ class BeziqueState(pyspiel.State):
         return self.node.is_terminal
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        return list(self.node.chances.items()) if self.node.is_chance else []
+        return list(self.node.probabilities.items()) if self.node.is_chance else []
 
     def returns(self) -> list[float]:
         game = self.node.game

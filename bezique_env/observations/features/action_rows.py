@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from bezique_env.core.card_sets import has, rank_of, suit_cards, suit_of
-from bezique_env.core.hands import wear
-from bezique_env.core.intrinsics import (
+from bezique_env.compiler.intrinsics import (
     bit_count,
     clear,
     copy_into,
@@ -15,8 +13,11 @@ from bezique_env.core.intrinsics import (
     overlay,
     scratch,
 )
-from bezique_env.core.jit import helper, inlined
-from bezique_env.core.lanes import count_in, running_totals, word_at, write_roots
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.simd import write_roots
+from bezique_env.compiler.words import count_in, running_totals, word_at
+from bezique_env.core.card_sets import has, rank_of, suit_cards, suit_of
+from bezique_env.core.hands import wear
 from bezique_env.core.layout import (
     FAMILIES,
     HAND,
@@ -34,7 +35,7 @@ from bezique_env.core.melds import declare, menu_of
 from bezique_env.core.tricks import beating
 from bezique_env.observations.features.layout import ACTION_PIECES, ACTION_WIDTH
 from bezique_env.observations.features.prospects import GOALS, assess_whole, goal_of, new_prospects
-from bezique_env.observations.features.reading import overtake_chance, void_chance
+from bezique_env.observations.features.reading import overtake_probability, void_probability
 from bezique_env.observations.pieces import record_of
 from bezique_env.rules.actions import EXCHANGE_SEVEN, PASS
 from bezique_env.rules.cards import KINDS, card_id
@@ -122,8 +123,8 @@ def describe_cards(
         outstanding = reading.unseen_above[card] + count_in(rivals << 8, rank)
         row.higher_outstanding = _HALF_ROOTS[np.uint8(outstanding)]
         row.rival_higher = flag(reading.waiting_known & its_suit & ((1 << card) - 1) != 0)
-        row.overtake_chance = overtake_chance(reading, card)
-        row.void_chance = void_chance(reading, suit)
+        row.overtake_chance = overtake_probability(reading, card)
+        row.void_chance = void_probability(reading, suit)
         if partner_lacks:
             row.partner_void = partner_lacks & its_suit == its_suit
 

@@ -5,20 +5,13 @@ That is all that a network which scores actions needs, in a sixth of the space.
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import bit_count, clear, float32, lowest_bit, overlay
+from bezique_env.compiler.jit import helper, inlined, kernel, vectorised
+from bezique_env.compiler.memory import CACHE_LINE, prefetch
+from bezique_env.compiler.simd import any_beyond
 from bezique_env.core.card_sets import ALL_CARDS
-from bezique_env.core.fetching import fetch_table
-from bezique_env.core.intrinsics import (
-    CACHE_LINE,
-    bit_count,
-    clear,
-    float32,
-    lowest_bit,
-    overlay,
-    prefetch,
-)
-from bezique_env.core.jit import helper, inlined, kernel, vectorised
-from bezique_env.core.lanes import any_beyond
 from bezique_env.core.layout import NONE, Array, Hand, Spec, TableRecord
+from bezique_env.core.prefetching import prefetch_table
 from bezique_env.observations.features.action_rows import (
     describe_cards,
     describe_declaration,
@@ -80,8 +73,8 @@ def clip(numbers: Array) -> None:
 
 
 @inlined
-def _fetch_next(out: Array, quarter: int) -> None:
-    """Fetch a quarter of the memory that follows `out`, so that the next view need not wait."""
+def _prefetch_next(out: Array, quarter: int) -> None:
+    """Prefetch a quarter of the memory after `out`, so that the next view need not wait."""
     for offset in range((4 + quarter) * len(out), (5 + quarter) * len(out), CACHE_LINE):
         prefetch(row_at(out, 0), offset)
 
@@ -98,10 +91,10 @@ def _write(spec: Spec, table: TableRecord, seat: int, hand: Hand, legal: int, ou
 
     reading, prospects = new_reading(), new_prospects()
     read_table(spec, table, seat, hand, reading)
-    _fetch_next(out, 0)
+    _prefetch_next(out, 0)
     share = share_step(useful_draws(spec, table), reading.unseen_total)
     assess(spec, table, seat, hand, reading.unseen, share, prospects)
-    _fetch_next(out, 1)
+    _prefetch_next(out, 1)
     if legal & ALL_CARDS:
         describe_cards(spec, table, seat, hand, legal & ALL_CARDS, reading, prospects, out)
     else:
@@ -111,9 +104,9 @@ def _write(spec: Spec, table: TableRecord, seat: int, hand: Hand, legal: int, ou
             describe_declaration(spec, table, seat, hand, reading, prospects, share, action, row)
     for slot in range(bit_count(legal), count):
         clear(row_at(out, slot * ACTION_WIDTH))
-    _fetch_next(out, 2)
+    _prefetch_next(out, 2)
     describe_table(spec, table, seat, hand, reading, prospects, _table_at(out, table_start))
-    _fetch_next(out, 3)
+    _prefetch_next(out, 3)
 
 
 @helper
@@ -149,7 +142,7 @@ def encode_seats(specs: Array, states: Array, rows: Array, seats: Array, out: Ar
     """Encode what `seats` see of the games in `rows`. A seat of NONE stands for the mover."""
     for index in range(len(rows)):
         if index + 1 < len(rows):
-            fetch_table(specs[0], states[rows[index + 1]])
+            prefetch_table(specs[0], states[rows[index + 1]])
         state = states[rows[index]]
         seat = state.table.to_move if seats[index] == NONE else seats[index]
         legal = state.legal if seat == state.table.to_move else 0

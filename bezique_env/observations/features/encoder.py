@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bezique_env.core.intrinsics import overlay
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.intrinsics import overlay
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import NONE, Array
 from bezique_env.observations.features import compact
 from bezique_env.observations.features.compact import clip

@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import copy_into, float32, int64, scratch
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.simd import scale_and_add
+from bezique_env.compiler.words import count_in
 from bezique_env.core.card_sets import has
-from bezique_env.core.intrinsics import copy_into, float32, int64, scratch
-from bezique_env.core.jit import helper, inlined
-from bezique_env.core.lanes import count_in, scale_and_add
 from bezique_env.core.layout import EVENT_SEAT_SHIFT, Array, Record, Spec, TableRecord, record
 from bezique_env.core.tricks import beating
 from bezique_env.observations.features.action_rows import BEZIQUE_CARDS, ratio

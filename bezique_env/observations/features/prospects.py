@@ -1,7 +1,7 @@
 """How near a hand is to each combination, and what playing each card would cost it.
 
-Chances treat every unseen copy as reaching the hand independently, and ignore the need to win a
-trick. They are estimates for features and bots: the rules themselves are in `core.melds`.
+Probabilities treat every unseen copy as reaching the hand independently, and ignore the need to
+win a trick. They are estimates for features and bots: the rules themselves are in `core.melds`.
 
 This module keeps its own test of whether a copy may serve again. Under re-scoring it counts a copy
 whose combination is still whole, which `melds.may_serve` refuses: playing another of the cards
@@ -15,10 +15,17 @@ import math
 
 import numpy as np
 
-from bezique_env.core.card_sets import has, rank_of, rank_total
-from bezique_env.core.intrinsics import float32, int64, lowest_bit, overlay, scratch
-from bezique_env.core.jit import helper, inlined, vectorised
-from bezique_env.core.lanes import multiply_add, set_word, sum_of_suits, word_at
+from bezique_env.compiler.intrinsics import (
+    float32,
+    fused_multiply_add,
+    int64,
+    lowest_bit,
+    overlay,
+    scratch,
+)
+from bezique_env.compiler.jit import helper, inlined, vectorised
+from bezique_env.compiler.words import set_word, word_at
+from bezique_env.core.card_sets import has, rank_of, rank_total, sum_of_suits
 from bezique_env.core.layout import (
     FAMILIES,
     MAX_LEVEL,
@@ -58,7 +65,7 @@ new_prospects = scratch(
 _KEYS = KINDS + 8  # a part of a combination asks for a card, or for a rank in any suit
 _new_counts = scratch(
     record(
-        ("entry", "u2", (_KEYS,)),  # where in `_CHANCES` to find the chance of having no copies
+        ("entry", "u2", (_KEYS,)),  # the place in `_PROBABILITIES` for having no copies
         ("spent", "u1", (FAMILIES, _KEYS, MAX_LEVEL)),  # copies that served too high for a level
     )
 )
@@ -89,7 +96,7 @@ def _binomial_tails() -> Array:
     return np.where(tails < 1e-9, 0, tails).astype(np.float32).reshape(len(share), -1)
 
 
-_CHANCES = _binomial_tails()
+_PROBABILITIES = _binomial_tails()
 
 
 @inlined
@@ -98,14 +105,14 @@ def _entry(copies: int, wanted: int) -> int:
 
 
 @inlined
-def _chance(share: int, entry: int) -> float:
-    return _CHANCES[np.uint64(share), np.uint64(entry)]
+def _probability(share: int, entry: int) -> float:
+    return _PROBABILITIES[np.uint64(share), np.uint64(entry)]
 
 
 @inlined
 def at_least(share: int, copies: int, wanted: int) -> float:
     """The chance of getting at least `wanted` of so many unseen copies."""
-    return _chance(share, _entry(copies, wanted))
+    return _probability(share, _entry(copies, wanted))
 
 
 @inlined
@@ -245,13 +252,13 @@ def _assess_open_row(
     out: Record,
 ) -> bool:
     """Assess a combination of so many parts, each from so many suits. False if none is missing."""
-    parts, chance = _new_parts(), float32(1)
+    parts, probability = _new_parts(), float32(1)
     family, level, copies = row.family, np.uint64(row.level - 1), row.parts[0].copies
     for number in range(part_count):
         key = lowest_bit(row.parts[number].cards) + (0 if suits == 1 else KINDS)
         parts.entry[number] = counts.entry[key] + copies + counts.spent[family, key, level]
-        chance *= _chance(share, parts.entry[number])
-    if chance == 1:
+        probability *= _probability(share, parts.entry[number])
+    if probability == 1:
         is_open = False
         for number in range(part_count):
             is_open |= int64(parts.entry[number]) % _WANTS > MAX_HAND
@@ -261,20 +268,20 @@ def _assess_open_row(
         before, after = 1.0, 1.0
         for number in range(part_count):
             entry = int64(parts.entry[number])
-            before *= _chance(share, entry)
-            after *= _chance(share, entry - (row.parts[number].cards & turn_up != 0))
+            before *= _probability(share, entry)
+            after *= _probability(share, entry - (row.parts[number].cards & turn_up != 0))
         out.turn_up_gain += row.points * (after - before)
     goal, points = goal_of(row), float32(row.points)
-    out.worth[goal] = multiply_add(points, chance, out.worth[goal])
+    out.worth[goal] = fused_multiply_add(points, probability, out.worth[goal])
     for number in range(part_count if by_card else 0):
         entry, first = int64(parts.entry[number]), lowest_bit(row.parts[number].cards)
-        now, left = _chance(share, entry), _chance(share, entry + 1)
-        loss = points * (chance - chance * left / larger(now, _TINY))
+        now, left = _probability(share, entry), _probability(share, entry + 1)
+        loss = points * (probability - probability * left / larger(now, _TINY))
         for suit in range(suits):
             card = first + 8 * suit
             is_part = _ONE_IF_ZERO[counts.spent[family, card, level]]
             out.loss[card, goal] += is_part * loss
-            out.chance[card, goal] = larger(is_part * chance, out.chance[card, goal])
+            out.chance[card, goal] = larger(is_part * probability, out.chance[card, goal])
     return True
 
 
@@ -298,7 +305,7 @@ def _assess_held_row(
         needed |= part.cards * (usable == part.copies)
         with_new |= part.cards * (new > 0)
     needed &= ~spent
-    chance = float32(1)
+    probability = float32(1)
     if can_declare(spec, place, hand, row):
         _note_ready(out, row.action, row.points)
         _note_declarable(out, hand.held & ~needed, row.points)
@@ -307,18 +314,18 @@ def _assess_held_row(
             all_unseen = 0
             for number in range(row.part_count):
                 all_unseen += rank_total(unseen, row.parts[number].rank, row.cards)
-            chance = at_least(share, all_unseen, 1)
+            probability = at_least(share, all_unseen, 1)
         if spec.rescoring:
             # Playing a card of a whole combination lets a new copy take its place.
             _note_declarable(out, served & with_new & ~needed, row.points)
     goal, cards = goal_of(row), row.cards & hand.held & ~spent
-    out.worth[goal] += row.points * chance
+    out.worth[goal] += row.points * probability
     while cards:
         card = lowest_bit(cards)
         cards &= cards - 1
         left = at_least(share, rank_total(unseen, rank_of(card), row.cards), 1)
-        out.loss[card, goal] += row.points * (chance - left) * has(needed, card)
-        out.chance[card, goal] = larger(chance, out.chance[card, goal])
+        out.loss[card, goal] += row.points * (probability - left) * has(needed, card)
+        out.chance[card, goal] = larger(probability, out.chance[card, goal])
 
 
 @helper

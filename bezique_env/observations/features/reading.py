@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bezique_env.compiler.intrinsics import scratch
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.words import count_in, running_totals, set_word, word_at
 from bezique_env.core.card_sets import suit_cards
 from bezique_env.core.hands import unseen_by
-from bezique_env.core.intrinsics import scratch
-from bezique_env.core.jit import helper, inlined
-from bezique_env.core.lanes import count_in, running_totals, set_word, word_at
 from bezique_env.core.layout import PLAYING, Hand, Record, Spec, TableRecord, record
 from bezique_env.observations.features.prospects import MOST_COPIES, at_least, share_step
 from bezique_env.rules.cards import KINDS
@@ -56,7 +56,7 @@ def read_table(spec: Spec, table: TableRecord, seat: int, hand: Hand, out: Recor
 
 
 @inlined
-def _chance_held(reading: Record, cards: int, unseen: int, is_ruled_out: bool) -> float:
+def _probability_held(reading: Record, cards: int, unseen: int, is_ruled_out: bool) -> float:
     """Certainty is a need for no copies, and impossibility a need for one of none."""
     is_possible = (cards & ~reading.waiting_lack != 0) & (not is_ruled_out)
     wanted = (reading.waiting_known & cards == 0) | is_ruled_out
@@ -66,21 +66,21 @@ def _chance_held(reading: Record, cards: int, unseen: int, is_ruled_out: bool) -
 
 
 @inlined
-def overtake_chance(reading: Record, card: int) -> float:
+def overtake_probability(reading: Record, card: int) -> float:
     """That an opponent yet to play holds a higher card of the suit."""
     higher = suit_cards(card >> 3) & ((1 << card) - 1)
-    return _chance_held(reading, higher, reading.unseen_above[card], False)
+    return _probability_held(reading, higher, reading.unseen_above[card], False)
 
 
 @inlined
-def suit_chance(reading: Record, suit: int) -> float:
+def suit_probability(reading: Record, suit: int) -> float:
     """That an opponent yet to play holds the suit; 0 for no suit."""
-    return _chance_held(reading, suit_cards(suit), reading.unseen_in_suit[suit], False)
+    return _probability_held(reading, suit_cards(suit), reading.unseen_in_suit[suit], False)
 
 
 @inlined
-def void_chance(reading: Record, suit: int) -> float:
+def void_probability(reading: Record, suit: int) -> float:
     """That an opponent yet to play has none of the suit."""
     cards = suit_cards(suit)
     is_void = reading.one_lacks & cards == cards
-    return 1 - _chance_held(reading, cards, reading.unseen_in_suit[suit], is_void)
+    return 1 - _probability_held(reading, cards, reading.unseen_in_suit[suit], is_void)

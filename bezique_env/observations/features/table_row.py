@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from bezique_env.core.card_sets import has, rank_of, suit_of
-from bezique_env.core.intrinsics import bit_count, float32, scratch
-from bezique_env.core.jit import helper, inlined
-from bezique_env.core.lanes import count_in, sum_of_suits, word_at, write_counts, write_roots
+from bezique_env.compiler.intrinsics import bit_count, float32, scratch
+from bezique_env.compiler.jit import helper, inlined
+from bezique_env.compiler.simd import write_counts, write_roots
+from bezique_env.compiler.words import count_in, word_at
+from bezique_env.core.card_sets import has, rank_of, suit_of, sum_of_suits
 from bezique_env.core.layout import (
     DECLARING,
     EVENT_SEAT_SHIFT,
@@ -41,7 +42,7 @@ from bezique_env.observations.features.prospects import (
     share_step,
     useful_draws,
 )
-from bezique_env.observations.features.reading import suit_chance
+from bezique_env.observations.features.reading import suit_probability
 from bezique_env.rules.actions import EXCHANGE_SEVEN, FIRST_COMBINATION
 from bezique_env.rules.cards import ACE, KINDS, KING, NINE, SEVEN
 
@@ -73,7 +74,7 @@ def describe_table(
     out.turn_up_rank[min(rank, NINE) + (rank == SEVEN)] = flag(table.turn_up != NONE)
     out.turn_up_gain[0] = squash(prospects.turn_up_gain)
     out.can_exchange = flag(has(prospects.ready, EXCHANGE_SEVEN))
-    out.rival_trump_chance = suit_chance(reading, table.trump)
+    out.rival_trump_chance = suit_probability(reading, table.trump)
     write_roots(out.worth, prospects.worth, SQUASH, GOALS)
     out.total_worth = total_worth(prospects) * (1 / 300)
     out.ready[0], out.ready[1] = squash(prospects.ready_best), squash(prospects.ready_total)

@@ -9,52 +9,74 @@ import hashlib
 import os
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import ParamSpec, TypeVar, cast
 
 import llvmlite
 import numba
 import numpy as np
+from numba import types
 from numba.core import config, serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
+from bezique_env.compiler.intrinsics import Context
+from bezique_env.compiler.pipeline import WholeProgramCompiler
 from bezique_env.files import write_atomically
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _LIBRARIES = {"numba", "numpy", "llvmlite", *sys.stdlib_module_names}  # known by their versions
 _CODE_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class KernelCache(NullCache):
-    """One kernel's compiled code: a checksummed file for each list of argument types."""
+class CachingCompiler(WholeProgramCompiler):
+    """Gives each kernel a `KernelCache`."""
 
-    def __init__(self, dispatcher: Any) -> None:
+    def kernel(self, function: Callable[P, R]) -> Callable[P, R]:
+        compiled = super().kernel(function)
+        compiled._cache = KernelCache(cast(Dispatcher, compiled))
+        return compiled
+
+
+class KernelCache(NullCache):
+    """One kernel's compiled code: a checksummed file for each list of argument types.
+
+    Numba's private parts can fail in any way, so any exception here only means compiling again.
+    """
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+    def load_overload(
+        self, sig: Sequence[types.Type], target_context: Context
+    ) -> CompileResult | None:
         try:
+            target_context.refresh()
             stored = self.path(sig).read_bytes()
+            checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if checksum == hashlib.sha256(code).digest():
+                return CompileResult._rebuild(target_context, *pickle.loads(code))
         except (OSError, RuntimeError):  # the second is for a user with no home
-            stored = b""
-        checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if checksum == hashlib.sha256(code).digest():
-            return CompileResult._rebuild(target_context, *pickle.loads(code))
+            pass
+        except Exception as error:
+            _say_unusable(error)
+            return None
         _say_once("compiling kernels; later runs reuse them")
         return None
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:  # its code holds addresses in this process
-            return
-        code = serialize.dumps(cres._reduce())
+    def save_overload(self, sig: Sequence[types.Type], cres: CompileResult) -> None:
         try:
-            path = self.path(sig)
+            if cres.library.has_dynamic_globals:  # its code holds addresses in this process
+                return
+            code, path = serialize.dumps(cres._reduce()), self.path(sig)
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, hashlib.sha256(code).digest() + code)
         except (OSError, RuntimeError):
@@ -62,8 +84,10 @@ class KernelCache(NullCache):
                 f"cannot write in {_root()}, so the next run will compile again: make room "
                 "there, or set NUMBA_CACHE_DIR to another folder"
             )
+        except Exception as error:
+            _say_unusable(error)
 
-    def path(self, signature: Any) -> Path:
+    def path(self, signature: Sequence[types.Type]) -> Path:
         """Where the code for these argument types is kept."""
         codegen = self._dispatcher.targetctx.codegen()
         system, processor, instructions = codegen.magic_tuple()
@@ -80,20 +104,24 @@ def _root() -> Path:
 
 
 @cache
-def _decorators() -> bytes:
-    return Path(__file__).with_name("jit.py").read_bytes()
+def _decorators() -> list[bytes]:
+    """The sources that say how every kernel is compiled."""
+    names = ("jit.py", "pipeline.py", "portable.py")
+    return [Path(__file__).with_name(name).read_bytes() for name in names]
 
 
 def _short_hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
-def _ingredients(value: Any, names: tuple[str, ...], seen: dict[object, int]) -> Iterator[object]:
+def _ingredients(
+    value: object, names: tuple[str, ...], seen: dict[object, int]
+) -> Iterator[object]:
     """All that compiling `value` reads: code, and the helpers and constants that the code names.
 
     `names` are those in the code that refers to `value`: it can take only these from a module.
     """
-    parts: list[Any] = []
+    parts: list[object] = []
     if isinstance(value, Dispatcher):
         parts = [repr(sorted(value.targetoptions.items())), value.py_func]
     elif isinstance(value, _Intrinsic):
@@ -135,6 +163,13 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+
+
+def _say_unusable(error: Exception) -> None:
+    _say_once(
+        f"the kernel cache does not work with Numba {numba.__version__} ({type(error).__name__}: "
+        f"{error}), so every run will compile again: upgrade bezique, or install an earlier Numba"
+    )
 
 
 @cache

@@ -1,19 +1,15 @@
-"""Fits states to the processor's cache, which a large batch outgrows, and fetches them early."""
-
-import math
-from typing import Any
+"""Prefetches the parts of a state that are needed next: a large batch outgrows the cache."""
 
 import numpy as np
 
-from bezique_env.core.intrinsics import CACHE_LINE, prefetch
-from bezique_env.core.jit import inlined
+from bezique_env.compiler.jit import inlined
+from bezique_env.compiler.memory import CACHE_LINE, prefetch
 from bezique_env.core.layout import (
     DECLARING,
     HAND,
     MEMORY,
     SEAT,
     STATE,
-    Array,
     Spec,
     State,
     offset_of,
@@ -27,14 +23,8 @@ _RECEIVED, _DECK = offset_of(MEMORY, "cards"), offset_of(STATE, "deck")
 _REVEALS = offset_of(STATE, "reveals")
 
 
-def aligned(shape: tuple[int, ...], dtype: np.dtype[Any], make: Any = np.empty) -> Array:
-    """As `make(shape, dtype)`, but starting on a cache line, so that its rows straddle fewer."""
-    spare = make(math.prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % CACHE_LINE)
-
-
 @inlined
-def fetch_head(spec: Spec, state: State) -> None:
+def prefetch_head(spec: Spec, state: State) -> None:
     """The hands, and the table up to its seats."""
     prefetch(state, 0)
     prefetch(state, CACHE_LINE)
@@ -44,8 +34,8 @@ def fetch_head(spec: Spec, state: State) -> None:
 
 
 @inlined
-def fetch_for_move(spec: Spec, state: State) -> None:
-    """The rest of what a move reads. It reads the head, so fetch that earlier.
+def prefetch_for_move(spec: Spec, state: State) -> None:
+    """The rest of what a move reads. It reads the head, so prefetch that earlier.
 
     What this move will not need gets the offset 0, which is cheaper than a branch.
     """
@@ -64,9 +54,9 @@ def fetch_for_move(spec: Spec, state: State) -> None:
 
 
 @inlined
-def fetch_table(spec: Spec, state: State) -> None:
+def prefetch_table(spec: Spec, state: State) -> None:
     """What an encoding reads of a usual game."""
-    fetch_head(spec, state)
+    prefetch_head(spec, state)
     for seat in range(spec.players):
         prefetch(state, _SEATS + seat * _SEAT_BYTES)
     prefetch(state, _EVENTS)

@@ -1,0 +1,1 @@
+"""What is about Numba and the processor, and not about cards."""
