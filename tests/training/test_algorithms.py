@@ -114,6 +114,9 @@ def test_their_checkpoints_play_without_torch(tmp_path):
     folders = [train(tmp_path / name, algorithm=name, steps=1).folder for name in ALGORITHMS]
     script = (
         "import sys; sys.modules['torch'] = None; import agents, bezique_env as bz\n"
-        "for folder in sys.argv[1:]: bz.rollout('two_player', agents.load(folder), 1)"
+        "for folder in sys.argv[1:]:\n"
+        "    print(bz.rollout('two_player', agents.load(folder), 1, seed=0).actions.tolist())"
     )
-    subprocess.run([sys.executable, "-c", script, *folders], check=True)
+    printed = subprocess.check_output([sys.executable, "-c", script, *folders], text=True)
+    played = [bz.rollout("two_player", agents.load(folder), 1, seed=0) for folder in folders]
+    assert printed.splitlines() == [str(one.actions.tolist()) for one in played]

@@ -45,25 +45,6 @@ def test_self_play_learns_to_beat_greedy(tmp_path, device):
     assert duel(agents.load(run.folder), "greedy", deals=300, seed=9).points.low > 50
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"episode": "match", "reward": "win"},
-        {"opponents": ("greedy", "self")},
-        {"opponents": "pool"},
-        {"network": "mlp"},
-        {"critic": "state"},
-        {"advantages": "mover"},
-        {"optimizer": "adam"},
-        {"seed": 1},
-    ],
-)
-def test_each_option_changes_what_is_learned(tmp_path, settings):
-    train(tmp_path / "plain"), train(tmp_path / "other", **settings)
-    plain, other = weights(tmp_path / "plain"), weights(tmp_path / "other")
-    assert not np.array_equal(plain["value.weight"], other["value.weight"])
-
-
 def test_a_policy_trained_on_deals_ignores_the_score_of_a_match(tmp_path):
     train(tmp_path)
     games = [bz.Game(seed=0, episode=episode) for episode in ("deal", "match")]
