@@ -1,4 +1,7 @@
-"""A cited result names an agent's version, so its play must not change while that stays."""
+"""A cited result names an agent's version, so its play must not change while that stays.
+
+The moves of each version of `pretrained` and `champion` are pinned in tests/release.
+"""
 
 import hashlib
 
@@ -8,6 +11,7 @@ import agents
 import bezique_env as bz
 from agents.analysis import suite
 from agents.policy.pretrained import LATEST, weights_for
+from agents.search.beliefs import WEIGHTS_FILE
 
 # When one of these fails on purpose, raise the agent's version and add a row.
 DIGESTS = {
@@ -16,6 +20,7 @@ DIGESTS = {
     ("expert", 1): "cd98b776f032",
     ("pretrained", 1): "45daf8ec9c66",
     ("pretrained", 2): "7b9eb35a1b26",
+    ("beliefs", 2): "91283f8498e2",
 }
 
 
@@ -39,6 +44,10 @@ def test_the_shipped_weights_are_those_of_their_version(version):
     """Compared as files, since rounding may break a network's ties differently on another CPU."""
     files = sorted(weights_for(bz.Rules(), version).parent.glob("*.safetensors"))
     assert digest(b"".join(file.read_bytes() for file in files)) == DIGESTS["pretrained", version]
+
+
+def test_the_beliefs_weights_are_those_of_champions_version():
+    assert digest(WEIGHTS_FILE.read_bytes()) == DIGESTS["beliefs", agents.load("champion").version]
 
 
 def test_pretrained_is_right_in_the_suite():

@@ -271,7 +271,12 @@ def test_a_bot_is_shown_no_hidden_card():
         agent.check_rules(bz.Rules())
 
 
-def test_ismcts_enters_a_tournament():
+def test_ismcts_enters_a_tournament_and_beats_random_play():
     game, numbers = load("mini"), np.random.RandomState(0)
-    bot = ismcts.ISMCTSBot(game, mcts.RandomRolloutEvaluator(1, numbers), 1.0, 10)
-    agents.evaluate([OpenSpielAgent(game, bot), "random"], rules="mini", deals=2, jobs=1)
+    evaluator = mcts.RandomRolloutEvaluator(1, numbers)
+    bot = ismcts.ISMCTSBot(game, evaluator, 0.2, 20, random_state=numbers)
+    sampler = pyspiel.UniformProbabilitySampler(0, 0.0, 1.0)  # the bot's own has no seed
+    bot.set_resampler(lambda state, seat: state.resample_from_infostate(seat, sampler))
+    result = agents.evaluate([OpenSpielAgent(game, bot), "random"], rules="mini", deals=40, jobs=1)
+    assert result.ranking == ["ISMCTSBot", "random"]
+    assert result.points("ISMCTSBot", "random").low > 0

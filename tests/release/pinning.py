@@ -140,6 +140,20 @@ def moves(agent, rules, every):
     return " ".join(agent.choose(view) for view in views(rules)[:-1:every])
 
 
+def late_moves(champion):
+    """Its moves in the last rounds of some deals between bots, which is where it searches."""
+    seen = []
+    for seed in range(16):
+        game = bz.Game("two_player", seed, episode="deal")
+        bots = agents.load("heuristic"), agents.load(("heuristic", "greedy")[seed % 2])
+        while not game.over:
+            view = game.view(game.to_move)
+            if game.stock_size <= 18 and view.seat == 0 and len(view.legal) > 1:
+                seen.append(view)
+            game.play(bots[view.seat].choose(view))
+    return " ".join(bz.ACTIONS[action] for action in champion.act(bz.Views.concatenate(seen)))
+
+
 def pins():
     return {
         "names": {name: arguments(resolve(name)) for name in offered_names()},
@@ -151,6 +165,7 @@ def pins():
             encoding: {rules: " ".join(map(str, sums(encoding, rules))) for rules in PRESETS}
             for encoding in FLOAT_ENCODINGS
         },
+        "late_moves": late_moves(agents.load("champion", seed=0, worlds=48)),
         "versions": {name: agents.load(name).version for name in AGENTS},
         "moves": {
             name: {rules: moves(agents.load(name, seed=0), rules, every) for rules in presets}

@@ -126,3 +126,12 @@ def test_each_version_of_a_shipped_agent_makes_its_moves(release, name):
         made = pinning.moves(agents.load(spec, seed=0), rules, pinning.AGENTS[name][1])
         same += [a == b for a, b in zip(made.split(), expected.split(), strict=True)]
     assert same.count(False) <= MOVES_THAT_MAY_DIFFER.get(name, 0)
+
+
+@pytest.mark.parametrize("release", [one for one in RELEASES if "late_moves" in RELEASES[one]])
+def test_each_version_of_champion_searches_as_it_did(release):
+    """Search seldom overrules the policy, so it takes many positions to see a change."""
+    pins = RELEASES[release]
+    champion = agents.load("champion", seed=0, worlds=48, version=pins["versions"]["champion"])
+    pairs = zip(pinning.late_moves(champion).split(), pins["late_moves"].split(), strict=True)
+    assert sum(made != due for made, due in pairs) <= 2

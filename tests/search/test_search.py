@@ -7,6 +7,8 @@ from presets import PRESETS
 import agents
 import bezique_env as bz
 from agents.arena.duel import duel
+from agents.policy import Policy
+from agents.search.champion import Champion
 from agents.search.solver import new_memory, solve_rows
 
 
@@ -85,8 +87,29 @@ def test_expert_beats_heuristic():
     assert duel("expert:worlds=16", "heuristic", deals=100, seed=1).points.low > 0
 
 
+class Indifferent(Policy):
+    def predict(self, views):
+        return np.zeros(views.mask.shape)
+
+
+class EndgameOnly(Champion):
+    def act(self, views):
+        actions, rows = self.policy.act(views), np.flatnonzero(views.arrays.stock_size == 0)
+        if len(rows):
+            actions[rows] = super().act(views.select(rows))
+        return actions
+
+
+def test_the_endgame_and_the_rollouts_each_improve_a_policy():
+    whole, endgame = Champion(0, 16, Indifferent()), EndgameOnly(0, 16, Indifferent())
+    assert duel(endgame, Indifferent(), deals=40, seed=1).points.low > 0
+    assert duel(whole, endgame, deals=40, seed=1).points.low > 10
+
+
+@pytest.mark.slow
 def test_champion_beats_its_own_policy():
-    assert duel("champion:worlds=16", "pretrained", deals=60, seed=1).points.mean > 0
+    """The lead is a few points a deal, so it takes hundreds of deals to show."""
+    assert duel("champion:worlds=48", "pretrained", deals=400, seed=1).points.low > 0
 
 
 def test_search_wraps_a_checkpoint_and_plays_a_match():
