@@ -95,7 +95,9 @@ def by_openspiel(policy: TabularPolicy) -> float:
     known: dict[str, dict[int, float]] = {}
 
     class Ours(Policy):
-        def action_probabilities(self, state: Any, player_id: int | None = None) -> Any:
+        def action_probabilities(
+            self, state: Any, player_id: int | None = None
+        ) -> dict[int, float]:
             if len(legal := state.legal_actions()) == 1:
                 return {legal[0]: 1.0}
             if (key := state.information_state_string()) not in known:

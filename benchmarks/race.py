@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tyro
 
 import agents
 from agents.arena.duel import duel
+from bezique_env import Agent
 
 HERE = Path(__file__).resolve().parents[1]
 _UNSEEN = 2026  # the seed of the measuring deals
@@ -34,7 +35,7 @@ class Stage(NamedTuple):
 
     seconds: float
     steps: int
-    policy: Any
+    policy: Agent
 
 
 def python_in(checkout: Path, *arguments: object) -> str:

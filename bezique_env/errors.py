@@ -6,7 +6,6 @@ from functools import cache
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -62,7 +61,7 @@ def one_of(
 
 
 def whole_number(
-    name: str, value: Any, low: int, high: int | None, error: type[BeziqueError] = BeziqueError
+    name: str, value: object, low: int, high: int | None, error: type[BeziqueError] = BeziqueError
 ) -> int:
     """Return `value` as an int within the bounds, which are inclusive."""
     if isinstance(value, bool) or not isinstance(value, int | Integral):

@@ -4,9 +4,9 @@ import os
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from agents.exact.tree import Tree, tree_of
 from agents.policy import Policy
@@ -14,13 +14,23 @@ from bezique_env import Agent, BeziqueError, Views
 from bezique_env.agent import ChoosingAgent, RandomAgent, as_agent
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
+from bezique_env.game.protocols import (
+    AgentLike,
+    SupportsAct,
+    SupportsChoose,
+    SupportsDistribution,
+    SupportsProbabilities,
+    supports,
+)
 from bezique_env.rules import RulesLike
 from bezique_env.rules.actions import ACTION_COUNT
 
 MOST_SAMPLES = 10_000
 
+Measured = AgentLike | SupportsDistribution | SupportsProbabilities | Callable[[Views], ArrayLike]
 
-def exact_exploitability(policy: Any, rules: RulesLike = "mini", samples: int = 1) -> float:
+
+def exact_exploitability(policy: Measured, rules: RulesLike = "mini", samples: int = 1) -> float:
     """The points a deal that a best response wins against a policy, averaged over both seats.
 
     Args:
@@ -34,7 +44,7 @@ def exact_exploitability(policy: Any, rules: RulesLike = "mini", samples: int = 
     return tree.exploitability(strategy_of(policy, tree, samples))
 
 
-def strategy_of(policy: Any, tree: Tree, samples: int = 1) -> Array:
+def strategy_of(policy: Measured, tree: Tree, samples: int = 1) -> Array:
     """A policy's probability for each of a tree's sequences. See `exact_exploitability`."""
     ask, remind = _questions(policy, tree, whole_number("samples", samples, 1, MOST_SAMPLES))
     parts = [np.ones(1)]
@@ -50,14 +60,17 @@ def strategy_of(policy: Any, tree: Tree, samples: int = 1) -> Array:
 
 
 def _questions(
-    policy: Any, tree: Tree, samples: int
-) -> tuple[Callable[[Views], Any], Callable[[Views], Any] | None]:
+    policy: Measured, tree: Tree, samples: int
+) -> tuple[Callable[[Views], ArrayLike], Callable[[Views], ArrayLike] | None]:
     """How to ask for a distribution; and, for a player with a memory, to show it earlier turns."""
-    bot = policy() if isinstance(policy, type) else policy
-    if not any(hasattr(bot, method) for method in ("act", "choose")):
-        for ask in (getattr(bot, "distribution", None), getattr(bot, "probabilities", None), bot):
-            if callable(ask):
-                return ask, None
+    bot: object = policy() if isinstance(policy, type) else policy
+    if not (supports(bot, SupportsAct) or supports(bot, SupportsChoose)):
+        if supports(bot, SupportsDistribution):
+            return bot.distribution, None
+        if supports(bot, SupportsProbabilities):
+            return bot.probabilities, None
+        if callable(bot):
+            return bot, None
     agent = as_agent(policy, seed=0)
     agent.check_rules(tree.rules)
     if isinstance(policy, str | os.PathLike):
@@ -66,7 +79,7 @@ def _questions(
     remind = agent.act if remembers else None
     if isinstance(bot, Policy) and not bot.batched:
         bot = None  # it has overridden `choose`, and its logits no longer say what it plays
-    if hasattr(bot, "distribution"):
+    if supports(bot, SupportsDistribution):
         return bot.distribution, remind
     if isinstance(agent, RandomAgent) or not len(tree.states):
         return (lambda views: views.mask / views.mask.sum(axis=1, keepdims=True)), None
@@ -74,7 +87,7 @@ def _questions(
     first, again = (agent.act(next(tree.views(remind))) for _ in range(2))
     if np.array_equal(first, again):
         return partial(_frequencies, agent, 1), remind
-    if hasattr(bot, "probabilities"):
+    if supports(bot, SupportsProbabilities):
         return bot.probabilities, remind
     if samples == 1:
         warnings.warn(

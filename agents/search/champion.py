@@ -1,7 +1,5 @@
 """`champion`: a trained policy, improved by rollouts of itself, with an exact endgame."""
 
-from typing import Any
-
 import numpy as np
 
 from agents.bots.greedy import Greedy
@@ -10,7 +8,7 @@ from agents.policy.pretrained import LATEST, Pretrained, checked_version
 from agents.search import MOST_WORLDS
 from agents.search.beliefs import Beliefs
 from agents.search.fixed_odds import FixedOdds
-from agents.search.rollouts import Rollouts, checked_policy
+from agents.search.rollouts import Rollouts, SearchPolicy, checked_policy
 from agents.search.solver import solvable
 from bezique_env import Agent, Rules, Views
 from bezique_env.agent import RandomAgent
@@ -43,12 +41,14 @@ class Champion(Agent):
         self,
         seed: int | None = None,
         worlds: int = 144,
-        policy: Any = None,
+        policy: Agent | None = None,
         version: int | None = None,
     ) -> None:
         self.version = checked_version(version)
         self.worlds = whole_number("worlds", worlds, 1, MOST_WORLDS)
-        self.policy = Pretrained(version=version) if policy is None else checked_policy(policy)
+        self.policy: SearchPolicy = (
+            Pretrained(version=version) if policy is None else checked_policy(policy)
+        )
         if policy is not None:
             self.name, self.path = f"search:{policy.name}", getattr(policy, "path", None)
         super().__init__(seed)

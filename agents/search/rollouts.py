@@ -1,7 +1,7 @@
 """A policy's rollouts in sampled worlds, many at once so that its network sees large batches."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -11,19 +11,40 @@ from agents.search.fixed_odds import FixedOdds
 from agents.search.solver import new_memory, solvable, solve_rows
 from bezique_env.core.layout import PLAYING, STATE, Array
 from bezique_env.core.scoring import POINTS_A_REWARD
+from bezique_env.game.protocols import (
+    SupportsAct,
+    SupportsProbabilities,
+    SupportsValues,
+    supports,
+)
 
 _MOST_GAMES = 8192  # played side by side
 _ROUNDS_WORTH_FINISHING = 3  # with no more stock than this beyond the horizon, play to the end
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def checked_policy(policy: Any) -> Any:
-    if not (isinstance(policy, bz.Agent) and hasattr(policy, "probabilities")):
+class SearchPolicy(SupportsAct, SupportsProbabilities, SupportsValues, Protocol):
+    """An agent that search can improve. Only rollouts that stop early need its values."""
+
+    name: str
+
+    @property
+    def version(self) -> int | None: ...
+
+    def evaluate(self, views: bz.Views | bz.View) -> tuple[Array, Array]: ...
+
+    def reset(self, seed: int | None = None) -> None: ...
+
+    def check_rules(self, rules: bz.Rules) -> None: ...
+
+
+def checked_policy(policy: object) -> SearchPolicy:
+    if not (isinstance(policy, bz.Agent) and supports(policy, SupportsProbabilities)):
         name = getattr(policy, "name", policy)
         raise bz.BeziqueError(
             f"search needs a policy, such as agents.load('pretrained'), and {name!r} is none"
         )
-    return policy
+    return cast(SearchPolicy, policy)
 
 
 class Rollouts:
@@ -42,7 +63,7 @@ class Rollouts:
         self,
         beliefs: Beliefs | FixedOdds,
         keys: Array,
-        policy: Any,
+        policy: SearchPolicy,
         horizon: int | None = None,
         stand_ins: Sequence[bz.Agent] = (),
     ) -> None:
@@ -82,7 +103,7 @@ class Rollouts:
             return is_exact | is_far
 
         live = np.flatnonzero(~games.advance(None, np.repeat(actions, len(worlds))).done)
-        players = [self.policy, *self.stand_ins]
+        players: list[SupportsAct] = [self.policy, *self.stand_ins]
         for turn in bz.turns(games, players, seating, rows=live[~settle(live)]):
             live = turn.rows[~turn.done]
             turn.stop(live[settle(live)])

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bezique_env.batch.game_array import GameArray, check_buffer
+from bezique_env.batch.game_array import GameArray, Rows, check_buffer
 from bezique_env.batch.stepping import step_games
 from bezique_env.compiler.memory import aligned
 from bezique_env.core import kernels
@@ -90,7 +91,7 @@ class Batch:
             extra_bytes=2 * (self.encoding.size * self.encoding.dtype.itemsize + 200),
         )
         size, sides = len(self._games), self.rules.sides
-        self._layout: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {
+        self._layout: dict[str, tuple[tuple[int, ...], np.dtype[np.generic]]] = {
             "observation": ((size, self.encoding.size), self.encoding.dtype),
             "mask": ((size, ACTION_COUNT), np.dtype(np.bool_)),
             "to_move": ((size,), np.dtype(np.int64)),
@@ -123,7 +124,7 @@ class Batch:
         self._run(_NO_ACTIONS, step)
         return step
 
-    def step(self, actions: Any, out: Step | None = None) -> Step:
+    def step(self, actions: ArrayLike, out: Step | None = None) -> Step:
         """Make one move in every game. The arrays are fresh, unless `out` is given to be reused."""
         games = self._dealt()
         if out is None:
@@ -144,7 +145,7 @@ class Batch:
         kernels.random_actions(self._legal_sets, self._dice, actions)
         return actions
 
-    def views(self, rows: Any = None) -> Views:
+    def views(self, rows: Rows = None) -> Views:
         """The movers' views, in all games or in `rows`."""
         return self._dealt().views(rows)
 
@@ -161,7 +162,7 @@ class Batch:
             raise BeziqueError("call reset() first")
         return self._games
 
-    def _new_step(self, make: Any) -> Step:
+    def _new_step(self, make: Callable[..., Array]) -> Step:
         observation, *others = self._layout.values()
         return Step(aligned(*observation, make), *[make(*form) for form in others])
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bezique_env.compiler.jit import kernel
 from bezique_env.compiler.memory import aligned
@@ -23,6 +24,8 @@ from bezique_env.observations import privileged
 from bezique_env.observations.encodings import BuiltIn, built_in
 from bezique_env.rules import Rules, RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, action_id
+
+Rows: TypeAlias = ArrayLike | slice | None  # numbers, a mask or a slice; None is all
 
 
 class Moved(NamedTuple):
@@ -115,7 +118,7 @@ class GameArray:
         kernels.seed_streams(self.states, seed_key(seed), first_row)
         self.origin = Origin()
 
-    def reseed_rows(self, rows: Any, seeds: int | Sequence[int | None] | None) -> None:
+    def reseed_rows(self, rows: Rows, seeds: int | Sequence[int | None] | None) -> None:
         """As `reseed`, for some rows.
 
         Given a list with a seed for each of `rows`, a row gets the deals of `Game(seed=...)`, and
@@ -135,11 +138,11 @@ class GameArray:
             self._earlier_episodes[row] += self.states["episode"][row] + 1
             kernels.seed_streams(self.states[row : row + 1], key, index)
 
-    def restart(self, rows: Any = None) -> None:
+    def restart(self, rows: Rows = None) -> None:
         """Deal each row's next episode."""
         kernels.start_episodes(self.specs, self.states, self.checked_rows(rows), True)
 
-    def copy_rows(self, sources: Any, targets: Any) -> None:
+    def copy_rows(self, sources: Rows, targets: Rows) -> None:
         """Overwrite some games with others, streams and all: this is how deals are mirrored."""
         records = raw(self.states)
         records[self.checked_rows(targets)] = records[self.checked_rows(sources)]
@@ -170,7 +173,7 @@ class GameArray:
         """Each mover's legal actions, one bit an action."""
         return self.states["legal"].copy()
 
-    def advance(self, rows: Any, actions: Any) -> Moved:
+    def advance(self, rows: Rows, actions: ArrayLike) -> Moved:
         """Make one move in each of `rows`; if any action is refused, in none of them."""
         rows = self.checked_rows(rows)
         if not _rising(rows) and len(np.unique(rows)) < len(rows):
@@ -190,7 +193,7 @@ class GameArray:
         move = Transition(before, actions.copy(), after, seats, done, rewards, win)
         return moved._replace(rewards=shaped(function, move))
 
-    def rewards(self, reward: str = "points", rows: Any = None) -> Array:
+    def rewards(self, reward: str = "points", rows: Rows = None) -> Array:
         """Each seat's total so far of the reward `points` or `win`, as [rows, players]."""
         by_points, rows = one_of("reward", reward, REWARDS) == "points", self.checked_rows(rows)
         totals = np.empty((len(rows), self.rules.players))
@@ -209,7 +212,7 @@ class GameArray:
         kernels.read_results(self.specs, self.states, *results)
         return results
 
-    def views(self, rows: Any = None, seats: Any = None) -> Views:
+    def views(self, rows: Rows = None, seats: ArrayLike | None = None) -> Views:
         """The views of `seats`, by default of the movers."""
         rows = self.checked_rows(rows)
         records = np.empty(len(rows), VIEW)
@@ -218,7 +221,11 @@ class GameArray:
         return Views(self.rules, self.specs, records, self.origin, rows.copy(), episodes)
 
     def encode(
-        self, encoding: EncodingLike, rows: Any = None, seats: Any = None, out: Array | None = None
+        self,
+        encoding: EncodingLike,
+        rows: Rows = None,
+        seats: ArrayLike | None = None,
+        out: Array | None = None,
     ) -> Array:
         """The same as `views(rows, seats).encode(encoding)`, but with no copy of the views.
 
@@ -240,14 +247,14 @@ class GameArray:
         encoding.write_seats(self.specs, self.states, rows, seats, out)
         return out
 
-    def masks(self, rows: Any = None, seats: Any = None) -> Array:
+    def masks(self, rows: Rows = None, seats: ArrayLike | None = None) -> Array:
         """The legal actions of `seats`, by default of the movers, as [rows, 59]."""
         rows = self.checked_rows(rows)
         masks = np.empty((len(rows), ACTION_COUNT), np.bool_)
         kernels.write_seat_masks(self.states, rows, self._seats_or_movers(seats, len(rows)), masks)
         return masks
 
-    def privileged(self, seats: Any = None) -> Array:
+    def privileged(self, seats: ArrayLike | None = None) -> Array:
         """Every game's whole state, relative to `seats` (the movers). For critics only."""
         seats = self.to_move if seats is None else self._checked_seats(seats, len(self))
         out = np.empty((len(self), privileged.state_encoding(self.rules).size), np.int8)
@@ -259,7 +266,7 @@ class GameArray:
         row = whole_number("row", row, -len(self), len(self) - 1) % len(self)
         return Game.from_states(self.rules, raw(self.states)[row : row + 1].copy().view(STATE))
 
-    def checked_rows(self, rows: Any) -> Array:
+    def checked_rows(self, rows: Rows) -> Array:
         """Row numbers fit for a kernel, from None (all), a slice, a mask or a list."""
         if rows is None:
             return self.all_rows
@@ -270,7 +277,7 @@ class GameArray:
             return np.flatnonzero(array)
         return _checked_integers("rows", array, len(self))
 
-    def checked_actions(self, rows: Array, actions: Any, legal_sets: Array) -> Array:
+    def checked_actions(self, rows: Array, actions: ArrayLike, legal_sets: Array) -> Array:
         """Action ids fit for a kernel, one for each of `rows`, given every game's legal ones."""
         try:
             given = np.asarray(actions)
@@ -291,14 +298,14 @@ class GameArray:
             raise IllegalAction(f"row {row}: {reason}")
         return array
 
-    def _seats_or_movers(self, seats: Any, count: int) -> Array:
+    def _seats_or_movers(self, seats: ArrayLike | None, count: int) -> Array:
         if seats is not None:
             return self._checked_seats(seats, count)
         movers = np.empty(count, np.int64)
         movers.fill(NONE)
         return movers
 
-    def _checked_seats(self, seats: int | Sequence[int] | Array, count: int) -> Array:
+    def _checked_seats(self, seats: ArrayLike, count: int) -> Array:
         array = np.asarray(seats)
         if array.shape not in ((), (count,)):
             raise BeziqueError(f"seats must be one seat or {count} of them, not {array.shape}")
@@ -337,9 +344,12 @@ def _rising(rows: Array) -> bool:
     return rising
 
 
-def check_buffer(name: str, array: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def check_buffer(
+    name: str, array: object, shape: tuple[int, ...], dtype: np.dtype[np.generic]
+) -> Array:
     """Return a caller's array if a kernel can write into it."""
-    fits = isinstance(array, np.ndarray) and array.shape == shape and array.dtype == dtype
-    if not (fits and array.flags.carray):
-        raise BeziqueError(f"{name} must be a writable {dtype} array of shape {shape}")
-    return array
+    if isinstance(array, np.ndarray):
+        fits = array.shape == shape and array.dtype == dtype
+        if fits and array.flags.carray:
+            return array
+    raise BeziqueError(f"{name} must be a writable {dtype} array of shape {shape}")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bezique_env.agent import as_agent
-from bezique_env.batch.game_array import GameArray, Results, all_within
+from bezique_env.batch.game_array import GameArray, Results, Rows, all_within
 from bezique_env.compiler.intrinsics import lowest_bit
 from bezique_env.compiler.jit import kernel
 from bezique_env.core import kernels
@@ -20,6 +20,12 @@ from bezique_env.errors import BeziqueError, IllegalAction, check_memory, whole_
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.game import Game
+from bezique_env.game.protocols import (
+    AgentLike,
+    SupportsAct,
+    SupportsDecide,
+    supports,
+)
 from bezique_env.game.rewards import RewardLike
 from bezique_env.game.view import Views, name_of
 from bezique_env.observations.encodings import Encoding
@@ -28,12 +34,6 @@ from bezique_env.rules.actions import ACTION_COUNT
 
 _ROW_BYTES = ACTION_COUNT + 100  # of a trajectory, beside its observation
 _DEALS_A_MATCH = 4  # for judging the memory needed
-
-
-class Player(Protocol):
-    """All that `turns` asks of an agent."""
-
-    def act(self, views: Views) -> Any: ...
 
 
 @dataclass(eq=False)
@@ -57,19 +57,19 @@ class Turn:
     illegal: Array
 
     def __post_init__(self) -> None:
-        self.going_on = ~self.done
+        self._going_on = ~self.done
 
-    def stop(self, rows: Any) -> None:
+    def stop(self, rows: ArrayLike) -> None:
         """Leave some games as they stand. `rows` is their numbers, or a mask over `self.rows`."""
         rows = np.asarray(rows)
-        self.going_on &= ~(rows if rows.dtype == np.bool_ else np.isin(self.rows, rows))
+        self._going_on &= ~(rows if rows.dtype == np.bool_ else np.isin(self.rows, rows))
 
 
 def turns(
     games: GameArray,
-    players: Sequence[Player],
-    seating: Any = None,
-    rows: Any = None,
+    players: Sequence[SupportsAct],
+    seating: ArrayLike | None = None,
+    rows: Rows = None,
     *,
     forced: bool = True,
 ) -> Iterator[Turn]:
@@ -106,7 +106,7 @@ def turns(
             given = np.where(actions == NONE, first_illegal, actions)
         turn = Turn(live, seats, actions, *games.advance(live, given))
         yield turn
-        live = live[turn.going_on]
+        live = live[turn._going_on]
 
 
 @kernel
@@ -130,7 +130,7 @@ def _plan_round(
     return count, only
 
 
-def _answer(games: GameArray, player: Player, rows: Array, may_forfeit: bool) -> Array:
+def _answer(games: GameArray, player: SupportsAct, rows: Array, may_forfeit: bool) -> Array:
     try:
         checked = actions = np.asarray(player.act(games.views(rows)))
         if may_forfeit and actions.dtype.kind == "i":
@@ -141,7 +141,7 @@ def _answer(games: GameArray, player: Player, rows: Array, may_forfeit: bool) ->
     return actions
 
 
-def _checked_seating(seating: Any, games: GameArray, players: int) -> Array:
+def _checked_seating(seating: ArrayLike | None, games: GameArray, players: int) -> Array:
     """A row for each game, or one for all."""
     shape = len(games), games.rules.players
     if seating is None:
@@ -200,7 +200,7 @@ class Trajectories:
 
 def rollout(
     rules: RulesLike,
-    players: Any,
+    players: AgentLike | Sequence[AgentLike],
     games: int | Sequence[Game] | GameArray,
     seed: int | None = 0,
     episode: str = "deal",
@@ -208,7 +208,7 @@ def rollout(
     encoding: EncodingLike | None = "planes",
     *,
     forced: bool = True,
-    seating: Any = None,
+    seating: ArrayLike | None = None,
     keep: Collection[int] | None = None,
     privileged: Callable[[GameArray, Array], Array] | None = None,
     draw: str = "order",
@@ -254,10 +254,10 @@ def rollout(
         raise BeziqueError(f"the games are {array.rules.name}, not {rules.name}")
 
     book = _Book(array, layout, privileged)
-    asked: list[Player] = list(agents)
+    asked: list[SupportsAct] = list(agents)
     for number in range(len(agents)) if keep is None else keep:
         number = whole_number("a player to keep", number, 0, len(agents) - 1)
-        asked[number] = _Kept(agents[number], number, book)
+        asked[number] = _BookedPlayer(agents[number], number, book)
     for turn in turns(array, asked, seating, forced=forced):
         book.totals[turn.rows] += turn.rewards
     return book.close()
@@ -337,15 +337,15 @@ class _Book:
         return piece
 
 
-class _Kept:
+class _BookedPlayer:
     """A player whose decisions go into the book."""
 
-    def __init__(self, agent: Any, number: int, book: _Book) -> None:
+    def __init__(self, agent: SupportsAct, number: int, book: _Book) -> None:
         self.agent, self.name, self.number, self.book = agent, name_of(agent), number, book
 
     def act(self, views: Views) -> Array:
         count, piece = len(views), self.book.seen(views.rows.copy(), views.seats)
-        if hasattr(self.agent, "decide"):
+        if supports(self.agent, SupportsDecide):
             observations = piece["observations"] if self.book.layout else None
             actions, extras = self.agent.decide(views, observations)
         else:
@@ -356,7 +356,7 @@ class _Kept:
         return piece["actions"]
 
 
-def _a_row_each(name: str, given: Any, count: int) -> Array:
+def _a_row_each(name: str, given: ArrayLike, count: int) -> Array:
     array = np.array(given)
     if array.shape[:1] != (count,):
         raise BeziqueError(f"{name} must have a row for each of {count} views, not {array.shape}")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
@@ -13,6 +13,9 @@ from bezique_env.game.game import Game, checked_deck
 from bezique_env.observations.encodings import Encoding
 from bezique_env.rules import Rules
 from bezique_env.rules.actions import ACTION_COUNT, PASS
+
+Observation: TypeAlias = Array | dict[str, Array]
+Rendering: TypeAlias = str | Array | None
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
@@ -46,7 +49,7 @@ class ObservationForm:
         mask = spaces.Box(0, 1, (ACTION_COUNT,), self._mask_dtype)
         return spaces.Dict({self.keys[0]: numbers, self.keys[1]: mask})
 
-    def __call__(self, numbers: Array, mask: Array) -> Any:
+    def __call__(self, numbers: Array, mask: Array) -> Observation:
         """The observation of one game, or of many."""
         if not self.keys:
             return numbers
@@ -55,9 +58,9 @@ class ObservationForm:
             self.keys[1]: mask.astype(self._mask_dtype, copy=False),
         }
 
-    def row(self, observations: Any, index: int) -> Any:
+    def row(self, observations: Observation, index: int) -> Observation:
         """One game's observation out of many."""
-        if not self.keys:
+        if not isinstance(observations, dict):
             return observations[index]
         return {key: array[index] for key, array in observations.items()}
 
@@ -68,7 +71,7 @@ def or_pass(masks: Array) -> Array:
     return masks
 
 
-def ending_info(game: Game) -> dict[str, Any]:
+def ending_info(game: Game) -> dict[str, int | Array]:
     """How a game ended, in numbers, which every library can stack."""
     return {"winner": -1 if game.winner is None else game.winner, "scores": np.array(game.scores)}
 
@@ -95,7 +98,7 @@ class Opening(NamedTuple):
         )
 
 
-def optional_seat(name: str, seat: Any, rules: Rules) -> int | None:
+def optional_seat(name: str, seat: object, rules: Rules) -> int | None:
     return None if seat is None else whole_number(name, seat, 0, rules.players - 1)
 
 
@@ -107,7 +110,7 @@ class Renderer:
         self._all_open = isinstance(seat, str) and bool(one_of("render_seat", seat, ["all"]))
         self._seat = None if self._all_open else optional_seat("render_seat", seat, rules)
 
-    def __call__(self, game: Game, usual_seat: int) -> Any:
+    def __call__(self, game: Game, usual_seat: int) -> Rendering:
         if self.mode is None:
             return None
         from bezique_env import render

@@ -1,15 +1,16 @@
 """The Gymnasium environments: `gym.make("Bezique-v0")` and `gym.make_vec("Bezique-v0", n)`."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from gymnasium import Env, spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from bezique_env.core.layout import Array
-from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, ending_info, or_pass
+from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, Observation, ending_info, or_pass
 from bezique_env.envs.one_seat import OneSeatEnv, OneSeatGames, Seeds
 from bezique_env.errors import BeziqueError, IllegalAction, one_of
 from bezique_env.game.game import Game
@@ -55,7 +56,7 @@ class BeziqueEnv(OneSeatEnv, Env[Any, Any]):
         super().reset(seed=None if seed is None else int(seed))
         return self._observation(), self._info(illegal=False)
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: str | SupportsIndex) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Make a move, by its id or name. The others play on to the learner's next decision."""
         table = self._table
         table.check_started()
@@ -74,7 +75,7 @@ class BeziqueEnv(OneSeatEnv, Env[Any, Any]):
         """The table as `render_seat` sees it: text, an RGB array, or None once printed."""
         return self._table.render(0)
 
-    def _observation(self) -> Any:
+    def _observation(self) -> Observation:
         if self.render_mode == "human":
             self.render()
         return self._table.form.row(self._table.observe(), 0)
@@ -123,7 +124,7 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
             super().reset(seed=int(seed))
         return self._observations(), self._info(np.zeros(self.num_envs, np.bool_))
 
-    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         """Make a move in each game, by its id."""
         table, games = self._table, self._table.games
         table.check_started()
@@ -158,13 +159,13 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
         """Each game's rendering, in a tuple."""
         return tuple(self._table.render(row) for row in range(self.num_envs))
 
-    def _checked_mask(self, mask: Any) -> Array:
+    def _checked_mask(self, mask: ArrayLike) -> Array:
         array = np.asarray(mask)
         if array.shape != (self.num_envs,) or not np.isin(array, (0, 1)).all():
             raise BeziqueError(f"reset_mask must have a boolean for each of {self.num_envs} games")
         return array.astype(np.bool_)
 
-    def _observations(self) -> Any:
+    def _observations(self) -> Observation:
         if self.render_mode == "human":
             self.render()
         return self._table.observe()
@@ -177,7 +178,7 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
         }
         return _marked(info, np.ones(self.num_envs, np.bool_) if present is None else present)
 
-    def _endings(self, done: Array) -> dict[str, Any]:
+    def _endings(self, done: Array) -> dict[str, Array]:
         scores, _, winner = self._table.games.results()
         return _marked({"winner": winner * done, "scores": scores * done[:, None]}, done)
 

@@ -4,13 +4,14 @@ The Gymnasium and Stable-Baselines3 environments are all forms of this.
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bezique_env.agent import Agent, as_agent
-from bezique_env.batch.game_array import GameArray
+from bezique_env.batch.game_array import GameArray, Rows
 from bezique_env.batch.rollout import turns
 from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import NONE, Array
@@ -18,9 +19,11 @@ from bezique_env.core.rng import below, branch, seed_key
 from bezique_env.envs.common import (
     NOT_RESET,
     MaskReminder,
+    Observation,
     ObservationForm,
     Opening,
     Renderer,
+    Rendering,
     optional_seat,
     or_pass,
 )
@@ -28,11 +31,15 @@ from bezique_env.errors import BeziqueError, IllegalAction
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.game import ILLEGAL_MODES, Game
+from bezique_env.game.protocols import (
+    AgentLike,
+)
 from bezique_env.game.rewards import RewardLike
 from bezique_env.game.view import name_of
 from bezique_env.rules import RulesLike, as_rules
 
 Seeds = int | Sequence[int | None] | None
+Players = AgentLike | Sequence[AgentLike]  # of several, one is drawn each episode
 
 # Branches of an episode's random stream. Its shuffles use those from 0 up.
 _SEAT_LOT, _OPPONENT_LOT, _PARTNER_LOT = -1, -2, -3
@@ -84,8 +91,8 @@ class OneSeatGames:
         size: int,
         rules: RulesLike = "two_player",
         *,
-        opponent: Any = "random",
-        partner: Any = None,
+        opponent: Players = "random",
+        partner: Players | None = None,
         seat: int | None = None,
         episode: str = "match",
         reward: RewardLike = "win",
@@ -117,12 +124,12 @@ class OneSeatGames:
         self._unpaid = np.zeros(size, np.float32)
         self._started = False
         self._agent_seeds: np.random.SeedSequence | None = None
-        self.given: dict[str, Any] = {}
+        self.given: dict[str, Players | None] = {}
         self._agents: dict[str, list[Agent]] = {"opponent": [], "partner": []}
         self.set_players("opponent", opponent)
         self.set_players("partner", partner)
 
-    def set_players(self, role: str, players: Any) -> None:
+    def set_players(self, role: str, players: Players | None) -> None:
         """Change the `opponent` or the `partner`, from the next move on."""
         listed = list(players) if isinstance(players, list | tuple) else [players]
         if role == "partner" and players is None:
@@ -140,7 +147,9 @@ class OneSeatGames:
         self.given[role], self._agents[role] = players, agents
         self._seat_agents(self.games.all_rows)
 
-    def reset(self, seed: Seeds, options: Any = None, rows: Any = None) -> None:
+    def reset(
+        self, seed: Seeds, options: Mapping[str, object] | None = None, rows: Rows = None
+    ) -> None:
         """Start an episode in `rows`, by default all. A list of seeds has one for each game."""
         opening = Opening.read(self.rules, options)
         rows = self.games.checked_rows(rows)
@@ -161,7 +170,7 @@ class OneSeatGames:
         self._started = False
         raise BeziqueError("the opponent forfeits every game before the learner's first move")
 
-    def step(self, rows: Array, actions: Any) -> Outcome:
+    def step(self, rows: Array, actions: ArrayLike) -> Outcome:
         """Move for the learner in `rows`, then for the others until it must decide again."""
         self.check_started()
         try:
@@ -179,7 +188,7 @@ class OneSeatGames:
         done[rows], illegal[rows] = self.games.over[rows], moved.illegal
         return Outcome(rewards, done, illegal)
 
-    def observe(self, rows: Array | None = None) -> Any:
+    def observe(self, rows: Array | None = None) -> Observation:
         """The learner's observations in `rows`, by default in all."""
         # Until a game is over the learner is its mover, and seats need no checking.
         seats = self.seats[rows] if rows is not None else None
@@ -190,7 +199,7 @@ class OneSeatGames:
             self.recent.append(numbers[:_RECENT_GAMES].copy())
         return self.form(numbers, or_pass(self.games.masks(rows))) if self.form.keys else numbers
 
-    def masks(self, rows: Any = None) -> Array:
+    def masks(self, rows: Rows = None) -> Array:
         """The learner's legal actions; none in a game that is over."""
         self.check_started()
         return self.games.masks(rows)
@@ -200,7 +209,7 @@ class OneSeatGames:
         self.check_started()
         return self.games.game(row)
 
-    def render(self, row: int) -> Any:
+    def render(self, row: int) -> Rendering:
         return self.renderer(self.game(row), int(self.seats[row]))
 
     def check_started(self) -> None:
@@ -278,28 +287,28 @@ class OneSeatEnv:
         self.observation_form, self.reward_name = table.form, name_of_reward(table.games.reward)
 
     @property
-    def opponent(self) -> Any:
+    def opponent(self) -> Players | None:
         """The opponent as it was given. Assigning to it is `set_opponent`."""
         return self._table.given["opponent"]
 
     @opponent.setter
-    def opponent(self, players: Any) -> None:
+    def opponent(self, players: Players) -> None:
         self.set_opponent(players)
 
     @property
-    def partner(self) -> Any:
+    def partner(self) -> Players | None:
         """The partner as it was given. Assigning to it is `set_partner`."""
         return self._table.given["partner"]
 
     @partner.setter
-    def partner(self, players: Any) -> None:
+    def partner(self, players: Players | None) -> None:
         self.set_partner(players)
 
-    def set_opponent(self, players: Any) -> None:
+    def set_opponent(self, players: Players) -> None:
         """Change the opponent from its next move on, to anything that `opponent=` takes."""
         self._table.set_players("opponent", players)
 
-    def set_partner(self, players: Any) -> None:
+    def set_partner(self, players: Players | None) -> None:
         """Change the partner from its next move on. With None it is the opponent again."""
         self._table.set_players("partner", players)
 

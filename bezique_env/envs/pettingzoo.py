@@ -1,7 +1,7 @@
 """The PettingZoo environments, with every seat played from outside: `bz.env`, `bz.parallel_env`."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, SupportsIndex
 
 import numpy as np
 from gymnasium import spaces
@@ -15,9 +15,11 @@ from bezique_env.envs.common import (
     RENDER_FPS,
     RENDER_MODES,
     MaskReminder,
+    Observation,
     ObservationForm,
     Opening,
     Renderer,
+    Rendering,
     box_of,
 )
 from bezique_env.errors import BeziqueError, IllegalAction, did_you_mean, one_of
@@ -29,6 +31,8 @@ from bezique_env.observations.planes import write_planes
 from bezique_env.observations.privileged import state_encoding
 from bezique_env.rules import RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, PASS
+
+Infos = dict[str, dict[str, Any]]  # by agent
 
 
 @kernel
@@ -111,7 +115,7 @@ class AllSeats:
         """The whole state, hidden cards included, relative to seat 0. For critics only."""
         return self.game.state()
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """The table as `render_seat` sees it: text, an RGB array, or None once printed."""
         return self._renderer(self.game, 0)
 
@@ -133,7 +137,7 @@ class AllSeats:
             raise BeziqueError(f"unknown agent {agent!r}: {did_you_mean(agent, self._seats)}")
         return self._seats[agent]
 
-    def _start(self, seed: int | None, options: dict[str, Any] | None) -> None:
+    def _start(self, seed: int | None, options: Mapping[str, object] | None) -> None:
         """Deal a new `Game`, so that one kept from an earlier episode stays as it was."""
         deck, dealer, _ = Opening.read(self.rules, options)
         if seed is None and self._game is not None:
@@ -146,7 +150,7 @@ class AllSeats:
         if self.render_mode == "human":
             self.render()
 
-    def _move(self, game: Game, action: Any) -> tuple[dict[str, float], int]:
+    def _move(self, game: Game, action: str | SupportsIndex) -> tuple[dict[str, float], int]:
         """Each agent's reward for a move, and 1 if the action was illegal."""
         try:
             earned, is_illegal = game.step(action, self._reward, self._illegal)
@@ -208,20 +212,20 @@ class BeziqueAECEnv(AllSeats, AECEnv):
         self._check_running()
         return super().last(observe)
 
-    def agent_iter(self, max_iter: int = 2**63) -> Any:
+    def agent_iter(self, max_iter: int = 2**63) -> Iterable[str]:
         """Yields the agent that is to step, until all have retired."""
         if self._game is None:
             raise BeziqueError(NOT_RESET)
         return super().agent_iter(max_iter)
 
-    def _begin_turn(self, infos: dict[str, dict[str, Any]]) -> None:
+    def _begin_turn(self, infos: Infos) -> None:
         game = self.game
         if not self.observation_form.keys:
             for agent, seat in self._seats.items():
                 infos[agent] = infos[agent] | {"action_mask": game.view(seat).mask.view(np.int8)}
         self.infos, self.agent_selection = infos, self.possible_agents[game.to_move]
 
-    def _retire(self, action: Any) -> None:
+    def _retire(self, action: object) -> None:
         if action is not None:
             raise IllegalAction("the game is over: step(None) retires each agent in turn")
         # PettingZoo edits these in place, and the caller may have kept them.
@@ -268,12 +272,14 @@ class BeziqueParallelEnv(AllSeats, ParallelEnv):
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    ) -> tuple[dict[str, Any], Infos]:
         """Start a seed's first episode, or the next one. Options: `deck`, `dealer`."""
         self._start(seed, options)
         return self._observations_and_infos(offender=None)
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+    def step(
+        self, actions: Mapping[str, str | SupportsIndex]
+    ) -> tuple[dict[str, Any], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         """Make the mover's move. The other agents' actions may be anything, or missing."""
         self._check_running()
         game, agents = self.game, self.possible_agents
@@ -298,12 +304,12 @@ class BeziqueParallelEnv(AllSeats, ParallelEnv):
     def _is_to_move(self, seat: int) -> bool:
         return seat == self.game.to_move and not self.game.over
 
-    def _observations_and_infos(self, offender: str | None) -> tuple[Any, Any]:
+    def _observations_and_infos(self, offender: str | None) -> tuple[dict[str, Observation], Infos]:
         observations, infos = {}, {}
         for agent, seat in self._seats.items():
             numbers, mask = self._seen(seat)
             observations[agent] = self.observation_form(numbers, mask)
-            info: dict[str, Any] = {
+            info: dict[str, int | Array] = {
                 "illegal": int(agent == offender),
                 "to_move": int(self._is_to_move(seat)),
             }

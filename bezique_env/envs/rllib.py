@@ -1,12 +1,17 @@
 """A turn-based `MultiAgentEnv` for RLlib. Importing this imports Ray, and starts nothing."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from gymnasium import spaces
 
-from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, ending_info, or_pass
+from bezique_env.envs.common import (
+    RENDER_FPS,
+    RENDER_MODES,
+    ending_info,
+    or_pass,
+)
 from bezique_env.envs.pettingzoo import BeziqueAECEnv
 from bezique_env.errors import BeziqueError, IllegalAction, require
 from bezique_env.game.game import Game
@@ -19,7 +24,7 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv  # noqa: E402
 __all__ = ["BeziqueMultiAgentEnv"]
 
 # RLlib resets each new environment with these, and steps it once at random.
-_CHECK: tuple[int, dict[str, Any]] = 42, {}
+_CHECK: tuple[int, dict[str, object]] = 42, {}
 
 
 class BeziqueMultiAgentEnv(MultiAgentEnv):
@@ -50,7 +55,7 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
         self.action_space = spaces.Dict(self.action_spaces)
         self._worker = getattr(config, "worker_index", 0)
         self._is_new, self._in_check = True, False
-        self._unpaid: dict[Any, float] = {}
+        self._unpaid: dict[Hashable, float] = {}
         self._moved: set[str] = set()
         super().__init__()
 
@@ -104,5 +109,5 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
         terminated = dict.fromkeys([*told, "__all__"], over)
         return observations, rewards, terminated, dict.fromkeys(terminated, False), infos
 
-    def render(self) -> Any:
+    def render(self) -> Any:  # RLlib's own returns None
         return self._env.render()

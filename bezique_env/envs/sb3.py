@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from bezique_env.core.layout import Array
 from bezique_env.core.rng import seed_key
-from bezique_env.envs.common import RENDER_FPS
+from bezique_env.envs.common import RENDER_FPS, Observation, Rendering
 from bezique_env.envs.one_seat import OneSeatEnv, OneSeatGames
 from bezique_env.errors import BeziqueError, require
 from bezique_env.game.game import Game
@@ -42,7 +42,7 @@ class BeziqueVecEnv(OneSeatEnv, VecEnv):
         super().__init__(size, table.form.space(), spaces.Discrete(ACTION_COUNT))
         self.metadata["render_fps"] = RENDER_FPS  # type: ignore[assignment]
         self._returns, self._lengths = np.zeros(size), np.zeros(size, np.int64)
-        self._actions: Any = None
+        self._actions: Array = np.empty(0, np.int64)
         self._began = time.time()
         self._next_seed: int | None = None
         self.seed(seed)
@@ -52,7 +52,7 @@ class BeziqueVecEnv(OneSeatEnv, VecEnv):
         self._next_seed = int(seed_key(seed))
         return [self._next_seed] * self.num_envs
 
-    def reset(self) -> Any:
+    def reset(self) -> Observation:
         table, options = self._table, self._options
         if all(each == options[0] for each in options):
             table.reset(self._next_seed, options[0])
@@ -68,7 +68,7 @@ class BeziqueVecEnv(OneSeatEnv, VecEnv):
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[Observation, Array, Array, list[dict[str, Any]]]:
         table = self._table
         outcome = table.step(table.games.all_rows, self._actions)
         self._returns += outcome.rewards
@@ -103,7 +103,7 @@ class BeziqueVecEnv(OneSeatEnv, VecEnv):
     def has_attr(self, attr_name: str) -> bool:
         return attr_name in vars(_OneGame) or hasattr(self, attr_name)
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         """Change the `opponent` or the `partner`, in all the games."""
         if attr_name not in _SETTERS:
             raise BeziqueError(f"cannot set {attr_name}: only the opponent and partner can change")
@@ -129,7 +129,7 @@ class BeziqueVecEnv(OneSeatEnv, VecEnv):
         """Episode statistics are written as `Monitor` writes them, so evaluation may trust them."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
-    def _observations(self) -> Any:
+    def _observations(self) -> Observation:
         if self.render_mode == "human":
             self.render()
         return self._table.observe()
@@ -180,5 +180,5 @@ class _OneGame:
     def action_masks(self) -> Array:
         return self._table.masks()[self._row]
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         return self._table.render(self._row)

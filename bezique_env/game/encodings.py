@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bezique_env.core.layout import Array
 from bezique_env.errors import BeziqueError, whole_number
@@ -14,14 +15,14 @@ from bezique_env.observations.encodings import Encoding, built_in
 from bezique_env.observations.pieces import Piece
 from bezique_env.rules import Rules, RulesLike, as_rules
 
-EncodingLike: TypeAlias = str | Encoding | Callable[[Views], Any]
+EncodingLike: TypeAlias = str | Encoding | Callable[[Views], ArrayLike]
 
 
 @dataclass(frozen=True)
 class FunctionEncoding(Encoding):
     """A user's function, held to the size and type of its first answer."""
 
-    function: Callable[[Views], Any] = field(repr=False)
+    function: Callable[[Views], ArrayLike] = field(repr=False)
 
     def __call__(self, views: Views) -> Array:
         if not len(views):
@@ -58,7 +59,7 @@ def encoding(
     return _of_function(name, rules) if callable(name) else built_in(name, rules, version)
 
 
-def _of_function(function: Callable[[Views], Any], rules: Rules) -> Encoding:
+def _of_function(function: Callable[[Views], ArrayLike], rules: Rules) -> Encoding:
     game = Game(rules, 0)
     views = Views.concatenate([game.view(seat).as_batch() for seat in range(rules.players)])
     sample = checked_observations(function, views)

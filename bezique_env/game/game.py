@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple, SupportsIndex
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -254,13 +254,13 @@ class Game(Table):
 
     __copy__ = copy
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Game:
+    def __deepcopy__(self, memo: dict[int, object]) -> Game:
         return self.copy()
 
-    def __getstate__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> tuple[Rules, bytes, tuple[bytes, ...], _Past | None]:
         return self.rules, self.states.tobytes(), self._decks_to_come, self._past
 
-    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+    def __setstate__(self, saved: tuple[Rules, bytes, tuple[bytes, ...], _Past | None]) -> None:
         self._adopt(saved[0], np.frombuffer(bytearray(saved[1]), STATE))
         self._decks_to_come, self._past = saved[2:]
 

@@ -1,17 +1,20 @@
 """Sets up a state from a described position."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from typing import TypeVar
 
 import numpy as np
 
 from bezique_env.core import kernels
-from bezique_env.core.layout import NONE, PLAYING, STATE, Array, Record
+from bezique_env.core.layout import NONE, PLAYING, STATE, Array
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, whole_number
 from bezique_env.rules import MAX_TARGET, Rules
 from bezique_env.rules.actions import ACTIONS, EXCHANGE_SEVEN, FIRST_COMBINATION, PASS, action_id
 from bezique_env.rules.cards import CARDS, KINDS, SEVEN, card_id, card_ids, suit_id
+
+T = TypeVar("T")
 
 
 def state_from_position(
@@ -60,8 +63,8 @@ def _counts(cards: list[int]) -> Array:
     return np.bincount(np.array(cards, np.int64), minlength=KINDS)
 
 
-def _one_each(name: str, items: Record, count: int, owner: str = "side") -> Record:
-    if isinstance(items, str) or not hasattr(items, "__len__") or len(items) != count:
+def _one_each(name: str, items: Sequence[T], count: int, owner: str = "side") -> Sequence[T]:
+    if isinstance(items, str) or not isinstance(items, Sized) or len(items) != count:
         raise BeziqueError(f"{name} must list one entry a {owner}, {count} in all")
     return items
 

@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from bezique_env.core import melds
-from bezique_env.core.layout import NONE
+from bezique_env.core.layout import NONE, ShownCard, TableRecord
 from bezique_env.core.spec import cards_for, points_for
 from bezique_env.game.view import View
 from bezique_env.rules.actions import ACTIONS, EXCHANGE_SEVEN, FIRST_COMBINATION
@@ -50,7 +49,7 @@ class _Reasons:
         return self._seven() if action == EXCHANGE_SEVEN else self._combination(action)
 
     @property
-    def _table(self) -> Any:
+    def _table(self) -> TableRecord:
         """The public record, with fields as attributes, which is how kernels read it."""
         return self.view.as_batch().records.view(np.recarray)[0].table
 
@@ -102,7 +101,7 @@ class _Reasons:
                 return f"{self.spell(CARDS[highest.card])} has already scored in a {family}"
         return f"it needs a card that has not yet scored in a {family}"
 
-    def _spent(self, action: int) -> list[Any]:
+    def _spent(self, action: int) -> list[ShownCard]:
         """The mover's shown cards that may not serve in a combination which the hand holds."""
         spec = self.view.as_batch().specs.view(np.recarray)[0]
         menu, place = spec.menus[self._table.trump + 1], self._table.seats[self.view.seat]

@@ -1,9 +1,10 @@
 """Rewards: the two that are built in, and a user's function that shapes them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bezique_env.core.layout import Array
 from bezique_env.errors import BeziqueError, one_of
@@ -36,7 +37,7 @@ class Transition(NamedTuple):
     win: Array
 
 
-RewardFunction: TypeAlias = Callable[[Transition], Any]
+RewardFunction: TypeAlias = Callable[[Transition], ArrayLike]
 RewardLike: TypeAlias = str | RewardFunction
 
 

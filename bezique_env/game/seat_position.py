@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from bezique_env.errors import BeziqueError, did_you_mean, one_of, whole_number
 from bezique_env.files import check_format, write_atomically
 from bezique_env.game.seat_table import records_of
 from bezique_env.game.view import View, Views
-from bezique_env.rules import MAX_TARGET, Rules, RulesLike, as_rules, rules_file
+from bezique_env.rules import MAX_TARGET, Rules, as_rules, rules_file
 from bezique_env.rules.cards import CARDS, SUITS, card_id, card_ids, suit_id
 
 FORMAT, VERSION = "bezique-position", 1
 
+T = TypeVar("T")
 Cards: TypeAlias = str | Sequence[str]
 BySeat: TypeAlias = Mapping[int, Cards] | Sequence[Cards]
 
@@ -150,36 +151,36 @@ class Position:
         write_atomically(Path(path), f"{text}\n".encode())
 
 
-def _stored_rules(rules: Any) -> RulesLike:
+def _stored_rules(rules: str | Mapping[str, object]) -> Rules:
     """Never through `as_rules`: one file must not be able to name another."""
     return Rules.from_dict(rules_file.read_inline(rules) if isinstance(rules, str) else rules)
 
 
-def _sorted_cards(cards: Any) -> tuple[str, ...]:
+def _sorted_cards(cards: Cards) -> tuple[str, ...]:
     return tuple(CARDS[card] for card in sorted(card_ids(cards)))
 
 
-def _suits(suits: Any) -> tuple[str, ...]:
+def _suits(suits: Cards) -> tuple[str, ...]:
     words = suits.replace(",", " ").split() if isinstance(suits, str) else _listed(suits)
     return tuple(SUITS[suit] for suit in sorted(set(map(suit_id, words))))
 
 
-def _entries(entries: Any) -> tuple[str, ...]:
+def _entries(entries: Cards) -> tuple[str, ...]:
     listed = [entries] if isinstance(entries, str) else _listed(entries)
     if not all(isinstance(entry, str) for entry in listed):
         raise BeziqueError(f"write each declaration as text, such as 'marriage:S KS', not {listed}")
     return tuple(" ".join(entry.split()) for entry in listed if entry.strip())
 
 
-def _listed(items: Any) -> list[Any]:
-    if isinstance(items, str | Mapping) or not hasattr(items, "__len__"):
+def _listed(items: Sequence[T]) -> list[T]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Sized):
         raise BeziqueError(f"expected a list, not {items!r}")
     return list(items)
 
 
-def _by_seat(given: Any, rules: Rules) -> list[Any]:
+def _by_seat(given: BySeat, rules: Rules) -> list[Cards]:
     if isinstance(given, Mapping):
-        found: list[Any] = [()] * rules.players
+        found: list[Cards] = [()] * rules.players
         for key, value in given.items():
             seat = int(key) if isinstance(key, str) and key.isdecimal() else key
             found[whole_number("a seat", seat, 0, rules.players - 1)] = value
@@ -192,7 +193,7 @@ def _by_seat(given: Any, rules: Rules) -> list[Any]:
     return list(given) or [()] * rules.players
 
 
-def _by_side(numbers: Any, rules: Rules) -> tuple[int, ...]:
+def _by_side(numbers: Sequence[int], rules: Rules) -> tuple[int, ...]:
     if len(_listed(numbers)) != rules.sides:
         raise BeziqueError(f"give one number a side, {rules.sides} in all, not {numbers!r}")
     return tuple(whole_number("each", number, 0, MAX_TARGET) for number in numbers)

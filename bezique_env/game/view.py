@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bezique_env.core import kernels
 from bezique_env.core.layout import STATE, Array, TableRecord
@@ -86,7 +87,7 @@ class Views:
         return cls(rules, spec_of(rules), records, Origin(), rows, np.zeros_like(rows))
 
     @classmethod
-    def from_dicts(cls, dicts: Sequence[Mapping[str, Any]]) -> Views:
+    def from_dicts(cls, dicts: Sequence[Mapping[str, object]]) -> Views:
         """Read and check what `to_dicts` gives. Each view counts as one of a new game."""
         return cls.from_records(*view_json.from_dicts(dicts))
 
@@ -110,10 +111,10 @@ class Views:
     def __iter__(self) -> Iterator[View]:
         return (self[index] for index in range(len(self)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _rebuilt, (self.rules, self.records, self.origin, self.rows, self.episodes)
 
-    def select(self, which: Any) -> Views:
+    def select(self, which: Array | Sequence[int] | slice) -> Views:
         """Some of the views; `which` is indices, a boolean mask or a slice."""
         records = raw(self.records)[which]
         rows, episodes = self.rows[which].copy(), self.episodes[which].copy()
@@ -142,7 +143,7 @@ class Views:
         """The hands, the table and the scores as named arrays, to build an encoding from."""
         return arrays_of(self.rules, self.specs, self.records)
 
-    def encode(self, name: str | Callable[[Views], Any] = "planes") -> Array:
+    def encode(self, name: str | Callable[[Views], ArrayLike] = "planes") -> Array:
         """Observations, [views, size]. `name` is an encoding's name, or a function of views."""
         if isinstance(name, Encoding):
             return name(self)
@@ -163,7 +164,7 @@ class View(Table):
         self._views = views
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> View:
+    def from_dict(cls, data: Mapping[str, object]) -> View:
         """Read and check what `to_dict` gives."""
         return cls(Views.from_dicts([data]))
 
@@ -211,7 +212,7 @@ class View(Table):
         """The `planes` encoding."""
         return self.encode("planes")
 
-    def encode(self, name: str | Callable[[Views], Any] = "planes") -> Array:
+    def encode(self, name: str | Callable[[Views], ArrayLike] = "planes") -> Array:
         """An observation. `name` is an encoding's name, or a function of `Views`."""
         return self._views.encode(name)[0]
 
@@ -231,7 +232,7 @@ class View(Table):
         kernels.sample_worlds(views.specs, views.records, np.zeros(1, np.int64), keys, states)
         return Game.from_states(self.rules, states)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {"rules": self.rules, "_views": self._views}
 
     def __repr__(self) -> str:
@@ -248,7 +249,7 @@ def name_of(function: object) -> str:
     return str(getattr(function, "name", getattr(function, "__name__", type(function).__name__)))
 
 
-def checked_observations(function: Callable[[Views], Any], views: Views) -> Array:
+def checked_observations(function: Callable[[Views], ArrayLike], views: Views) -> Array:
     """A copy of what a user's encoding gives, if that is a row of finite numbers a view."""
     observations = np.array(function(views), order="C")
     name, shape = name_of(function), observations.shape

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -33,6 +33,8 @@ from bezique_env.rules import MAX_HAND, MAX_PLAYERS, Rules
 from bezique_env.rules.actions import ACTIONS, action_id, action_names
 from bezique_env.rules.cards import CARDS, KINDS, SUITS, card_id, card_ids, suit_id
 
+T = TypeVar("T")
+
 VERSION = 1
 
 # An index of NONE finds the None at the end.
@@ -60,7 +62,7 @@ class _Shown(Struct):
     groups: Annotated[list[Annotated[int, Meta(ge=0, lt=1 << MAX_HAND)]], _EACH_FAMILY]
 
 
-class _Seat(Struct):
+class _SeatJson(Struct):
     hand_size: Annotated[int, Meta(ge=0, le=MAX_HAND)]
     known: Annotated[list[_Shown], Meta(max_length=MAX_HAND)]
     lacks: list[str]
@@ -76,7 +78,7 @@ class _Recall(Struct):
     shown: list[tuple[Annotated[int, Meta(ge=0, le=MAX_EVENTS)], _SeatNumber, str]]
 
 
-class _View(Struct):
+class _ViewJson(Struct):
     version: Literal[1]
     rules: dict[str, Any]
     episode: Literal["deal", "match"]
@@ -100,7 +102,7 @@ class _View(Struct):
     winner: _SeatNumber | None
     forfeited_by: _SeatNumber | None
     settlement: _Points
-    seats: list[_Seat]
+    seats: list[_SeatJson]
     recall: _Recall
 
 
@@ -148,7 +150,7 @@ def to_dicts(rules: Rules, views: Array) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _split(flat: list[Any], lengths: Array) -> list[list[Any]]:
+def _split(flat: list[T], lengths: Array) -> list[list[T]]:
     ends = np.cumsum(lengths).tolist()
     return [flat[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
 
@@ -168,7 +170,7 @@ def _names_in(actions: int) -> tuple[str, ...]:
     return tuple(action_names(actions))
 
 
-def _seats(places: Array) -> list[dict[str, Any]]:
+def _seats(places: Array) -> list[dict[str, object]]:
     shown = places["shown"][np.arange(MAX_HAND) < places["shown_count"][:, None]]
     fields = (
         shown[name].tolist() for name in ("card", "face_up", "scored_seven", "level", "group")
@@ -200,7 +202,7 @@ def _seats(places: Array) -> list[dict[str, Any]]:
     ]
 
 
-def _recall(received: list[int], dealt: int, turn_up: int, reveals: list[int]) -> dict[str, Any]:
+def _recall(received: list[int], dealt: int, turn_up: int, reveals: list[int]) -> dict[str, object]:
     names = [CARDS[entry % KINDS] for entry in received]
     return {
         "dealt": names[:dealt],
@@ -228,9 +230,9 @@ def _rules_from(text: str) -> Rules:
     return Rules.from_dict(json.loads(text))
 
 
-def from_dicts(dicts: Sequence[Mapping[str, Any]]) -> tuple[Rules, Array]:
+def from_dicts(dicts: Sequence[Mapping[str, object]]) -> tuple[Rules, Array]:
     """Kernels trust their records, so a view that no game could give is refused here."""
-    given = [validated("a view", data, _View) for data in dicts]
+    given = [validated("a view", data, _ViewJson) for data in dicts]
     if not given or any(view.rules != given[0].rules for view in given):
         raise BeziqueError("give at least one view, and all under the same rules")
     rules, views = _rules_from(json.dumps(given[0].rules)), np.zeros(len(given), VIEW)
@@ -243,7 +245,7 @@ def from_dicts(dicts: Sequence[Mapping[str, Any]]) -> tuple[Rules, Array]:
     return rules, views
 
 
-def _check_sizes(rules: Rules, view: _View) -> None:
+def _check_sizes(rules: Rules, view: _ViewJson) -> None:
     players, recall = rules.players, view.recall
     seats = [view.seat, view.to_move, view.leader, view.dealer, *(view.best or (0,))[:1]]
     seats += [seat for seat, _ in view.history] + [seat for _, seat, _ in recall.shown]
@@ -274,7 +276,7 @@ def _card_or_none(name: str | None) -> int:
     return NONE if name is None else card_id(name)
 
 
-def _fill(rules: Rules, view: _View, record: ViewRecord) -> None:
+def _fill(rules: Rules, view: _ViewJson, record: ViewRecord) -> None:
     spec, table, recall = spec_of(rules)[0], record["table"], view.recall
     record["seat"], record["legal"] = view.seat, sum({1 << action_id(name) for name in view.legal})
     record["hand"] = sum({1 << card for card in card_ids(view.hand)}), _counts(view.hand)
@@ -314,7 +316,7 @@ def _fill(rules: Rules, view: _View, record: ViewRecord) -> None:
     ]
 
 
-def _fill_seat(seat: _Seat, place: Seat) -> None:
+def _fill_seat(seat: _SeatJson, place: Seat) -> None:
     place["hand_size"], place["shown_count"] = seat.hand_size, len(seat.known)
     place["carte_blanche"], place["hides_court"] = seat.carte_blanche, seat.hides_court
     place["lacks"] = sum({1 << card for card in card_ids(seat.lacks)})
@@ -323,7 +325,7 @@ def _fill_seat(seat: _Seat, place: Seat) -> None:
         place["shown"][index] = card, shown.face_up, shown.scored_seven, shown.levels, shown.groups
 
 
-def _check_cards(rules: Rules, view: _View, record: ViewRecord) -> None:
+def _check_cards(rules: Rules, view: _ViewJson, record: ViewRecord) -> None:
     own = view.seats[view.seat]
     hidden_own = record["hand"]["count"] - _counts([shown.card for shown in own.known])
     unseen = record["table"]["unseen"] - hidden_own

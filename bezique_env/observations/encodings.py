@@ -97,7 +97,7 @@ def _features_of_seats(specs: Array, states: Array, rows: Array, seats: Array, o
     _encode_features(specs, views, out)
 
 
-class _Recipe(NamedTuple):
+class _Encoder(NamedTuple):
     dtype: type
     pieces: Callable[[Rules], tuple[Piece, ...]]
     encode_views: Callable[[Array, Array, Array], None]  # specs, views, out
@@ -105,9 +105,9 @@ class _Recipe(NamedTuple):
 
 
 # A version's numbers never change: a change is a new row here, and the old one stays.
-_RECIPES = {
+_ENCODERS = {
     "planes": {
-        1: _Recipe(
+        1: _Encoder(
             np.int8,
             lambda rules: planes.pieces(rules.players),
             planes.encode_views,
@@ -115,14 +115,16 @@ _RECIPES = {
         )
     },
     "features": {
-        1: _Recipe(
+        1: _Encoder(
             np.float32, lambda _: feature_pieces.PIECES, _encode_features, _features_of_seats
         )
     },
-    "compact": {1: _Recipe(np.float32, compact.pieces, compact.encode_views, compact.encode_seats)},
-    "history": {1: _Recipe(np.int8, history.pieces, history.encode_views, history.encode_seats)},
+    "compact": {
+        1: _Encoder(np.float32, compact.pieces, compact.encode_views, compact.encode_seats)
+    },
+    "history": {1: _Encoder(np.int8, history.pieces, history.encode_views, history.encode_seats)},
 }
-NAMES = tuple(_RECIPES)
+NAMES = tuple(_ENCODERS)
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ class BuiltIn(Encoding):
         same = views.rules is self.rules
         layout = self if same else _laid_out(self.name, self.version, views.rules)
         out = np.empty((len(views), layout.size), self.dtype)
-        _RECIPES[self.name][self.version].encode_views(views.specs, views.records, out)
+        _ENCODERS[self.name][self.version].encode_views(views.specs, views.records, out)
         return out
 
     @property
@@ -146,15 +148,15 @@ class BuiltIn(Encoding):
         self, specs: Array, states: Array, rows: Array, seats: Array, out: Array
     ) -> None:
         """Encode straight from the states. Like any kernel, it trusts its arguments."""
-        _RECIPES[self.name][self.version].encode_seats(specs, states, rows, seats, out)
+        _ENCODERS[self.name][self.version].encode_seats(specs, states, rows, seats, out)
 
 
 def built_in(name: object, rules: Rules, version: int | None = None) -> BuiltIn:
     """The encoding of this name and version; by default, its first."""
     name = one_of("encoding", name, NAMES)
-    if version is not None and version not in _RECIPES[name]:
+    if version is not None and version not in _ENCODERS[name]:
         raise BeziqueError(
-            f"this release has {name} up to version {max(_RECIPES[name])}, not {version!r}: "
+            f"this release has {name} up to version {max(_ENCODERS[name])}, not {version!r}: "
             "upgrade bezique"
         )
     return _laid_out(name, version or 1, rules)
@@ -162,5 +164,5 @@ def built_in(name: object, rules: Rules, version: int | None = None) -> BuiltIn:
 
 @lru_cache
 def _laid_out(name: str, version: int, rules: Rules) -> BuiltIn:
-    recipe = _RECIPES[name][version]
+    recipe = _ENCODERS[name][version]
     return BuiltIn(name, version, np.dtype(recipe.dtype), recipe.pieces(rules), rules)

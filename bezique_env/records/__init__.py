@@ -1,7 +1,16 @@
 """Stored games: JSON Lines, one game a line. docs/records.md describes the format."""
 
-from bezique_env.records.arrays import Decisions, to_arrays
+from bezique_env.records.arrays import DecisionArrays, Decisions, to_arrays
 from bezique_env.records.files import read, write
-from bezique_env.records.record import Record, Result
+from bezique_env.records.record import Record, RecordedResult, Result
 
-__all__ = ["Decisions", "Record", "Result", "read", "to_arrays", "write"]
+__all__ = [
+    "DecisionArrays",
+    "Decisions",
+    "Record",
+    "RecordedResult",
+    "Result",
+    "read",
+    "to_arrays",
+    "write",
+]

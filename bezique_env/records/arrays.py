@@ -18,7 +18,7 @@ from bezique_env.rules import Rules
 from bezique_env.rules.actions import ACTION_COUNT, action_id
 
 
-class Decisions(NamedTuple):
+class DecisionArrays(NamedTuple):
     """One row for each legal move, in the order played."""
 
     observations: Array  # [moves, size], the mover's
@@ -29,11 +29,14 @@ class Decisions(NamedTuple):
     games: Array  # which record the move is from, counting from 0
 
 
+Decisions = DecisionArrays  # as it was released
+
+
 def to_arrays(
     records: Record | Iterable[Record],
     encoding: EncodingLike = "planes",
     reward: RewardLike = "points",
-) -> Decisions:
+) -> DecisionArrays:
     """Every legal move of some games, with what its player saw and went on to earn.
 
     Args:
@@ -43,7 +46,7 @@ def to_arrays(
     """
     reward = checked_reward(reward)
     layouts: dict[Rules, Encoding] = {}
-    games: list[Decisions] = []
+    games: list[DecisionArrays] = []
     for number, record in enumerate(each_record(records)):
         if record.rules not in layouts:
             layouts[record.rules] = encodings.encoding(encoding, record.rules)
@@ -57,10 +60,10 @@ def to_arrays(
         games.append(_decisions(record, number, layout, reward))
     if not games:
         raise RecordError("there are no records to convert")
-    return Decisions(*map(np.concatenate, zip(*games, strict=True)))
+    return DecisionArrays(*map(np.concatenate, zip(*games, strict=True)))
 
 
-def _decisions(record: Record, number: int, layout: Encoding, reward: RewardLike) -> Decisions:
+def _decisions(record: Record, number: int, layout: Encoding, reward: RewardLike) -> DecisionArrays:
     rewards = np.zeros((len(record.actions), record.rules.players))
     seen, kept = [], []
     for index, (game, action) in enumerate(record.positions()):
@@ -74,7 +77,7 @@ def _decisions(record: Record, number: int, layout: Encoding, reward: RewardLike
 
     views = Views.concatenate(seen) if seen else None
     seats = views.seats if views else np.empty(0, np.int64)
-    return Decisions(
+    return DecisionArrays(
         layout(views) if views else np.empty((0, layout.size), layout.dtype),
         views.mask if views else np.empty((0, ACTION_COUNT), np.bool_),
         np.array([action_id(record.actions[index]) for index in kept], np.int64),

@@ -24,7 +24,7 @@ _FINED = "!"
 _REQUIRED = ("version", "rules", "episode", "dealer", "decks", "actions", "result")
 
 
-class Result(NamedTuple):
+class RecordedResult(NamedTuple):
     """How the game stood when it was recorded. Each field is `Game`'s of the same name."""
 
     over: bool
@@ -34,9 +34,12 @@ class Result(NamedTuple):
     forfeited_by: int | None
 
 
+Result = RecordedResult  # as it was released
+
+
 @dataclass
 class _StoredResult:
-    """`Result` as a file may hold it: other programs write 40 as 40.0."""
+    """`RecordedResult` as a file may hold it: other programs write 40 as 40.0."""
 
     over: bool
     winner: int | None
@@ -55,7 +58,7 @@ class Record:
     decks: tuple[tuple[str, ...], ...]  # one a deal, in the order dealt and drawn
     players: tuple[str, ...]
     actions: tuple[str, ...]
-    result: Result
+    result: RecordedResult
     notes: dict[str, Any] = field(default_factory=dict, hash=False)
     fined: frozenset[int] = frozenset()  # indices of the actions that were illegal
 
@@ -64,7 +67,7 @@ class Record:
         cls,
         game: Game,
         players: Sequence[str] | None = None,
-        notes: Mapping[str, Any] | None = None,
+        notes: Mapping[str, object] | None = None,
     ) -> Record:
         """Record a game, finished or not. `players` names the seats; `notes` is any JSON."""
         if not isinstance(game, Game):
@@ -187,7 +190,9 @@ class Record:
                 f"there are {len(self.decks)} decks, but the moves stop in deal "
                 f"{game.deal_number + 1}"
             )
-        for name, stated, found in zip(Result._fields, self.result, _result_of(game), strict=True):
+        for name, stated, found in zip(
+            RecordedResult._fields, self.result, _result_of(game), strict=True
+        ):
             if stated != found:
                 raise RecordError(
                     f"the result has {name} {json.dumps(stated)}, "
@@ -202,9 +207,9 @@ def _check_size(line: str) -> None:
         raise RecordError(f"a game's line may have at most {_MOST_BRACKETS:,} lists and objects")
 
 
-def _result_of(game: Game) -> Result:
+def _result_of(game: Game) -> RecordedResult:
     margins = tuple(round(margin, 2) + 0.0 for margin in game.margins)  # the sum turns -0.0 to 0.0
-    return Result(game.over, game.winner, tuple(game.scores), margins, game.forfeited_by)
+    return RecordedResult(game.over, game.winner, tuple(game.scores), margins, game.forfeited_by)
 
 
 def _checked_players(players: object, rules: Rules) -> tuple[str, ...]:
@@ -229,7 +234,7 @@ def _checked_notes(notes: object) -> dict[str, Any]:
 
 # A file's games nearly always share their rules, which cost more to name or check than to play.
 @lru_cache
-def _rules_as_json(rules: Rules) -> dict[str, Any]:
+def _rules_as_json(rules: Rules) -> Mapping[str, object]:
     return rules.to_dict()
 
 
@@ -240,7 +245,7 @@ def _rules_from_json(text: str) -> Rules:
     return Rules.from_dict(rules_file.read_inline(data) if isinstance(data, str) else data)
 
 
-def _each_once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def _each_once(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
     table = {}
     for key, value in pairs:
         if key in table:
@@ -249,14 +254,14 @@ def _each_once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def _table(name: str, data: object) -> dict[str, Any]:
+def _table(name: str, data: object) -> dict[str, object]:
     if not isinstance(data, dict):
         raise RecordError(f"{name} must be a JSON object, not {type(data).__name__}")
     return _each_once((key.strip().lower(), value) for key, value in data.items())
 
 
 def _check_keys(
-    name: str, table: dict[str, Any], required: Collection[str], optional: Collection[str] = ()
+    name: str, table: dict[str, object], required: Collection[str], optional: Collection[str] = ()
 ) -> None:
     known = [*required, *optional]
     for key in table:
@@ -313,14 +318,14 @@ def _read_actions(given: object) -> tuple[tuple[str, ...], frozenset[int]]:
     return tuple(names), frozenset(i for i, word in enumerate(words) if word.endswith(_FINED))
 
 
-def _read_result(data: object, rules: Rules) -> Result:
+def _read_result(data: object, rules: Rules) -> RecordedResult:
     table = _table("result", data)
-    _check_keys("the result", table, Result._fields)
+    _check_keys("the result", table, RecordedResult._fields)
     result = validated("the result", table, _StoredResult, RecordError)
     for key in ("winner", "forfeited_by"):
         if table[key] is not None:
             whole_number(key, table[key], 0, rules.sides - 1)
-    for key in ("scores", "margins"):
-        if len(table[key]) != rules.sides:
-            raise RecordError(f"{key} must be {rules.sides} numbers, not {len(table[key])}")
-    return Result(*astuple(result))
+    for key, numbers in (("scores", result.scores), ("margins", result.margins)):
+        if len(numbers) != rules.sides:
+            raise RecordError(f"{key} must be {rules.sides} numbers, not {len(numbers)}")
+    return RecordedResult(*astuple(result))

@@ -1,14 +1,14 @@
 """Games as text, pictures and replays. A `Game` shows every hand; a `View` only its seat's."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from bezique_env.core.layout import Array
 from bezique_env.errors import require
 from bezique_env.game.game import Game
+from bezique_env.game.protocols import AgentLike
 from bezique_env.game.view import View
 from bezique_env.records import Record
-from bezique_env.render.page import write_page
+from bezique_env.render.page import PriceLike, write_page
 from bezique_env.render.scene import scene_of
 from bezique_env.render.writing import write_scene
 
@@ -32,8 +32,8 @@ def replay_page(
     record: Record,
     *,
     seat: int | None = None,
-    policy: Any = None,
-    prices: Iterable[Any] | None = None,
+    policy: AgentLike | None = None,
+    prices: Iterable[PriceLike] | None = None,
 ) -> str:
     """A self-contained HTML page that steps through a game. Save it as UTF-8.
 

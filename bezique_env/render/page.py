@@ -6,11 +6,15 @@ import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 from bezique_env.agent import Agent, as_agent
 from bezique_env.errors import BeziqueError, whole_number
 from bezique_env.files import validated
+from bezique_env.game.protocols import (
+    AgentLike,
+    supports,
+)
 from bezique_env.records import Record
 from bezique_env.render.browser import frame_data, seating_data, table_page
 from bezique_env.render.opinions import opinion_of
@@ -20,8 +24,15 @@ from bezique_env.render.writing import with_symbol
 from bezique_env.rules.actions import ACTIONS, action_id
 
 
+class SupportsToDict(Protocol):
+    def to_dict(self) -> Mapping[str, object]: ...
+
+
+PriceLike = SupportsToDict | Mapping[str, object]  # a price is made in a later layer
+
+
 @dataclass
-class _Price:
+class _ShownPrice:
     """The part of a priced move that a page shows."""
 
     index: int
@@ -33,7 +44,9 @@ class _Price:
     mistake: bool
 
 
-def write_page(record: Record, seat: int | None, policy: Any, prices: Iterable[Any] | None) -> str:
+def write_page(
+    record: Record, seat: int | None, policy: AgentLike | None, prices: Iterable[PriceLike] | None
+) -> str:
     frames = each_frame(record, spell=with_symbol)
     if seat is not None:
         seat = whole_number("seat", seat, 0, record.rules.players - 1)
@@ -51,12 +64,12 @@ def write_page(record: Record, seat: int | None, policy: Any, prices: Iterable[A
     return table_page(__package__, "replay", f"Bezique: {heading}", heading=heading, data=data)
 
 
-def _mistakes(record: Record, prices: Iterable[Any]) -> dict[int | None, _Price]:
+def _mistakes(record: Record, prices: Iterable[PriceLike]) -> dict[int | None, _ShownPrice]:
     """By their indices among the record's actions."""
-    found: dict[int | None, _Price] = {}
+    found: dict[int | None, _ShownPrice] = {}
     for given in prices:
         price = validated(
-            "a price", given.to_dict() if hasattr(given, "to_dict") else given, _Price
+            "a price", given.to_dict() if supports(given, SupportsToDict) else given, _ShownPrice
         )
         if price.index < 0 or record.actions[price.index : price.index + 1] != (price.action,):
             raise BeziqueError(
@@ -72,8 +85,8 @@ def _lines(
     frames: Iterable[Frame],
     seat: int | None,
     agent: Agent | None,
-    mistakes: Mapping[int | None, _Price] | None,
-) -> Iterator[dict[str, Any]]:
+    mistakes: Mapping[int | None, _ShownPrice] | None,
+) -> Iterator[dict[str, object]]:
     """Each frame, and last what is needed of the whole game. No frame is kept."""
     outline, marked = [], {}
     for number, frame in enumerate(frames):

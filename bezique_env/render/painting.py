@@ -9,7 +9,7 @@ from bezique_env.core.layout import Array
 from bezique_env.game.table import Move
 from bezique_env.render import card_art
 from bezique_env.render.card_art import GOLD, font
-from bezique_env.render.scene import Place, Scene
+from bezique_env.render.scene import Scene, SeatScene
 from bezique_env.render.writing import declarations
 
 # All multiples of 16, which video encoders want.
@@ -46,7 +46,7 @@ def _header(image: Image.Image, scene: Scene) -> None:
     _write(image, scene.title, _MARGIN, 13, 16, _PALE, left - 2 * _MARGIN)
 
 
-def _place(image: Image.Image, scene: Scene, place: Place, top: int) -> None:
+def _place(image: Image.Image, scene: Scene, place: SeatScene, top: int) -> None:
     edge = GOLD if place.seat == scene.to_move else _DARK
     plate = (_MARGIN, top + 4, _CARDS_LEFT - _MARGIN, top + 3 + card_art.HEIGHT)
     ImageDraw.Draw(image).rounded_rectangle(plate, 10, _DARK, edge, 2)

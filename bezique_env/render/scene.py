@@ -15,7 +15,7 @@ _LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
-class Place:
+class SeatScene:
     """One seat at the table."""
 
     seat: int
@@ -38,7 +38,7 @@ class Scene:
     trump: str | None
     turn_up: str | None
     stock_size: int
-    places: list[Place]
+    places: list[SeatScene]
     trick: list[Move]
     last_trick: list[Move]
     last_winner: int
@@ -48,7 +48,7 @@ class Scene:
         return f"trumps: {SUIT_WORDS[SUITS.index(self.trump)]}" if self.trump else "no trumps"
 
     @property
-    def places_downwards(self) -> list[Place]:
+    def places_downwards(self) -> list[SeatScene]:
         """In playing order, ending with the viewer, who sits nearest."""
         after = (self.viewer or 0) + 1
         return self.places[after:] + self.places[:after]
@@ -107,14 +107,14 @@ def in_words(action: str) -> str:
     return f"{name} in {SUIT_WORDS[SUITS.index(suit)]}" if suit else name
 
 
-def _place(table: Game | View, seat: int, name: str, history: list[Move]) -> Place:
+def _place(table: Game | View, seat: int, name: str, history: list[Move]) -> SeatScene:
     if isinstance(table, Game):
         in_sight = table.hand(seat)
     else:
         in_sight = table.hand if seat == table.seat else table.known(seat)
     face_up = table.face_up(seat)
     roles = [f"side {table.rules.side_of(seat)}"] * table.rules.teams
-    return Place(
+    return SeatScene(
         seat=seat,
         name=name,
         score=table.scores[table.rules.side_of(seat)],

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from bezique_env.game.table import Move
-from bezique_env.render.scene import Place, Scene, in_words
+from bezique_env.render.scene import Scene, SeatScene, in_words
 from bezique_env.rules.cards import CARDS, SUIT_SYMBOLS, SUITS
 
 Spelling = Callable[[str], str]
@@ -37,12 +37,12 @@ def spelt(action: str) -> str:
     return with_symbol(action) if action in CARDS else in_words(action)
 
 
-def declarations(place: Place) -> str:
+def declarations(place: SeatScene) -> str:
     counted = Counter(place.declared).items()
     return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counted)
 
 
-def _place_lines(place: Place, is_to_move: bool, spell: Spelling) -> list[str]:
+def _place_lines(place: SeatScene, is_to_move: bool, spell: Spelling) -> list[str]:
     heading = ", ".join([f"{place.name}: {place.score} points", *place.roles])
     rows = {
         "hand": " ".join([*map(spell, place.cards), *["##"] * place.hidden]),

@@ -1,7 +1,5 @@
 """The named games, each as its differences from `two_player`."""
 
-from typing import Any
-
 _FOSTER = {"triple_marriage": 0, "trump_triple_marriage": 0}
 _RUBICON_VALUES = {**_FOSTER, "plain_sequence": 150, "quadruple_bezique": 4500}
 _RUBICON_FAMILY = {
@@ -12,7 +10,7 @@ _RUBICON_FAMILY = {
     "target": None,
 }
 
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, object]] = {
     "two_player": {},
     "three_player": {"players": 3, "packs": 3, "target": 1500},
     "partnership": {"players": 4, "teams": True, "packs": 3, "target": 1500},
@@ -57,7 +55,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 # What else changes when a preset is asked for with another number of players.
-BY_PLAYER_COUNT: dict[tuple[str, int], dict[str, Any]] = {
+BY_PLAYER_COUNT: dict[tuple[str, int], dict[str, object]] = {
     ("four_pack", 3): {"left_out": ("7H", "7C")},
     ("four_pack", 4): {"teams": True},
 }

@@ -117,19 +117,19 @@ class Rules:
         return hash(self._key)
 
     @cached_property
-    def _key(self) -> tuple[Any, ...]:
+    def _key(self) -> tuple[object, ...]:
         """Rules are compared and looked up at every move, so this is worked out once."""
         settings = (getattr(self, field.name) for field in dataclasses.fields(self))
         return tuple(tuple(one.values()) if isinstance(one, Values) else one for one in settings)
 
     @classmethod
-    def preset(cls, name: str = "two_player", /, **overrides: Any) -> Rules:
+    def preset(cls, name: str = "two_player", /, **overrides: object) -> Rules:
         """A named game, with any settings changed. `values` changes only the ones it lists."""
         name = one_of("preset", name, PRESETS, RulesError)
         players = whole_number("players", overrides.get("players", 2), 2, MAX_PLAYERS, RulesError)
         return cls(**_overridden(_preset_settings(name, players), overrides))
 
-    def replace(self, **overrides: Any) -> Rules:
+    def replace(self, **overrides: object) -> Rules:
         """A copy with some settings changed."""
         return Rules(**_overridden(self._settings(), overrides))
 
@@ -239,7 +239,7 @@ class Rules:
             )
 
 
-RulesLike: TypeAlias = Rules | str | os.PathLike[str] | Mapping[str, Any]
+RulesLike: TypeAlias = Rules | str | os.PathLike[str] | Mapping[str, object]
 _FIELDS = [field.name for field in dataclasses.fields(Rules)]
 
 
@@ -266,7 +266,7 @@ def _overridden(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[s
     return {**base, **overrides, "values": values}
 
 
-def _refuse_unknown(settings: Mapping[str, Any], known: list[str]) -> None:
+def _refuse_unknown(settings: Mapping[str, object], known: list[str]) -> None:
     for key in settings:
         if key in DEFAULT_VALUES:
             raise RulesError(f"{key!r} is a combination: set its points under 'values'")

@@ -6,7 +6,7 @@ import random
 from collections import deque
 from functools import cached_property, lru_cache
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bezique_env.core import kernels
 from bezique_env.core.layout import DEALING, DECLARING, DRAWING, OVER, PLAYING
@@ -21,7 +21,7 @@ GETS, TURNS_UP, MOVES = range(3)
 _MOST_REDEALS = 100_000  # most views need one, and some in six_pack a few hundred
 
 
-class Event(NamedTuple):
+class TreeEvent(NamedTuple):
     kind: int
     seat: int
     action: int  # a card that is dealt or drawn has the id of playing it
@@ -71,10 +71,10 @@ class Node:
                 return node
         raise BeziqueError("the view is of a set-up position, and no deal leads to it")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Node, (self.game, self.actions, self.recall)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Node:
+    def __deepcopy__(self, memo: dict[int, object]) -> Node:
         return self
 
     def legal(self) -> list[int]:
@@ -111,7 +111,7 @@ class Node:
         else:
             kind = MOVES
             game.play(action)
-        event = Event(kind, self.seat, action, self._revealed(action, game))
+        event = TreeEvent(kind, self.seat, action, self._revealed(action, game))
         recall = tuple(text + event.recalled_by(seat) for seat, text in enumerate(self.recall))
         return Node(game, (*self.actions, action), recall)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,7 @@ class BeziqueGame(pyspiel.Game):
         history = encodings.encoding("history", rules)
         self._recalled = [history, layout] if named and layout != history else [history]
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """OpenSpiel's own pickling would drop the attributes set above."""
         return BeziqueGame, (self.get_parameters(), self._given_encoding)
 
@@ -97,7 +97,11 @@ class BeziqueGame(pyspiel.Game):
     def max_chance_nodes_in_history(self) -> int:
         return len(self.rules.deck)
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> _Observer | None:
+    def make_py_observer(
+        self,
+        iig_obs_type: pyspiel.IIGObservationType | None = None,
+        params: Mapping[str, object] | None = None,
+    ) -> _Observer | None:
         """A seat's view, or its information state. There is no other kind of observer."""
         if params:
             raise BeziqueError(f"an observer takes no parameters, not {params}")
