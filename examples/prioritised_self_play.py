@@ -9,7 +9,7 @@ from agents.training import Opponent, Update
 
 
 def hardest_first(opponents: Sequence[Opponent]) -> list[float]:
-    """How often to play each: by the square of the chance of not beating it."""
+    """How often to play each: by the square of the probability of not beating it."""
     return [one.weight * (1 - one.win_rate) ** 2 for one in opponents]
 
 

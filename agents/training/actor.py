@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 import bezique_env as bz
 from agents.policy.inference import NumpyScorer
-from agents.policy.networks import Memory, Scorer, as_tensor, weights_of
+from agents.policy.networks import Memory, Scorer, as_tensor, is_recurrent, weights_of
 from agents.policy.scorer_kernels import ILLEGAL
 from agents.training.decisions import Store
 from bezique_env.core.intrinsics import bit_count, lowest_bit
@@ -25,7 +26,7 @@ class Actor:
     Args:
         network: `learner.network`, or one from `learner.new_network()`.
         temperature: It draws from the softmax of its logits over this; 0 plays the best.
-        epsilon: The chance that it plays a uniformly random legal action instead.
+        epsilon: The probability that it plays a uniformly random legal action instead.
         share: Each of the learner's seats draws an actor for the episode, by these weights.
     """
 
@@ -54,8 +55,9 @@ class Explorer(bz.Agent):
     ) -> None:
         super().__init__(seed)
         self._actor, self._encoding, self._store, self._run = actor, encoding, store, run
-        network = actor.network
-        self._memory = Memory(network.initial_state) if hasattr(network, "initial_state") else None  # type: ignore[arg-type]
+        network, self._memory = actor.network, None
+        if is_recurrent(network):
+            self._memory = Memory(cast(Callable[[int], Tensor], network.initial_state))
         is_sparse = type(network) is Scorer and network.sparse
         self._kernels = NumpyScorer(weights_of(network)) if is_sparse else None
 
@@ -63,11 +65,12 @@ class Explorer(bz.Agent):
         observations = self._encoding(views)
         places = self._store.add(torch.from_numpy(np.require(observations, None, ("C", "W"))))
         logits, values = self._predict(views, observations)
-        actions, chances = np.empty(len(views), np.int64), np.empty(len(views), np.float32)
+        actions = np.empty(len(views), np.int64)
+        log_probabilities = np.empty(len(views), np.float32)
         settings = float(self._actor.temperature), float(self._actor.epsilon)
         legal, uniform = views.records["legal"].copy(), self.rng.random(len(views))
-        _draw(logits, legal, uniform, *settings, actions, chances)
-        found = {"logits": logits, "values": values, "log_probabilities": chances}
+        _draw(logits, legal, uniform, *settings, actions, log_probabilities)
+        found = {"logits": logits, "values": values, "log_probabilities": log_probabilities}
         return actions, {"places": places, **found}
 
     def _predict(self, views: bz.Views, observations: Array) -> tuple[Array, Array]:
@@ -94,7 +97,7 @@ def _draw(
     log_probabilities: Array,
 ) -> None:
     """Mask the logits, and draw an action: a legal one, even if they are not finite."""
-    coldness = 1 / max(temperature, 1e-30)
+    inverse_temperature = 1 / max(temperature, 1e-30)
     for row in range(len(logits)):
         best = -np.inf
         for action in range(logits.shape[1]):
@@ -104,13 +107,13 @@ def _draw(
                 logits[row, action] = ILLEGAL
         total, left = 0.0, legal[row]
         while left:
-            total += math.exp((logits[row, lowest_bit(left)] - best) * coldness)
+            total += math.exp((logits[row, lowest_bit(left)] - best) * inverse_temperature)
             left &= left - 1
         rest, left = uniform[row], legal[row]
         while left and rest >= 0:
-            weight = math.exp((logits[row, lowest_bit(left)] - best) * coldness)
-            chance = (1 - epsilon) * weight / total + epsilon / bit_count(legal[row])
-            if chance != 0:
-                actions[row], log_probabilities[row] = lowest_bit(left), math.log(chance)
-            rest -= chance
+            weight = math.exp((logits[row, lowest_bit(left)] - best) * inverse_temperature)
+            probability = (1 - epsilon) * weight / total + epsilon / bit_count(legal[row])
+            if probability != 0:
+                actions[row], log_probabilities[row] = lowest_bit(left), math.log(probability)
+            rest -= probability
             left &= left - 1

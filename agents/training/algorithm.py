@@ -4,13 +4,30 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 from bezique_env import BeziqueError
 from bezique_env.errors import did_you_mean
 
 if TYPE_CHECKING:
     from agents.training.learner import Learner
+
+
+@runtime_checkable
+class _Saves(Protocol):
+    def state_dict(self) -> Mapping[str, Any]: ...
+
+
+@runtime_checkable
+class _Restores(Protocol):
+    def load_state_dict(self, state: Mapping[str, Any], /) -> object: ...
+
+
+@runtime_checkable
+class _HoldsAlgorithm(Protocol):
+    """The learner, which saves itself."""
+
+    algorithm: Algorithm
 
 
 class Algorithm:
@@ -26,8 +43,9 @@ class Algorithm:
         epochs: Its passes over them.
         learning_rate: Its rate at the start, which falls in a line to 0.
         gamma: The discount from one of a seat's decisions to its next.
-        gentle: Other defaults, for a run that starts from trained weights. They apply to an
-            algorithm given by name or class; an instance is used as it is.
+        fine_tuning_defaults: Other defaults, for a run that starts from trained weights. They
+            apply to an algorithm given by name or class; an instance is used as it is.
+        gentle: Another name for `fine_tuning_defaults`. A subclass may set either.
     """
 
     games = 512
@@ -35,7 +53,15 @@ class Algorithm:
     epochs = 1
     learning_rate = 0.02
     gamma = 1.0
-    gentle: ClassVar[Mapping[str, Any]] = {}
+    fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {}
+    gentle: ClassVar[Mapping[str, Any]] = fine_tuning_defaults
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.gentle is not cls.fine_tuning_defaults:  # the nearest class to set either decides
+            names = ("fine_tuning_defaults", "gentle")
+            given = [vars(base)[n] for base in cls.__mro__ for n in names if n in vars(base)]
+            cls.fine_tuning_defaults = cls.gentle = given[0]
 
     def __init__(self, **settings: Any) -> None:
         vars(self).update(self._checked(settings))
@@ -63,17 +89,17 @@ class Algorithm:
         """All that must be saved for a run to resume exactly."""
         state: dict[str, Any] = {}
         for name, value in vars(self).items():
-            if isinstance(value, type) or not hasattr(value, "state_dict"):
+            if isinstance(value, type) or not isinstance(value, _Saves):
                 state |= {} if callable(value) else {name: value}
-            elif not hasattr(value, "algorithm"):  # the learner saves itself
+            elif not isinstance(value, _HoldsAlgorithm):
                 state[name] = value.state_dict()
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take back what `state_dict` gave."""
         for name, value in state.items():
-            present: Any = getattr(self, name, None)
-            if hasattr(present, "load_state_dict"):
+            present = getattr(self, name, None)
+            if isinstance(present, _Restores):
                 present.load_state_dict(value)
             else:
                 setattr(self, name, value)

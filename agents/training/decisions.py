@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -56,13 +55,13 @@ class Decisions:
             self._columns[name] = column, None
         return column
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: Tensor) -> None:
         if name.startswith("_"):
             super().__setattr__(name, value)
         else:
             self.add(**{name: value})
 
-    def __getitem__(self, which: Any) -> Decisions:
+    def __getitem__(self, which: Tensor | Array | list[int] | slice) -> Decisions:
         """Some rows, by their numbers, a mask or a slice."""
         device = next(iter(self._columns.values()))[0].device
         if not (isinstance(which, Tensor) and which.dtype == torch.int64):

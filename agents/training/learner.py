@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, wait
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ from agents.policy.networks import TorchPolicy, is_recurrent, load_weights, weig
 from agents.policy.scorer_kernels import ILLEGAL
 from agents.policy.trained import NumpyPolicy, TrainedPolicy
 from agents.training.actor import Actor, Explorer
+from agents.training.algorithm import Algorithm
 from agents.training.decisions import Decisions, Store
 from agents.training.opponents import Opponents, Weights
 from agents.training.optimizer import Optimizer
@@ -61,7 +62,7 @@ class Learner:
         self.config, self.rules, self.encoding = recipe.config, recipe.rules, recipe.encoding
         self.value_scale, self.device = recipe.description.value_scale, processes.device
         self.progress, self.steps, self.updates = 0.0, 0, 0
-        self._dtype = getattr(torch, self.config.precision)
+        self._dtype = torch.bfloat16 if self.config.precision == "bfloat16" else torch.float32
         stored = torch.from_numpy(np.empty(0, self.encoding.dtype)).dtype
         if stored.is_floating_point:  # a user's numbers may need all their digits
             stored = self._dtype if self.encoding.built_in else torch.float32
@@ -108,7 +109,7 @@ class Learner:
             self._play, actors or [Actor(self.network)], privileged, self.opponents.chances()
         )
         jobs = zip(counts, self._own_rng.spawn(len(counts)), strict=True)
-        parts = self.side_by_side(
+        parts = self.in_threads(
             partial(share, thread, numbers, rng) for thread, (numbers, rng) in enumerate(jobs)
         )
         self.opponents.record(np.array(self._processes.totals(sum(tally for _, tally in parts))))
@@ -167,7 +168,7 @@ class Learner:
             parts = self._split(decisions, steps * self._shares, count, shuffle=True)
             for first in range(0, len(parts), self._shares):
                 rows = [part for part in parts[first : first + self._shares] if len(part)]
-                found = self.side_by_side(
+                found = self.in_threads(
                     partial(_gradient, optimizer, loss, decisions, part) for part in rows
                 )
                 none = torch.zeros(len(optimizer), device=self.device)
@@ -175,7 +176,7 @@ class Learner:
                 mean = processes.total(mean) / processes.size
                 if not mean.norm().isfinite():
                     raise Diverged("the loss is no longer finite")
-                optimizer.step(mean, rate, self.side_by_side)
+                optimizer.step(mean, rate, self.in_threads)
                 for name, value in (pair for _, logged in found for pair in logged.items()):
                     metrics[name].append(torch.as_tensor(value).detach().float())
         return {name: torch.stack(values).mean().item() for name, values in metrics.items()}
@@ -189,7 +190,7 @@ class Learner:
             return [function(decisions[parts[index]]) for index in share]
 
         shares = np.array_split(np.arange(len(parts)), self._shares)
-        found = self.side_by_side(partial(answers, share) for share in shares)
+        found = self.in_threads(partial(answers, share) for share in shares)
         return torch.cat([answer for share in found for answer in share])
 
     def gather(self, rows: Tensor) -> Tensor:
@@ -208,7 +209,7 @@ class Learner:
         policy.description, policy.reward = described, described.reward
         return policy
 
-    def side_by_side(self, jobs: Iterable[Callable[[], T]]) -> list[T]:
+    def in_threads(self, jobs: Iterable[Callable[[], T]]) -> list[T]:
         """Run some jobs, one a thread, and return their results in order."""
         listed = list(jobs)
         others = [self._threads.submit(job) for job in listed[1:]]
@@ -217,6 +218,10 @@ class Learner:
         except BaseException:
             wait(others)
             raise
+
+    def side_by_side(self, jobs: Iterable[Callable[[], T]]) -> list[T]:
+        """Another name for `in_threads`."""
+        return self.in_threads(jobs)
 
     def update(self, progress: float) -> dict[str, float]:
         """Let the algorithm make the next update. The trainer calls this."""
@@ -235,17 +240,20 @@ class Learner:
         played = self.play(games=min(self.algorithm.games, 4))
         if len(played):
             played.lambda_returns(played.values, 1)
-            self.optimizer(network=self.network).gradient(sum(self.predict(played)[1]))  # type: ignore[arg-type]
+            self.optimizer(network=self.network).gradient(self.predict(played)[1].sum())
         self.steps = before[0]
         self.opponents.load_state_dict(before[1])
 
     def state_dict(self) -> dict[str, Any]:
         """All that training changes."""
-        return {name: getattr(self, name).state_dict() for name in _STATEFUL}
+        return {name: part.state_dict() for name, part in self._stateful().items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name in _STATEFUL:
-            getattr(self, name).load_state_dict(state[name])
+        for name, part in self._stateful().items():
+            part.load_state_dict(state[name])
+
+    def _stateful(self) -> dict[str, nn.Module | Algorithm | Opponents]:
+        return {"network": self.network, "algorithm": self.algorithm, "opponents": self.opponents}
 
     @property
     def _shares(self) -> int:
@@ -263,14 +271,16 @@ class Learner:
         self,
         actors: Sequence[Actor],
         privileged: Callable[[bz.GameArray, Array], Array] | None,
-        chances: Array,
+        probabilities: Array,
         thread: int,
         numbers: Array,
         rng: np.random.Generator,
     ) -> tuple[dict[str, Array], Array]:
         """One thread's games, which have these numbers: their columns, and their results."""
         shares = np.array([actor.share for actor in actors], float)
-        lineup = self.opponents.lineup(chances, shares / shares.sum(), len(numbers), thread, rng)
+        lineup = self.opponents.lineup(
+            probabilities, shares / shares.sum(), len(numbers), thread, rng
+        )
         explorers = [
             Explorer(actor, self.encoding, self._store, self._run, int(rng.integers(1 << 63)))
             for actor in actors
@@ -307,7 +317,7 @@ class Learner:
             logits, values, *after = network(*inputs)
         return logits.float(), values.reshape(-1).float(), *after
 
-    def _unrolled(self, network: Any, batch: Decisions) -> tuple[Tensor, Tensor]:
+    def _unrolled(self, network: nn.Module, batch: Decisions) -> tuple[Tensor, Tensor]:
         """Every seat's first decision, then every second one, with the longest sequences first."""
         owners = (batch.games * self.rules.players + batch.seats).cpu().numpy()
         _, sequences, lengths = np.unique(owners, return_inverse=True, return_counts=True)
@@ -315,7 +325,7 @@ class Learner:
         starts = np.repeat(lengths.cumsum() - lengths, lengths)
         times[np.argsort(sequences, kind="stable")] = np.arange(len(batch)) - starts
         order = torch.from_numpy(np.lexsort((sequences, -lengths[sequences], times)))
-        state, outputs = network.initial_state(len(lengths)), []
+        state, outputs = cast(Callable[[int], Tensor], network.initial_state)(len(lengths)), []
         for observations in batch[order].observations.split(np.bincount(times).tolist()):
             logits, values, state = self._run(network, observations, state[: len(observations)])
             outputs.append((logits, values))
@@ -337,7 +347,6 @@ class Learner:
         return [torch.from_numpy(part) for part in np.split(order, cuts)]
 
 
-_STATEFUL = ("network", "algorithm", "opponents")
 _NO_EXTRAS = {
     "places": np.empty(0, np.int64),
     "logits": np.empty((0, ACTION_COUNT), np.float32),

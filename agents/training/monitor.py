@@ -4,7 +4,6 @@ import io
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TimeRemainingColumn
@@ -58,10 +57,10 @@ class Monitor:
         if not deals:
             return {}
         learner = self._learner
-        found: dict[str, Any] = {}
+        found: dict[str, float] = {}
         terms = learner.rules, max(deals, 2), _REPORT_SEED, self._config.episode
         jobs = [partial(duel, learner.policy(), bot, *terms) for bot in self._bots.values()]
-        duels = learner.side_by_side(jobs) if self._config.threads > 1 else [job() for job in jobs]
+        duels = learner.in_threads(jobs) if self._config.threads > 1 else [job() for job in jobs]
         for bot, result in zip(BOTS, duels, strict=True):
             for name, figure in ((bot, result.points), (f"{bot}_win_rate", result.win_rate)):
                 found |= {name: figure.mean, f"{name}_error": (figure.high - figure.low) / 2}
@@ -86,7 +85,7 @@ class Monitor:
         return found
 
 
-def draw_curves(rows: list[dict[str, Any]], path: Path, by_wins: bool) -> None:
+def draw_curves(rows: list[dict[str, float]], path: Path, by_wins: bool) -> None:
     """Plot the metrics, if matplotlib is installed."""
     names = ["greedy", "entropy", "value_loss", "loss", "exploitability"]
     names = [name for name in names if any(name in row for row in rows)]

@@ -5,7 +5,6 @@ Torch's own Muon always works in bfloat16, which most CPUs only emulate.
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,7 +16,7 @@ _MAX_GRADIENT_NORM = 1.0
 # A dead unit's averages decay into subnormal numbers, which slow Intel's processors many times.
 _NEGLIGIBLE = 1e-15
 
-SideBySide = Callable[[Iterable[Callable[[], Any]]], list[Any]]
+RunJobs = Callable[[Iterable[Callable[[], None]]], object]
 
 
 class Optimizer:
@@ -49,7 +48,7 @@ class Optimizer:
         return torch.cat([gradient.reshape(-1) for gradient in gradients])
 
     @torch.no_grad()
-    def step(self, gradient: Tensor, learning_rate: float, side_by_side: SideBySide) -> None:
+    def step(self, gradient: Tensor, learning_rate: float, run_jobs: RunJobs) -> None:
         gradient = gradient * (_MAX_GRADIENT_NORM / gradient.norm()).clamp(max=1)
         steps, border = int(self._steps.add_(1)), self._border
         mean = self._mean.lerp_(gradient, 1 - _MOMENTUM)
@@ -62,7 +61,7 @@ class Optimizer:
         for index in range(self._matrices, len(self._tensors)):
             rate = learning_rate / (1 - _MOMENTUM**steps)
             self._tensors[index].sub_(self._directions[index], alpha=rate)
-        side_by_side(partial(self._step_matrices, share, learning_rate) for share in self._shares)
+        run_jobs(partial(self._step_matrices, share, learning_rate) for share in self._shares)
 
     def state_dict(self) -> dict[str, Tensor]:
         state = {"steps": self._steps}

@@ -1,6 +1,6 @@
 """A run's state, as named arrays and a JSON outline of the lists and dicts that hold them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ class State(NamedTuple):
     outline: Any
 
     @classmethod
-    def of(cls, tree: Any) -> "State":
+    def of(cls, tree: object) -> "State":
         """The arrays share the tree's memory where they can."""
         arrays: dict[str, Array] = {}
         return cls(arrays, _outline(tree, "", arrays))
@@ -26,14 +26,16 @@ class State(NamedTuple):
     def of_version_1(cls, arrays: Mapping[str, Array]) -> "State":
         """That format held PPO's state alone, under flat names."""
 
-        def under(prefix: str, convert: Any = torch.tensor) -> dict[str, Any]:
+        def under(
+            prefix: str, convert: Callable[[Array], object] = torch.tensor
+        ) -> dict[str, object]:
             found = [name for name in arrays if name.startswith(prefix)]
             return {name.removeprefix(prefix): convert(arrays[name]) for name in found}
 
         algorithm = {"optimizer": under("optimizer.")}
         if critic := under("modules.critic."):
             algorithm["privileged_critic"] = critic
-        pool: list[dict[str, Any]] = []
+        pool: list[dict[str, object]] = []
         while weights := under(f"pool.{len(pool)}.", np.array):
             pool.append({"name": f"pool:{len(pool)}", "weights": weights})
         opponents = {"pool": pool, "results": []}
@@ -59,7 +61,7 @@ class State(NamedTuple):
         return built(self.outline)
 
 
-def _outline(value: Any, path: str, arrays: dict[str, Array]) -> Any:
+def _outline(value: object, path: str, arrays: dict[str, Array]) -> object:
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int | float):

@@ -11,9 +11,9 @@ from bezique_env.rules.combinations import COMBINATIONS
 
 _POOL_MOVES = 4_000_000  # played to fill the pool
 _DEALS_AT_ONCE = 4096
-_HOARDING = 0.9  # the chance that a hoarder passes
+_HOARDING = 0.9  # the probability that a hoarder passes
 _SURE_POINTS = 1000  # a position with so much to declare is always kept
-_ORDINARY = 0.002  # the chance that any other is
+_ORDINARY = 0.002  # the probability that any other is
 _SET_UP = 0.5  # the share that lose their history, as a position that was set up has none
 
 
@@ -55,8 +55,8 @@ class VariedStarts:
             rows = turn.rows[tables["stock_size"][turn.rows] > 0]
             legal = games.masks(rows)[:, FIRST_COMBINATION : FIRST_COMBINATION + len(points)]
             offered = (legal * points).max(axis=1, initial=0) * (tables["phase"][rows] == DECLARING)
-            chances = _ORDINARY + (offered / _SURE_POINTS) ** 2
-            kept.append(games.states[rows[rng.random(len(rows)) < chances]])
+            probabilities = _ORDINARY + (offered / _SURE_POINTS) ** 2
+            kept.append(games.states[rows[rng.random(len(rows)) < probabilities]])
         return np.concatenate(kept, dtype=STATE)
 
 

@@ -8,7 +8,7 @@ import torch
 from training_helpers import same_weights, train
 
 import agents
-from agents.training import Decisions, Learner
+from agents.training import PPO, Decisions, Learner
 
 RATE = 0.01
 
@@ -114,3 +114,17 @@ def test_the_seed_fixes_the_first_weights_and_the_deals(first_update):
     name = "network.value.weight"
     assert not torch.equal(first.before[name], other.before[name])
     assert not torch.equal(first.played.masks[0], other.played.masks[0])
+
+
+@pytest.mark.parametrize("name", ["fine_tuning_defaults", "gentle"])
+def test_a_start_from_trained_weights_takes_a_subclasss_other_defaults(first_update, name):
+    defaults = {"clip": 0.05}
+    plain, mixin = type("Plain", (PPO,), {}), type("Mixin", (), {name: defaults})
+    own = type("Own", (PPO,), {name: defaults})
+    for bases in [(own,), (plain, own), (mixin, PPO)]:
+        algorithm = type("Mine", bases, {})
+        assert algorithm.fine_tuning_defaults == algorithm.gentle == defaults
+    assert plain.gentle == plain.fine_tuning_defaults != defaults
+    assert first_update(algorithm=own).learner.algorithm.clip == 0.2
+    tuned = first_update(algorithm=own, init="pretrained", width=48)
+    assert tuned.learner.algorithm.clip == 0.05

@@ -28,7 +28,7 @@ class DMC(Algorithm):
     learning_rate = 0.02
     gae_lambda = 0.7
     exploration = 0.015
-    gentle: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}
+    fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}
 
     def setup(self, learner: Learner) -> None:
         self.optimizer = learner.optimizer(network=learner.network)

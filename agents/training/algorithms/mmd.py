@@ -40,7 +40,7 @@ class MMD(Algorithm):
     entropy = (0.015, 0.002)
     proximity = 0.05
     magnet = "uniform"
-    gentle: ClassVar[Mapping[str, Any]] = {
+    fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.0005,
         "entropy": (0.001, 0.0003),
         "minibatch": 8192,
@@ -48,7 +48,7 @@ class MMD(Algorithm):
 
     def setup(self, learner: Learner) -> None:
         self.optimizer = learner.optimizer(network=learner.network)
-        if one_of("magnet", self.magnet, ("uniform", "start")) == "start":
+        if self._pulls_to_start():
             self.start = learner.new_network()
             self.start.load_state_dict(learner.network.state_dict())
 
@@ -56,7 +56,7 @@ class MMD(Algorithm):
         played = learner.play()
         played.add(targets=played.lambda_returns(played.values, self.gae_lambda, self.gamma))
         pulls = torch.zeros_like(played.logits)  # the magnet's logits
-        if hasattr(self, "start") and len(played):
+        if self._pulls_to_start() and len(played):
             pulls = learner.map(lambda rows: learner.predict(rows, self.start)[0], played)
         played.add(pulls=pulls)
         temperature = learner.annealed(*self.entropy)
@@ -80,3 +80,6 @@ class MMD(Algorithm):
             }
 
         return learner.fit(self.optimizer, played, loss)
+
+    def _pulls_to_start(self) -> bool:
+        return one_of("magnet", self.magnet, ("uniform", "start")) == "start"

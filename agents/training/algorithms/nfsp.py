@@ -2,7 +2,7 @@
 
 One network learns a best response by Q-learning. Another, which is the result, learns the average
 of all the best responses so far, from a reservoir of their moves. In each episode a seat plays the
-first with chance `anticipation`, and otherwise the second.
+first with probability `anticipation`, and otherwise the second.
 
 Departures from the paper:
 - The best response learns Q(lambda) from each update's games, with no replay buffer or target
@@ -19,6 +19,7 @@ import torch
 from torch import Tensor
 
 import bezique_env as bz
+from agents.policy.networks import is_recurrent
 from agents.training import Actor, Algorithm, Decisions, Learner
 
 
@@ -36,10 +37,10 @@ class NFSP(Algorithm):
     exploration = 0.03
     anticipation = 0.25
     reservoir = 100_000
-    gentle: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}
+    fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}
 
     def setup(self, learner: Learner) -> None:
-        if hasattr(learner.network, "initial_state"):
+        if is_recurrent(learner.network):
             raise bz.BeziqueError(
                 "nfsp learns from single decisions, so its network cannot keep a state: "
                 "give it the history encoding instead"
@@ -89,7 +90,7 @@ class NFSP(Algorithm):
         )
 
     def keep(self, learner: Learner, moves: Decisions) -> None:
-        """Reservoir sampling: each decision ever offered has the same chance of being held."""
+        """Reservoir sampling: each decision ever offered is as likely to be held."""
         observations = moves.observations
         if observations.dtype == torch.float32 and learner.encoding.built_in:
             observations = observations.half()  # the reservoir is saved with the run

@@ -37,7 +37,7 @@ class PPO(Algorithm):
     clip = 0.2
     critic = "view"
     advantages = "seat"
-    gentle: ClassVar[Mapping[str, Any]] = {
+    fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.0005,
         "entropy": (0.003, 0.001),
         "minibatch": 8192,
