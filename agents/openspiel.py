@@ -1,8 +1,8 @@
 """OpenSpiel's bots, policies and learners as agents."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +13,28 @@ from bezique_env.envs.openspiel import BeziqueGame, BeziqueState
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 __all__ = ["OpenSpielAgent"]
+
+
+@runtime_checkable
+class _SpielBot(Protocol):
+    """A bot, which steps from a state, or a learner, which steps from a time step."""
+
+    def step(self, state: BeziqueState, /) -> int: ...
+
+
+@runtime_checkable
+class _SpielPolicy(Protocol):
+    def action_probabilities(self, state: BeziqueState, /) -> dict[int, float]: ...
+
+
+@runtime_checkable
+class _SpielNFSP(Protocol):
+    mode: Any  # an enum of the framework's own
+
+    def temp_mode_as(self, mode: object, /) -> AbstractContextManager[None]: ...
+
+
+_SpielPlayer = _SpielBot | _SpielPolicy
 
 
 class OpenSpielAgent(Policy):
@@ -34,7 +56,7 @@ class OpenSpielAgent(Policy):
     def __init__(
         self,
         game: BeziqueGame,
-        player: Any,
+        player: _SpielPlayer | Sequence[_SpielPlayer],
         seed: int | None = None,
         temperature: float = 1.0,
         *,
@@ -48,7 +70,7 @@ class OpenSpielAgent(Policy):
         if len(self.players) != seats:
             raise BeziqueError(f"give one player or {seats} of them, not {len(self.players)}")
         for seat, each in enumerate(self.players):
-            if not hasattr(each, "step") and not hasattr(each, "action_probabilities"):
+            if not isinstance(each, _SpielPlayer):
                 raise BeziqueError(f"{type(each).__name__} is no OpenSpiel bot, policy or learner")
             if _is_learner(each) and getattr(each, "player_id", seat) != seat:
                 raise BeziqueError("a learner plays one seat: give a list of them, in their order")
@@ -61,34 +83,36 @@ class OpenSpielAgent(Policy):
             raise BeziqueError(f"{self.name} plays {self.game.rules.name}, not {rules.name}")
 
     def predict(self, views: Views) -> Array:
-        chances = np.zeros((len(views), ACTION_COUNT))
+        probabilities = np.zeros((len(views), ACTION_COUNT))
         for row, view in enumerate(views):
             if not view.legal:
-                chances[row, PASS] = 1
+                probabilities[row, PASS] = 1
                 continue
             state = self.game.state_from_view(view, int(self.rng.integers(1 << 62)))
-            for action, chance in self._chances(state).items():
-                chances[row, action] = chance
+            for action, probability in self._action_probabilities(state).items():
+                probabilities[row, action] = probability
         with np.errstate(divide="ignore"):
-            return np.log(chances)
+            return np.log(probabilities)
 
-    def _chances(self, state: BeziqueState) -> dict[int, float]:
+    def _action_probabilities(self, state: BeziqueState) -> dict[int, float]:
         seat = state.current_player()
         player = self.players[seat]
-        if hasattr(player, "action_probabilities"):
+        if isinstance(player, _SpielPolicy):
             return player.action_probabilities(state)
         if not _is_learner(player):
             return {int(player.step(state)): 1.0}
         from open_spiel.python.rl_agent_policy import RLAgentPolicy
 
         # Left to itself, NFSP stays in whichever mode it drew for its last episode.
-        is_nfsp = hasattr(player, "temp_mode_as")
-        with player.temp_mode_as(type(player.mode).AVERAGE_POLICY) if is_nfsp else nullcontext():
+        mode: AbstractContextManager[None] = nullcontext()
+        if isinstance(player, _SpielNFSP):
+            mode = player.temp_mode_as(type(player.mode).AVERAGE_POLICY)
+        with mode:
             policy = RLAgentPolicy(self.game, player, seat, self.use_observation)
             return policy.action_probabilities(state)
 
 
-def _is_learner(player: Any) -> bool:
+def _is_learner(player: _SpielPlayer) -> bool:
     from open_spiel.python.rl_agent import AbstractAgent
 
     return isinstance(player, AbstractAgent)

@@ -17,6 +17,7 @@ require("rllib", "torch")
 import ray  # noqa: E402
 import torch  # noqa: E402
 from ray.rllib.core.columns import Columns  # noqa: E402
+from ray.rllib.core.rl_module import RLModule  # noqa: E402
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI  # noqa: E402
 from ray.rllib.core.rl_module.torch import TorchRLModule  # noqa: E402
 
@@ -51,13 +52,15 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
         # The learner hands the embeddings to `compute_values`, which saves a second pass.
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values.reshape(-1)}
 
-    def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Any:
+    def compute_values(
+        self, batch: dict[str, Any], embeddings: torch.Tensor | None = None
+    ) -> torch.Tensor:
         return self._forward_train(batch)[Columns.EMBEDDINGS] if embeddings is None else embeddings
 
 
 class _ModulePolicy(Policy):
     def __init__(
-        self, module: Any, env: BeziqueMultiAgentEnv, seed: int | None, temperature: float
+        self, module: TorchRLModule, env: BeziqueMultiAgentEnv, seed: int | None, temperature: float
     ) -> None:
         self.module, self.name = module, type(module).__name__
         self.form = env.observation_form
@@ -72,7 +75,10 @@ class _ModulePolicy(Policy):
 
 
 def policy_of(
-    module: Any, env_config: Mapping[str, Any], seed: int | None = None, temperature: float = 0.0
+    module: RLModule | None,
+    env_config: Mapping[str, Any],
+    seed: int | None = None,
+    temperature: float = 0.0,
 ) -> Policy:
     """An `RLModule` as an agent. It shares the weights, so it follows the training.
 

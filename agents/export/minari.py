@@ -1,11 +1,13 @@
 """Records as a Minari dataset, for offline learning."""
 
+from __future__ import annotations
+
 import dataclasses
 import shutil
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
@@ -19,6 +21,11 @@ from bezique_env.game.rewards import RewardLike, checked_reward
 from bezique_env.records import Record
 from bezique_env.records.files import each_record
 
+if TYPE_CHECKING:
+    from gymnasium.envs.registration import EnvSpec
+    from minari import MinariDataset
+    from minari.data_collector import EpisodeBuffer
+
 FORMAT, VERSION = "bezique-minari", 1
 _EPISODES_AT_ONCE = 200  # bounds the memory
 
@@ -31,7 +38,7 @@ def to_minari(
     observation: str = "flat",
     players: str | Collection[str] | None = None,
     **metadata: Any,
-) -> Any:
+) -> MinariDataset:
     """Write games as a local Minari dataset, and return it.
 
     Each seat of each game is an episode, as `Bezique-v0` would have given it. The infos are
@@ -87,7 +94,7 @@ def to_minari(
     return minari.load_dataset(dataset_id)
 
 
-def _about(record: Record, form: ObservationForm, reward: RewardLike) -> dict[str, Any]:
+def _about(record: Record, form: ObservationForm, reward: RewardLike) -> dict[str, str | int]:
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -99,7 +106,7 @@ def _about(record: Record, form: ObservationForm, reward: RewardLike) -> dict[st
     }
 
 
-def _spec(record: Record, form: ObservationForm, reward: RewardLike) -> Any:
+def _spec(record: Record, form: ObservationForm, reward: RewardLike) -> EnvSpec | None:
     """What `recover_environment` makes. It is stored as JSON, so it can hold no function."""
     if callable(reward) or not form.encoding.built_in:
         return None
@@ -119,7 +126,7 @@ def _episodes(
     form: ObservationForm,
     reward: RewardLike,
     names: Collection[str] | None,
-) -> Iterator[Any]:
+) -> Iterator[EpisodeBuffer]:
     for number, record in enumerate(records):
         if (record.rules, record.episode) != (first.rules, first.episode):
             raise bz.RecordError(
@@ -133,7 +140,7 @@ def _episodes(
 
 def _episodes_of(
     record: Record, seats: list[int], form: ObservationForm, reward: RewardLike
-) -> Iterator[Any]:
+) -> Iterator[EpisodeBuffer]:
     from minari.data_collector import EpisodeBuffer
 
     views, earned = [], np.zeros((len(record.actions), record.rules.players))

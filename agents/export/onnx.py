@@ -4,11 +4,13 @@ import json
 import logging
 import os
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import bezique_env as bz
 from agents.loading import load
+from agents.policy import Policy
 from agents.policy.pretrained import Pretrained, weights_for
 from bezique_env.errors import require
 from bezique_env.files import write_atomically
@@ -17,7 +19,11 @@ from bezique_env.rules import RulesLike, as_rules
 FORMAT, VERSION = "bezique-onnx", 1
 
 
-def to_onnx(policy: Any, path: str | os.PathLike[str], rules: RulesLike | None = None) -> Path:
+def to_onnx(
+    policy: bz.Agent | str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    rules: RulesLike | None = None,
+) -> Path:
     """Write a policy's network as an ONNX file, and return its path.
 
     The inputs are `observation` (float32 [n, size]) and `mask` (bool [n, 59]). The outputs are
@@ -33,20 +39,23 @@ def to_onnx(policy: Any, path: str | os.PathLike[str], rules: RulesLike | None =
     import torch
     from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 
-    from agents.export.playing import Playing
+    from agents.export.playing import Playing, no_network
 
-    agent: Any = load(policy)
-    rules = as_rules(rules or getattr(agent, "trained_on", None) or "two_player")
+    agent = load(policy)
+    if not isinstance(agent, Policy):
+        raise no_network(agent)
+    rules = as_rules(rules or agent.trained_on or "two_player")
     agent.check_rules(rules)
     if isinstance(agent, Pretrained):
-        agent = load(weights_for(rules, agent.version))
+        agent = cast(Policy, load(weights_for(rules, agent.version)))
     module = Playing.of(agent)
     layout, game = bz.encoding(agent.encoding, rules), bz.Game(rules, 0)
     views = bz.Views.concatenate([game.view(game.to_move)] * 2)
     inputs = {"observation": torch.tensor(layout(views)).float(), "mask": torch.tensor(views.mask)}
     outputs, about = ["action", "logits", "value"], {}
     if agent.recurrent:
-        inputs["state"] = module.network.initial_state(2).detach().clone()
+        initial_state = cast(Callable[[int], torch.Tensor], module.network.initial_state)
+        inputs["state"] = initial_state(2).detach().clone()
         outputs.append("next_state")
         about["initial_state"] = json.dumps(inputs["state"][0].tolist())
 
@@ -55,7 +64,7 @@ def to_onnx(policy: Any, path: str | os.PathLike[str], rules: RulesLike | None =
     log.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
-            program: Any = torch.onnx.export(
+            program = torch.onnx.export(
                 module,
                 tuple(inputs.values()),
                 input_names=list(inputs),
@@ -69,6 +78,7 @@ def to_onnx(policy: Any, path: str | os.PathLike[str], rules: RulesLike | None =
         raise bz.BeziqueError(f"torch cannot export {agent.name} to ONNX: {cause}") from error
     finally:
         log.setLevel(level)
+    assert program is not None  # only the older exporter returns nothing
     # Each node would otherwise carry a stack trace, with the paths of the exporting machine.
     ClearMetadataAndDocStringPass()(program.model)
     program.model.metadata_props.update(

@@ -1,7 +1,9 @@
 """SB3 models as agents: a saved one, or one that is still learning."""
 
+from __future__ import annotations
+
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -14,7 +16,12 @@ from bezique_env import BeziqueError, Encoding, Game, Rules, Views
 from bezique_env import encoding as layout_of
 from bezique_env.core.layout import Array
 from bezique_env.envs.common import ObservationForm, or_pass
+from bezique_env.game.encodings import EncodingLike
 from bezique_env.rules import MAX_PLAYERS
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.vec_env import VecNormalize
 
 
 class _SB3Policy(Policy):
@@ -64,7 +71,7 @@ class SB3Agent(_SB3Policy):
         temperature: float = 1.0,
     ) -> None:
         self.network, self.trained_on = network, rules
-        self.encoding: Any = encoding
+        self.encoding: Encoding = encoding
         if isinstance(network.body, ActionScorer) and network.clip is None and encoding.built_in:
             self.encoding = layout_of(
                 "compact", rules or Rules()
@@ -83,12 +90,18 @@ class LiveAgent(_SB3Policy):
     """A model in memory. It shares the weights, so it follows the training."""
 
     def __init__(
-        self, model: Any, form: ObservationForm, seed: int | None, temperature: float | None
+        self,
+        model: BaseAlgorithm,
+        form: ObservationForm,
+        seed: int | None,
+        temperature: float | None,
     ) -> None:
-        self.sb3_policy, self.normalizer = model.policy, model.get_vec_normalize_env()
+        self.sb3_policy: Any = model.policy  # SB3's and sb3_contrib's share no base that predicts
+        self.normalizer = model.get_vec_normalize_env()
         self.form, self.encoding, self.inputs = form, form.encoding, form.encoding.size
         self.name = type(model).__name__
-        if hasattr(model.policy, "q_net"):
+        self._learns_action_values = "q_net" in dict(model.policy.named_children())
+        if self._learns_action_values:
             self.temperature = 0.0
         super().__init__(seed, temperature)
 
@@ -98,7 +111,7 @@ class LiveAgent(_SB3Policy):
             seen = self.normalizer.normalize_obs(seen)
         with torch.no_grad():
             inputs = policy.obs_to_tensor(seen)[0]
-            if hasattr(policy, "q_net"):
+            if self._learns_action_values:
                 logits = policy.q_net(inputs).cpu().numpy()
                 values = np.where(or_pass(views.mask), logits, -np.inf).max(axis=1)
             else:
@@ -108,7 +121,10 @@ class LiveAgent(_SB3Policy):
 
 
 def live(
-    model: Any, seed: int | None = None, temperature: float | None = None, encoding: Any = None
+    model: BaseAlgorithm,
+    seed: int | None = None,
+    temperature: float | None = None,
+    encoding: EncodingLike | None = None,
 ) -> LiveAgent:
     """An SB3 model in memory as an agent, which plays only legal actions.
 
@@ -132,14 +148,14 @@ def live(
     return agent
 
 
-def value_scale(normalizer: Any) -> float:
+def value_scale(normalizer: VecNormalize | None) -> float:
     """The reward that a value of 1 stands for."""
     if normalizer is None or not normalizer.norm_reward:
         return 1.0
     return float(np.sqrt(normalizer.ret_rms.var + normalizer.epsilon))
 
 
-def guessed_encoding(inputs: int, named: Any, why: str) -> Encoding:
+def guessed_encoding(inputs: int, named: EncodingLike | None, why: str) -> Encoding:
     """The encoding with so many numbers: the one named, or else a built-in one, with a warning."""
     tables = [Rules.preset("four_pack", players=count) for count in range(2, MAX_PLAYERS + 1)]
     tables.insert(0, Rules(hand_size=compact_slots(inputs) or Rules().hand_size))

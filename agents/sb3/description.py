@@ -6,8 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import Tensor
+
 from bezique_env import BeziqueError, Encoding, Rules, encoding
 from bezique_env.files import check_format, validated
+from bezique_env.game.encodings import EncodingLike
 
 FORMAT, VERSION = "bezique-sb3", 2
 ZIP_MEMBER = "bezique.json"
@@ -24,7 +27,7 @@ class Normalization:
 
 
 @dataclass(frozen=True)
-class StoredEncoding:
+class SB3Encoding:
     """A user's function is only named, never kept."""
 
     name: str
@@ -33,11 +36,11 @@ class StoredEncoding:
 
 
 @dataclass(frozen=True)
-class Description:
+class SB3Description:
     """Version 1 of the format has none of the fields that have defaults."""
 
     rules: dict[str, Any]
-    encoding: StoredEncoding
+    encoding: SB3Encoding
     steps: int
     normalization: Normalization | None
     weights: str | None = None  # their digest, which ties this to one zip
@@ -48,7 +51,7 @@ class Description:
     training: dict[str, Any] = field(default_factory=dict)  # for `--sb3 --resume`
 
     @classmethod
-    def parse(cls, source: str, text: str | bytes) -> "Description":
+    def parse(cls, source: str, text: str | bytes) -> "SB3Description":
         unlike = f"{source} is not as export() writes it"
         try:
             data = json.loads(text)
@@ -57,15 +60,18 @@ class Description:
         check_format(source, data, FORMAT, VERSION)
         return validated(unlike, data, cls)
 
-    def layout(self, rules: Rules, function: Any) -> Encoding:
+    def layout(self, rules: Rules, function: EncodingLike | None) -> Encoding:
         """The model's encoding. One that is not built in is code, so the caller must bring it."""
         name, version = self.encoding.name, self.encoding.version
-        if not self.encoding.built_in and not callable(function):
+        if self.encoding.built_in:
+            layout = encoding(name, rules)
+        elif callable(function):
+            layout = encoding(function, rules)
+        else:
             raise BeziqueError(
                 "it uses its own encoding, which is code: "
                 f"if you trust it, add ,encoding=FILE.py:{name}"
             )
-        layout = encoding(name if self.encoding.built_in else function, rules)
         if layout.version != version:
             raise BeziqueError(
                 f"it reads version {version} of the {name} encoding, "
@@ -74,7 +80,7 @@ class Description:
         return layout
 
 
-def digest(weights: Mapping[str, Any]) -> str:
+def digest(weights: Mapping[str, Tensor]) -> str:
     """Tells one model's tensors from another's."""
     summary = hashlib.sha256()
     for name in sorted(weights):

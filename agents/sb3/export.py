@@ -1,5 +1,7 @@
 """Saves a model so that `agents.load` plays it as SB3 does, and checks that it will."""
 
+from __future__ import annotations
+
 import dataclasses
 import io
 import json
@@ -7,7 +9,7 @@ import os
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,9 +18,9 @@ from agents.sb3.description import (
     FORMAT,
     VERSION,
     ZIP_MEMBER,
-    Description,
     Normalization,
-    StoredEncoding,
+    SB3Description,
+    SB3Encoding,
     digest,
 )
 from agents.sb3.environment import check_wrappers, setting
@@ -28,12 +30,15 @@ from bezique_env.agent import RandomAgent
 from bezique_env.batch.game_array import GameArray
 from bezique_env.files import write_atomically
 
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
 __all__ = ["export"]
 
 _PROBE_DEALS = 4
 
 
-def export(model: Any, path: str | os.PathLike[str]) -> Path:
+def export(model: BaseAlgorithm, path: str | os.PathLike[str]) -> Path:
     """Save a model as `NAME.zip` and `NAME.json`, and return the zip's path.
 
     The zip is read back, and compared with the live model over a few deals. If the two differ,
@@ -46,7 +51,7 @@ def export(model: Any, path: str | os.PathLike[str]) -> Path:
     return save(model, Path(path).expanduser(), {})
 
 
-def save(model: Any, path: Path, training: dict[str, Any]) -> Path:
+def save(model: BaseAlgorithm, path: Path, training: dict[str, Any]) -> Path:
     """As `export`, with notes for resuming."""
     if path.suffix.lower() != ".zip":
         path = path.with_name(f"{path.name}.zip")
@@ -71,7 +76,7 @@ def save(model: Any, path: Path, training: dict[str, Any]) -> Path:
     return path
 
 
-def _description(model: Any, training: dict[str, Any]) -> Description:
+def _description(model: BaseAlgorithm, training: dict[str, Any]) -> SB3Description:
     layout, normalizer = setting(model, "encoding"), model.get_vec_normalize_env()
     scaling = None
     if normalizer is not None and normalizer.norm_obs and not isinstance(normalizer.obs_rms, dict):
@@ -79,9 +84,9 @@ def _description(model: Any, training: dict[str, Any]) -> Description:
         limits = float(normalizer.epsilon), float(normalizer.clip_obs)
         scaling = Normalization(mean, variance, *limits)
     activation = getattr(model.policy, "activation_fn", None)
-    return Description(
+    return SB3Description(
         rules=setting(model, "rules").to_dict(),
-        encoding=StoredEncoding(layout.name, layout.version, layout.built_in),
+        encoding=SB3Encoding(layout.name, layout.version, layout.built_in),
         steps=int(model.num_timesteps),
         normalization=scaling,
         weights=digest(model.policy.state_dict()),
@@ -92,7 +97,9 @@ def _description(model: Any, training: dict[str, Any]) -> Description:
     )
 
 
-def _check_play(model: Any, saved: io.BytesIO, description: Description, path: Path) -> None:
+def _check_play(
+    model: BaseAlgorithm, saved: io.BytesIO, description: SB3Description, path: Path
+) -> None:
     form = setting(model, "observation_form")
     if form.keys:
         raise BeziqueError('a saved model can be played only with observation="flat"')

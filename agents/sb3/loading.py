@@ -20,14 +20,25 @@ from torch import Tensor, nn
 
 from agents.policy.agent import checked_temperature
 from agents.sb3.agent import SB3Agent, guessed_encoding, resolved
-from agents.sb3.description import ZIP_MEMBER, Description, digest
+from agents.sb3.description import ZIP_MEMBER, SB3Description, digest
 from agents.sb3.networks import FEATURES_SIZE, ActionScorer, ActorCritic, MlpBody, compact_slots
 from bezique_env import ACTIONS, BeziqueError, Rules
 from bezique_env.files import read_text
+from bezique_env.game.encodings import EncodingLike
 
 __all__ = ["load"]
 
-_ACTIVATIONS = ("Tanh", "ReLU", "LeakyReLU", "ELU", "SELU", "GELU", "SiLU", "Mish", "Sigmoid")
+_ACTIVATIONS = (
+    nn.Tanh,
+    nn.ReLU,
+    nn.LeakyReLU,
+    nn.ELU,
+    nn.SELU,
+    nn.GELU,
+    nn.SiLU,
+    nn.Mish,
+    nn.Sigmoid,
+)
 _MLP_KEY = re.compile(r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)")
 _BODY = "mlp_extractor."
 _FLATTEN = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"
@@ -39,7 +50,7 @@ def load(
     path: str | os.PathLike[str],
     seed: int | None = None,
     temperature: float = 1.0,
-    encoding: Any = None,
+    encoding: EncodingLike | None = None,
 ) -> SB3Agent:
     """The agent in a model's zip, or in a folder's `model.zip`.
 
@@ -64,7 +75,7 @@ def load(
     return agent
 
 
-def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any], Description | None]:
+def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any], SB3Description | None]:
     """A zip's tensors, the readable part of its settings, and its description if it has one."""
     try:
         weights, data, description = read_zip(path)
@@ -76,7 +87,7 @@ def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any], Descripti
             text = read_text(beside)
         except BeziqueError as error:
             raise BeziqueError(f"{beside.name} {error}") from None
-        description = Description.parse(beside.name, text)
+        description = SB3Description.parse(beside.name, text)
     if description is not None:
         steps = data.get("num_timesteps", description.steps)
         if steps != description.steps or description.weights not in (None, digest(weights)):
@@ -88,7 +99,7 @@ def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any], Descripti
 
 def read_zip(
     file: Path | IO[bytes],
-) -> tuple[dict[str, Tensor], dict[str, Any], Description | None]:
+) -> tuple[dict[str, Tensor], dict[str, Any], SB3Description | None]:
     try:
         with zipfile.ZipFile(file) as archive:
             stored, data = archive.read("policy.pth"), json.loads(archive.read("data"))
@@ -103,15 +114,15 @@ def read_zip(
         raise BeziqueError("its weights are damaged, or hold more than tensors")
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise BeziqueError("its weights are not all finite: the training diverged")
-    description = None if inside is None else Description.parse(ZIP_MEMBER, inside)
+    description = None if inside is None else SB3Description.parse(ZIP_MEMBER, inside)
     return {key: tensor.float() for key, tensor in weights.items()}, data, description
 
 
 def rebuilt(
     weights: dict[str, Tensor],
     data: dict[str, Any],
-    description: Description | None,
-    function: Any,
+    description: SB3Description | None,
+    function: EncodingLike | None,
     beside: Path,
 ) -> SB3Agent:
     """The agent of what `read_model` gives. `function` is the encoding, if it is a user's."""
@@ -136,7 +147,7 @@ def rebuilt(
     return SB3Agent(ActorCritic(body, value, scaling, description.value_scale), layout, rules)
 
 
-def _check_class(policy_class: dict[str, Any], description: Description | None) -> None:
+def _check_class(policy_class: dict[str, Any], description: SB3Description | None) -> None:
     """A subclass's methods may change the play. Only `export` can check that they do not."""
     has_methods = any(str(each).startswith("<function") for each in policy_class.values())
     if not has_methods or str(policy_class.get("__module__")).startswith(_KNOWN_POLICIES):
@@ -192,7 +203,8 @@ def _linear(weights: dict[str, Tensor], layer: str) -> nn.Linear:
 
 
 def _activation(spelled: str | None) -> nn.Module:
-    for name in _ACTIVATIONS:
-        if spelled in (None, str(getattr(nn, name))):  # SB3's default comes first
-            return getattr(nn, name)()
-    raise BeziqueError(f"its activation {spelled} is not one of {', '.join(_ACTIVATIONS)}")
+    for kind in _ACTIVATIONS:
+        if spelled in (None, str(kind)):  # SB3's default comes first
+            return kind()
+    names = ", ".join(kind.__name__ for kind in _ACTIVATIONS)
+    raise BeziqueError(f"its activation {spelled} is not one of {names}")

@@ -1,6 +1,7 @@
 """The action-scoring policy class for `MaskablePPO`."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from gymnasium import spaces
@@ -42,7 +43,7 @@ class ActionScoringPolicy(MaskableActorCriticPolicy):
         self.hidden = whole_number("hidden", hidden, 1, None)
         super().__init__(observation_space, *args, **kwargs)
 
-    def _build(self, lr_schedule: Any) -> None:
+    def _build(self, lr_schedule: Callable[[float], float]) -> None:
         scorer = ActionScorer(self.hidden)
         self.init_weights(scorer.score, gain=0.01)  # start near uniform play
         self.mlp_extractor = scorer  # type: ignore[assignment]

@@ -4,7 +4,7 @@ import math
 import os
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -130,7 +130,7 @@ def _restore(model: MaskablePPO, path: Path, rules: Rules, settings: dict[str, A
 
 
 def _learn(model: MaskablePPO, schedule: "_Schedule", seed: int) -> None:
-    env: Any = model.get_env()
+    env = cast(BeziqueVecEnv, model.get_env())
     for snapshot in schedule.pool:
         _copy_learner(model, snapshot)
     # Every kernel runs once before the clock starts.
@@ -174,7 +174,7 @@ class _Schedule(BaseCallback):
         self.began = time.monotonic() - self.seconds
 
     def _on_rollout_start(self) -> None:
-        model: Any = self.model
+        model = cast(MaskablePPO, self.model)
         self._measure()
         model.ent_coef = float(np.interp(self.spent, (0, 1), ENTROPY))
         rate = model.learning_rate = float(np.interp(self.spent, (0, 1), LEARNING_RATE))

@@ -1,7 +1,6 @@
 """What a visitor may ask for, and all that is ever sent back. Nothing here knows of HTTP."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from agents.play.review import finished_deal, review
 from agents.play.sitting import Sitting
@@ -15,20 +14,20 @@ from bezique_env.render.story import Frame
 from bezique_env.render.writing import spelt
 from bezique_env.rules.cards import CARDS
 
-Json = dict[str, Any]
+Json = dict[str, object]
 
 # One agent takes all the other seats, so its name would not tell them apart.
 _AROUND = {3: ("You", "West", "East"), 4: ("You", "West", "North", "East")}
 
 
 @dataclass
-class Start:
+class StartRequest:
     name: str
     after: int  # the game that the page was showing, so that a repeat starts no second one
 
 
 @dataclass
-class Turn:
+class TurnRequest:
     """The decision that the page was showing, so that a repeat plays no second move."""
 
     game: int
@@ -36,12 +35,12 @@ class Turn:
 
 
 @dataclass
-class Move(Turn):
+class MoveRequest(TurnRequest):
     action: str
 
 
 @dataclass
-class Deal:
+class DealRequest:
     game: int
     deal: int
 
@@ -49,7 +48,7 @@ class Deal:
 def state(lobby: Lobby, visitor: str) -> Json:
     """The visitor's table. It is made only of what their seat has seen."""
     terms = lobby.terms
-    answer = {
+    answer: Json = {
         "game": lobby.number(visitor),
         "rules": terms.rules.name,
         "combinations": guide.combinations(terms.rules),
@@ -61,7 +60,7 @@ def state(lobby: Lobby, visitor: str) -> Json:
         return answer | {"table": sitting and _table(sitting)}
 
 
-def start(lobby: Lobby, visitor: str, asked: Start) -> Json:
+def start(lobby: Lobby, visitor: str, asked: StartRequest) -> Json:
     with lobby.sitting(visitor) as sitting:
         is_free = sitting is None or sitting.game.over
     if is_free and asked.after == lobby.number(visitor):
@@ -69,7 +68,7 @@ def start(lobby: Lobby, visitor: str, asked: Start) -> Json:
     return state(lobby, visitor)
 
 
-def move(lobby: Lobby, visitor: str, asked: Move) -> Json:
+def move(lobby: Lobby, visitor: str, asked: MoveRequest) -> Json:
     with lobby.sitting(visitor) as sitting:
         try:
             _at(asked, lobby.number(visitor), sitting).play(asked.action, spelt)
@@ -78,14 +77,14 @@ def move(lobby: Lobby, visitor: str, asked: Move) -> Json:
     return state(lobby, visitor)
 
 
-def hint(lobby: Lobby, visitor: str, asked: Turn) -> Json:
+def hint(lobby: Lobby, visitor: str, asked: TurnRequest) -> Json:
     if not lobby.terms.hints:
         raise Refused(403, "There are no hints at this table.")
     with lobby.sitting(visitor) as sitting:
         return {"costs": list(_at(asked, lobby.number(visitor), sitting).hint().items())}
 
 
-def deal_review(lobby: Lobby, visitor: str, asked: Deal) -> Json:
+def deal_review(lobby: Lobby, visitor: str, asked: DealRequest) -> Json:
     found = review(*_finished(lobby, visitor, asked))
     mistakes = [
         {
@@ -102,18 +101,18 @@ def deal_review(lobby: Lobby, visitor: str, asked: Deal) -> Json:
     return {"summary": found.summary, "mistakes": mistakes}
 
 
-def replay(lobby: Lobby, visitor: str, asked: Deal) -> str:
+def replay(lobby: Lobby, visitor: str, asked: DealRequest) -> str:
     deal, seat = _finished(lobby, visitor, asked)
     return render.replay_page(deal, seat=seat, prices=review(deal, seat).prices)
 
 
-def _at(asked: Turn, number: int, sitting: Sitting | None) -> Sitting:
+def _at(asked: TurnRequest, number: int, sitting: Sitting | None) -> Sitting:
     if not sitting or sitting.game.over or (asked.game, asked.turn) != (number, sitting.turn):
         raise Refused(409, "The game has moved on. This is how it stands now.")
     return sitting
 
 
-def _finished(lobby: Lobby, visitor: str, asked: Deal) -> tuple[Record, int]:
+def _finished(lobby: Lobby, visitor: str, asked: DealRequest) -> tuple[Record, int]:
     if not lobby.terms.review:
         raise Refused(403, "There are no reviews at this table.")
     record, seating = lobby.record(visitor, asked.game)

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import anyio
@@ -38,6 +38,8 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
 }
+
+_Answer = Callable[..., answers.Json | str]
 
 
 class Listening(NamedTuple):
@@ -73,7 +75,7 @@ def _bound(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server(socket.getaddrinfo(host, port, family)[0][4], family=family)
     except (OSError, UnicodeError) as error:
-        number = getattr(error, "errno", None) or 0
+        number = (error.errno or 0) if isinstance(error, OSError) else 0
         cause = os.strerror(number) if number > 0 else "no such host"
         raise BeziqueError(
             f"cannot listen on {host}, port {port}: {cause}. Choose another --port or --host"
@@ -94,17 +96,19 @@ class _Routes:
     def __init__(self, lobby: Lobby) -> None:
         self.lobby = lobby
         self.page = table_page(__package__, "play", "Bezique", longest_name=str(LONGEST_NAME))
-        self.queues: WeakValueDictionary[Any, asyncio.Lock] = WeakValueDictionary()
+        self.queues: WeakValueDictionary[tuple[str, anyio.CapacityLimiter], asyncio.Lock]
+        self.queues = WeakValueDictionary()
         moves, reviews = anyio.CapacityLimiter(MOST_AT_ONCE), anyio.CapacityLimiter(_MOST_REVIEWS)
+        post = partial(Route, methods=["POST"])
         routes = [
             Route("/", self.open_page),
-            Route("/leave", self.leave, methods=["POST"]),
+            post("/leave", self.leave),
             Route("/state", self.answering(answers.state, None, moves)),
-            Route("/start", self.answering(answers.start, answers.Start, moves), methods=["POST"]),
-            Route("/move", self.answering(answers.move, answers.Move, moves), methods=["POST"]),
-            Route("/hint", self.answering(answers.hint, answers.Turn, moves), methods=["POST"]),
-            Route("/review", self.answering(answers.deal_review, answers.Deal, reviews)),
-            Route("/replay", self.answering(answers.replay, answers.Deal, reviews)),
+            post("/start", self.answering(answers.start, answers.StartRequest, moves)),
+            post("/move", self.answering(answers.move, answers.MoveRequest, moves)),
+            post("/hint", self.answering(answers.hint, answers.TurnRequest, moves)),
+            Route("/review", self.answering(answers.deal_review, answers.DealRequest, reviews)),
+            Route("/replay", self.answering(answers.replay, answers.DealRequest, reviews)),
         ]
         self.app = Starlette(routes=routes, max_body_size=LARGEST_REQUEST)
 
@@ -116,7 +120,7 @@ class _Routes:
         return _with_cookie(_json({}), None)
 
     def answering(
-        self, answer: Callable[..., Any], form: type | None, threads: anyio.CapacityLimiter
+        self, answer: _Answer, form: type | None, threads: anyio.CapacityLimiter
     ) -> Callable[[Request], Awaitable[Response]]:
         """An endpoint that calls `answer` in a thread, so that nobody else waits for it."""
 
@@ -133,7 +137,7 @@ class _Routes:
         return endpoint
 
 
-def _respond(answer: Callable[..., Any], *arguments: Any) -> Response:
+def _respond(answer: _Answer, *arguments: object) -> Response:
     try:
         content = answer(*arguments)
     except Refused as refusal:
@@ -152,7 +156,7 @@ def _visitor(request: Request) -> str:
     return hashlib.sha256(token.encode()).hexdigest()[:16]
 
 
-async def _read(request: Request, form: type) -> Any:
+async def _read(request: Request, form: type) -> object:
     try:
         if request.method != "POST":
             return msgspec.convert(dict(request.query_params), form, strict=False)
@@ -169,7 +173,7 @@ def _with_cookie(response: Response, token: str | None) -> Response:
     return response
 
 
-def _json(content: Any) -> Response:
+def _json(content: answers.Json) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
 
 
