@@ -66,3 +66,12 @@ def test_worlds_are_dealt_as_uniform_ones_weighted_by_the_odds():
     beliefs.deal(np.zeros(1, np.int64), np.array([5], np.uint64), range(count), worlds)
     assert np.abs(uniform.mean(axis=0) - due).max() > 0.2
     np.testing.assert_allclose(worlds["hands"]["count"][:, other].mean(axis=0), due, atol=0.06)
+
+
+def test_a_short_fit_learns_where_the_cards_are():
+    torch, rng = pytest.importorskip("torch"), np.random.default_rng(0)
+    threads = torch.get_num_threads()
+    weights = fit_beliefs.fit(fit_beliefs.examples("two_player", 10_000, rng), 2, rng)
+    torch.set_num_threads(threads)
+    learned = fit_beliefs.gains(agents.load("heuristic"), 200, 11, weights)[:, 1]
+    assert learned.mean() > 0.5  # a uniform deal gets 0, and the shipped weights 1.35
