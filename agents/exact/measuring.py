@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from agents.exact.tree import Tree, tree_of
 from agents.policy import Policy
 from bezique_env import Agent, BeziqueError, Views
-from bezique_env.agent import ChoosingAgent, RandomAgent, as_agent
+from bezique_env.agent import ChoosingAgent, RandomAgent, SubclassAgent, as_agent
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 from bezique_env.game.protocols import (
@@ -74,7 +74,7 @@ def _questions(
     agent = as_agent(policy, seed=0)
     agent.check_rules(tree.rules)
     if isinstance(policy, str | os.PathLike):
-        bot = agent
+        bot = agent.bot if isinstance(agent, SubclassAgent) else agent
     remembers = isinstance(agent, ChoosingAgent) or getattr(bot, "recurrent", False)
     remind = agent.act if remembers else None
     if isinstance(bot, Policy) and not bot.batched:

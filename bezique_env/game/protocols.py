@@ -51,8 +51,17 @@ class SupportsValues(Protocol):
     def values(self, views: Views, /) -> Array: ...
 
 
-class SupportsPredict(Protocol):
-    """A model of Stable-Baselines3."""
+class SupportsReset(Protocol):
+    """Takes a seed, and forgets every game."""
+
+    def reset(self, seed: int | None, /) -> object: ...
+
+
+class LiveModel(Protocol):
+    """A model of Stable-Baselines3, in memory."""
+
+    @property
+    def policy(self) -> object: ...
 
     @property
     def predict(self) -> Callable[..., object]: ...
@@ -65,7 +74,7 @@ AgentLike: TypeAlias = (
     | type
     | SupportsAct
     | SupportsChoose
-    | SupportsPredict
+    | LiveModel
     | Callable[[View], str | SupportsIndex]
 )
 
