@@ -1,0 +1,1 @@
+"""Estimates, intervals and tests, shared by tournaments, experiments, analysis and studies."""
