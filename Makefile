@@ -59,7 +59,7 @@ examples: kernels
 # The tests start many interpreters, and without bytecode each would compile torch anew.
 libraries: $(LIBRARIES)/.installed
 	PYTHONDONTWRITEBYTECODE= $(ONE_THREAD) $(LIBRARIES)/bin/python -m pytest -n 2 $(ARGS) \
-		tests/libraries tests/envs/test_gymnasium.py tests/envs/test_pettingzoo.py
+		tests/libraries tests/release/test_release.py tests/envs/test_gymnasium.py tests/envs/test_pettingzoo.py
 
 kernels: install
 	$(ONE_THREAD) $(BIN)/python tests/compile_kernels.py

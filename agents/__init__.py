@@ -18,11 +18,13 @@ __all__ = ["analyse", "evaluate", "experiment", "load", "train"]
 _HOMES = {"analyse": "agents.analysis", "experiment": "agents.experiments"}
 
 
-def train(*, resume: bool = False, **settings: Any) -> "Run":
+def train(*, resume: bool = False, allow_changes: bool = False, **settings: Any) -> "Run":
     """Learn a policy, as `bezique train` does, and return the `Run`.
 
     Args:
         resume: Go on with the run in `out`, or start it if there is none.
+        allow_changes: Resume although your code or an opponent has changed. The run's
+            `config.json` says so from then on.
         **settings: The command's flags, which docs/training.md lists. Where a flag takes
             `file.py:Name`, give the object itself.
 
@@ -32,7 +34,7 @@ def train(*, resume: bool = False, **settings: Any) -> "Run":
     require("train", "torch")
     from agents.training import trainer
 
-    return trainer.train(resume, **settings)
+    return trainer.train(resume, allow_changes, **settings)
 
 
 def __getattr__(name: str) -> Any:

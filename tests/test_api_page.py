@@ -38,6 +38,8 @@ def public_objects():
             home, _, name = reference.partition(":")
             found[name] = getattr(import_module(home), name)
         fresh = {name: one for name, one in found.items() if callable(one) and one not in seen}
+        renamed = {name: one.__name__ for name, one in fresh.items() if one.__name__ != name}
+        fresh = {name: one for name, one in fresh.items() if renamed.get(name) not in fresh}
         seen += fresh.values()
         yield module, fresh
 

@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -34,10 +34,11 @@ LAYERS = {
         "__init__",
     ],
     "agents": [
-        "user_code",
-        "bots policy sb3 exact rllib openspiel",
+        "reports statistics",
+        "references runtime",
+        "bots policy exact rllib openspiel",
         "search",
-        "loading protocol",
+        "loading protocol sb3",
         "arena",
         "training analysis",
         "experiments export",
@@ -157,17 +158,30 @@ def test_no_package_reaches_anothers_private_members():
     assert {package: names for package, names in foreign.items() if names} == {}
 
 
-def test_the_games_modules_import_in_no_circle():
-    """But for one: a game gives views, and a view samples games."""
-    found = imports_of("bezique_env")
+@pytest.mark.parametrize("package", LAYERS)
+def test_modules_import_in_no_circle(package):
+    """Imports inside functions count. One is allowed: a game gives views, which sample games."""
+    found = imports_of(package)
     files = {one.module for one in found}
     graph = {module: set() for module in files}
     for one in (one for one in found if not one.for_types):
         origin = one.target.rpartition(".")[0]
         homes = (one.target, f"{one.target}.__init__", origin, f"{origin}.__init__")
         graph[one.module].update([home for home in homes if home in files][:1])
-    graph["bezique_env.game.view"].remove("bezique_env.game.game")
+        graph[one.module].discard(one.module)  # as code that is sent to another machine does
+    graph.get("bezique_env.game.view", set()).discard("bezique_env.game.game")
     assert len(list(TopologicalSorter(graph).static_order())) == len(files)
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name
+        for package in LAYERS
+        for path in (ROOT / package).rglob("*.py")
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_game_never_imports_the_agents():

@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import bezique_env as bz
 from agents.analysis.judge import WORLDS, Judge, Price
-from agents.arena.estimates import Sums, ratio
+from agents.references.reference import Reference
+from agents.runtime.pool import Pool, delivered
+from agents.statistics.estimates import Sums, as_json, ratio
 from bezique_env.errors import did_you_mean, whole_number
 from bezique_env.records import Record
 from bezique_env.records.files import each_record
@@ -61,7 +64,7 @@ def price_moves(
     seats: Collection[int] | None = None,
     worlds: int = WORLDS,
     seed: int | None = 0,
-    policy: Any = None,
+    policy: object = None,
 ) -> Iterator[PricedMove]:
     """Price a game's moves, in order. Forced moves, and those that were fined, are left out.
 
@@ -82,7 +85,7 @@ def review(
     players: Collection[str] = (),
     worlds: int = WORLDS,
     seed: int = 0,
-    policy: Any = None,
+    policy: object = None,
     jobs: int = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Any]:
@@ -97,7 +100,8 @@ def review(
     """
     games = list(each_record(records))
     names = _checked_names(games, [players] if isinstance(players, str) else players)
-    judge, jobs = Judge(worlds, seed, policy), whole_number("jobs", jobs, 1, MOST_JOBS)
+    reference = None if policy is None else Reference.of(policy)
+    judge, jobs = Judge(worlds, seed, reference), whole_number("jobs", jobs, 1, MOST_JOBS)
     judge.policy.check_rules(games[0].rules)
     tasks = (
         task
@@ -106,20 +110,15 @@ def review(
     )
     starts = np.cumsum([0, *(len(game.actions) for game in games)]).tolist()
     jobs = min(jobs, starts[-1] // (4 * _VIEWS_AT_ONCE))  # starting a process takes seconds
-    if jobs > 1:
-        from joblib import Parallel, delayed
-
-        calls = (delayed(_work)(task, worlds, seed, policy) for task in tasks)
-        results = Parallel(jobs, return_as="generator", batch_size=1)(calls)
-    else:
-        results = ((task.game, _priced(judge, task)) for task in tasks)
     moves: list[dict[str, Any]] = []
-    for number, priced in results:
-        for move in priced:
-            player = games[number].players[move.seat]
-            moves.append({"game": number, "player": player, **move.to_dict()})
-        if progress is not None:
-            progress(starts[number] + priced[-1].index + 1, starts[-1])
+    pool = Pool(partial(_pricing, worlds, seed, reference), max(jobs, 1))
+    with pool.running(tasks) as outcomes:
+        for task, priced in outcomes:
+            for move in delivered(priced):
+                player = games[task.game].players[move.seat]
+                moves.append({"game": task.game, "player": player, **move.to_dict()})
+            if progress is not None:
+                progress(starts[task.game] + task.indices[-1] + 1, starts[-1])
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -180,11 +179,13 @@ def _priced(judge: Judge, task: _Moves) -> list[PricedMove]:
     return moves
 
 
-def _work(task: _Moves, *settings: Any) -> tuple[int, list[PricedMove]]:
-    return task.game, _priced(_judge_for(*settings), task)
-
-
-_judge_for = lru_cache(maxsize=1)(Judge)  # so that a process loads its policy once
+@contextmanager
+def _pricing(
+    worlds: int, seed: int, policy: Reference | None
+) -> Iterator[Callable[[_Moves], list[PricedMove]]]:
+    if policy and policy.kind != "object":
+        policy.check_unchanged()
+    yield partial(_priced, Judge(worlds, seed, policy))
 
 
 def _account(name: str, games: list[Record], moves: list[dict[str, Any]]) -> dict[str, Any]:
@@ -204,8 +205,7 @@ def _account(name: str, games: list[Record], moves: list[dict[str, Any]]) -> dic
     def a_deal(part: str) -> dict[str, float | None]:
         points = np.array([lost[part][deal] for deal in seats_taken])
         found = ratio(Sums().adding(points, np.array(list(seats_taken.values()))))
-        ends = (round(end, 2) if np.isfinite(end) else None for end in found)
-        return dict(zip(("mean", "low", "high"), ends, strict=True))
+        return {name: end and round(end, 2) for name, end in as_json(found).items()}
 
     return {
         "deals": sum(seats_taken.values()),

@@ -3,18 +3,19 @@
 import json
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
 
 import bezique_env as bz
-from agents.arena.estimates import Estimate, t_quantile
 from agents.loading import load
+from agents.policy import Policy
 from agents.policy.pretrained import Pretrained, weights_for
 from agents.search import MOST_WORLDS
 from agents.search.beliefs import Beliefs
 from agents.search.rollouts import Rollouts, checked_policy
 from agents.search.solver import solvable
+from agents.statistics.estimates import Estimate, mean_of
 from bezique_env.core.layout import Array
 from bezique_env.core.rng import seed_key
 from bezique_env.errors import whole_number
@@ -48,7 +49,7 @@ class Price:
 
 
 def analyse(
-    view: bz.View, worlds: int = WORLDS, seed: int | None = 0, policy: Any = None
+    view: bz.View, worlds: int = WORLDS, seed: int | None = 0, policy: object = None
 ) -> dict[str, Estimate]:
     """The points that each legal action gives up against the best, with 95% intervals.
 
@@ -71,7 +72,7 @@ def price_move(
     action: str | SupportsIndex,
     worlds: int = WORLDS,
     seed: int | None = 0,
-    policy: Any = None,
+    policy: object = None,
 ) -> Price:
     """What a legal `action` gives up, and whether it is a mistake. The rest is as in `analyse`."""
     views, number = _to_move(view), bz.action_id(action)
@@ -90,7 +91,7 @@ def least_mistake(rules: bz.Rules) -> float:
 class Judge:
     """Prices many views at once. A view's result does not depend on the others."""
 
-    def __init__(self, worlds: int = WORLDS, seed: int | None = 0, policy: Any = None) -> None:
+    def __init__(self, worlds: int = WORLDS, seed: int | None = 0, policy: object = None) -> None:
         self.worlds = whole_number("worlds", worlds, 2, MOST_WORLDS)
         self.key = seed_key(seed)
         self.policy = _pretrained() if policy is None else checked_policy(load(policy, seed))
@@ -131,10 +132,9 @@ class Judge:
 
     def _rollouts(self, views: bz.Views) -> Rollouts:
         # A policy with no values in points must play each deal out.
-        has_values = getattr(self.policy, "reward", None) == "points" and hasattr(
-            self.policy, "evaluate"
-        )
-        has_values = has_values and not np.isnan(self.policy.evaluate(views[0])[1])
+        policy = self.policy
+        is_in_points = isinstance(policy, Policy) and policy.reward == "points"
+        has_values = is_in_points and not np.isnan(policy.evaluate(views[0])[1])
         keys = np.full(len(views), self.key)
         return Rollouts(Beliefs(views), keys, self.policy, _HORIZON if has_values else None)
 
@@ -176,9 +176,7 @@ class Judge:
 def _estimate(gaps: Array) -> Estimate:
     """The mean of those gaps that were measured. A single one is the solver's."""
     gaps = gaps[~np.isnan(gaps)].astype(np.float64)
-    mean, count = float(gaps.mean()), len(gaps)
-    half = t_quantile(count - 1) * float(gaps.std(ddof=1)) / count**0.5 if count > 1 else 0.0
-    return Estimate(mean, mean - half, mean + half)
+    return mean_of(gaps) if len(gaps) > 1 else Estimate(*[float(gaps[0])] * 3)
 
 
 def _to_move(view: bz.View) -> bz.Views:

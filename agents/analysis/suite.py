@@ -3,7 +3,7 @@
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from agents.loading import load
 from bezique_env.game.seat_position import Position
@@ -31,7 +31,7 @@ def cases() -> tuple[Case, ...]:
     return tuple(found)
 
 
-def ask(agent: Any, seed: int | None = 0) -> dict[str, str]:
+def ask(agent: object, seed: int | None = 0) -> dict[str, str]:
     """What an agent, or whatever else `agents.load` takes, plays in each case, by its name."""
     player = load(agent, seed)
     return {case.name: player.choose(case.position.view()) for case in cases()}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from agents.arena.blocks import LARGEST_BLOCK, MOST_DEALS, Block, Outcomes, agent_seed, deal_block
-from agents.arena.estimates import Estimate, Sums, rate, ratio
+from agents.statistics.estimates import Estimate, Sums, rate, ratio
 from bezique_env import turns
 from bezique_env.agent import as_agent
 from bezique_env.core.layout import Array
@@ -25,8 +25,8 @@ class Duel(NamedTuple):
 
 
 def duel(
-    agent: Any,
-    opponent: Any,
+    agent: object,
+    opponent: object,
     rules: RulesLike = "two_player",
     deals: int = 1000,
     seed: int = 0,
@@ -44,8 +44,8 @@ def duel(
 
 
 def shuffles(
-    agent: Any,
-    opponent: Any,
+    agent: object,
+    opponent: object,
     rules: RulesLike = "two_player",
     deals: int = 1000,
     seed: int = 0,

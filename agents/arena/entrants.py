@@ -3,44 +3,47 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import inspect
 import itertools
-import json
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import cloudpickle
 
-from agents import loading, user_code
 from agents.arena.players import About, Hosted, Local, Player, warm_up
 from agents.bots.greedy import Greedy
-from agents.loading import EXEC, checkpoints_of, is_user_code, load
-from agents.protocol.client import Program, ProgramAgent, words_of
-from agents.protocol.process import Failure, Launcher, Limits, Sink, one_line
+from agents.loading import fingerprint_of, load
+from agents.policy.checkpoint import checkpoints_of
+from agents.protocol.client import Program, ProgramAgent
+from agents.references.earlier import entrant_digest
+from agents.references.fingerprint import Fingerprint, sha256_of
+from agents.references.ownership import is_users_module
+from agents.references.reference import OTHER_CODE, POLICY_FILES, Reference
+from agents.references.sources import helpers_of
+from agents.references.spec import EXEC, file_of, parse, words_of
+from agents.reports.text import printable
+from agents.runtime.process import Failure, Launcher, Limits, Sink, one_line
 from bezique_env import Agent, BeziqueError, Rules
-from bezique_env.agent import RandomAgent
+from bezique_env.agent import BatchedBot, ChoosingAgent
 from bezique_env.errors import MissingExtra
+from bezique_env.game.protocols import (
+    LiveModel,
+    supports,
+)
 
 MOST_ENTRANTS = 500
 _NAMED = re.compile(r"(?P<name>[^=:,/\\]+)=(?P<source>.+)", re.DOTALL)
 _RUN_FILES = ("policy.safetensors", "resume.safetensors", "model.zip", "checkpoints")
-_POLICY_FILES = (".safetensors", ".zip")
-_OTHER_CODE = (".js", ".mjs", ".jar", ".exe", ".wasm", ".ipynb")
-# A file of these kinds among a bot's arguments is part of the bot. Any other may be its log.
-_PART_OF_A_BOT = (*_POLICY_FILES, *_OTHER_CODE, ".py", ".pt", ".pth", ".npz", ".npy", ".onnx")
 
 
 class Entry(NamedTuple):
     """An agent as it was given, not yet loaded."""
 
-    source: Any  # a spec, an agent, or a bot's class
+    source: object  # a spec, an agent, or a bot's class
     name: str | None = None
     in_field: bool = False  # of a gauntlet
     is_optional: bool = False  # it was found in a folder, so the rest may play without it
@@ -51,25 +54,29 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class Entrant:
     name: str  # unique in its tournament
-    source: Any  # a spec or an object; if hosted, a spec or a pickle; for a program, its words
-    runs: str  # "here", "hosted" in a process of its own, or as a "program"
+    source: Reference | bytes  # a user's object is pickled, and opened only in its own process
+    runs: Literal["here", "hosted", "program"]  # a hosted one has a process of its own
     in_field: bool
     is_users: bool
     is_anchor: bool
     version: int | None
     sha256: str | None  # of its weights, or of the file that holds its class
-    files: dict[str, str]  # the hash of every file that it is made from
-    fingerprint: str  # of those files and its options
+    fingerprint: Fingerprint  # empty in a tournament that is not stored
+    earlier_digest: str | None  # by which a tournament from before fingerprints would know it
     checkpoint: tuple[str, int] | None
     folder: str | None  # in which its process starts, if not the working one
 
+    @property
+    def is_object(self) -> bool:
+        return isinstance(self.source, bytes) or self.source.kind == "object"
+
     def player(self, rules: Rules, launcher: Launcher, limits: Limits, sink: Sink) -> Player:
         """A new player for this entrant. A process is started by its first `reset`."""
-        if self.runs == "program":
-            return Program(self.source, launcher, limits, sink)
-        if self.runs == "hosted":
+        if self.runs == "hosted" or isinstance(self.source, bytes):
             return Hosted(self.source, rules, launcher, limits, sink, self.folder)
-        self.check_files()
+        if self.runs == "program":
+            return Program(words_of(self.source.spec.source), launcher, limits, sink)
+        self.check_unchanged()
         agent = load(self.source)
         with warnings.catch_warnings(action="ignore"):  # entering it has shown them
             agent.check_rules(rules)
@@ -77,23 +84,24 @@ class Entrant:
             warm_up(agent, rules)
         return Local(agent)
 
-    def check_files(self) -> None:
+    def check_unchanged(self) -> None:
         """Refuse to load it again if that would give another agent."""
-        for file, digest in self.files.items():
-            if _sha256(file) != digest:
-                raise BeziqueError(f"{self.name} has changed since the tournament began: {file}")
+        if isinstance(self.source, Reference) and not self.is_object:
+            self.source.check_unchanged()
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"name": self.name, "version": self.version, "sha256": self.sha256}
 
 
-def entries_of(players: Any, in_field: bool = False) -> list[Entry]:
+def entries_of(players: object, in_field: bool = False) -> list[Entry]:
     """From one player, a list, or a dict by display name. A folder of bots gives one for each."""
     if isinstance(players, Mapping):
         given = [Entry(source, str(name), in_field) for name, source in players.items()]
     else:
-        is_one = isinstance(players, str | os.PathLike | type) or not hasattr(players, "__iter__")
-        given = [_named(source, in_field) for source in ([players] if is_one else players)]
+        listed = (
+            [players] if isinstance(players, str) or not isinstance(players, Iterable) else players
+        )
+        given = [_named(source, in_field) for source in listed]
     return [each for entry in given for each in _bots_in(entry) or [entry]]
 
 
@@ -112,6 +120,8 @@ class Registrar:
     Attributes:
         isolate: whether users' Python gets processes of its own.
         earlier: by name, the version of each entrant so far, and whether it is in the field.
+        stored: whether the results are kept, so that each entrant needs a fingerprint.
+        uses: where an object that plays in this process is marked as being in use.
     """
 
     rules: Rules
@@ -119,6 +129,8 @@ class Registrar:
     limits: Limits
     isolate: bool
     earlier: Mapping[str, tuple[int | None, bool]]
+    stored: bool = False
+    uses: contextlib.ExitStack | None = None
 
     def enter(self, entries: Sequence[Entry]) -> tuple[list[Entrant], dict[str, str]]:
         """The entrants; and by name, why each bot of a folder that is left out cannot play."""
@@ -132,7 +144,7 @@ class Registrar:
             except (BeziqueError, MissingExtra) as error:
                 if not entry.is_optional or entry.name in self.earlier:
                     raise
-                left_out[_printable(str(entry.name))] = one_line(str(error))
+                left_out[printable(str(entry.name))] = one_line(str(error))
                 continue
             name = self._free_name(entrant, entrants)
             entrants[name] = replace(self._as_before(entry, entrant, name), name=name)
@@ -149,7 +161,7 @@ class Registrar:
         version = self.earlier.get(name, (None,))[0]
         if version in (None, entrant.version) or entrant.is_users:
             return entrant
-        if isinstance(entry.source, str) and "version" not in loading.parse(entry.source).options:
+        if isinstance(entry.source, str) and "version" not in parse(entry.source).options:
             with contextlib.suppress(BeziqueError):
                 entrant = self._loaded(entry._replace(source=f"{entry.source},version={version}"))
                 warnings.warn(f"{name} goes on in version {version}, as it began", stacklevel=2)
@@ -163,22 +175,32 @@ class Registrar:
             # Its author could not know where the tournament would be run.
             source = Path(source).absolute()
             folder = str(source.parent)
-        if isinstance(source, ProgramAgent):
-            source = f"{EXEC}{source.command}"
-        elif isinstance(source, os.PathLike):
-            source = str(loading.parse(source))
-        spec = loading.parse(source) if isinstance(source, str) else None
-        label = entry.name or (os.fspath(entry.source) if _is_text(entry.source) else None)
-        is_users, is_anchor = is_user_code(source) if spec else not _is_ours(source), False
-        if spec and spec.prefix == EXEC:
-            runs, source = "program", words_of(spec.source)
-            about = self._started(Program(source, self.launcher, self.limits, None), str(spec))
+        reference = Reference.of(
+            f"{EXEC}{source.command}" if isinstance(source, ProgramAgent) else source
+        )
+        is_object, is_anchor = reference.kind == "object", False
+        is_users = not _is_ours(source) if is_object else reference.spec.runs_code
+        typed = os.fspath(entry.source) if isinstance(entry.source, str | os.PathLike) else None
+        label = entry.name or typed
+        # Taken first, so that a file which changes while it is being loaded does not pass.
+        fingerprint = fingerprint_of(reference) if self.stored or not is_object else {}
+        runs: Literal["here", "hosted", "program"]
+        kept: Reference | bytes = reference
+        if reference.kind == "program":
+            runs, words = "program", words_of(reference.spec.source)
+            about = self._started(
+                Program(words, self.launcher, self.limits, None), str(reference.spec)
+            )
+            if self.stored:
+                fingerprint = fingerprint_of(reference, self.rules, self.limits)
         elif is_users and self.isolate:
-            runs, source = "hosted", source if spec else _pickled(source)
-            hosted = Hosted(source, self.rules, self.launcher, self.limits, None, folder)
-            about = self._started(hosted, label or _name_of(entry.source))
+            runs, kept = "hosted", _pickled(reference) if is_object else reference
+            hosted = Hosted(kept, self.rules, self.launcher, self.limits, None, folder)
+            about = self._started(hosted, label or reference.label)
         else:
-            runs, agent = "here", load(source)
+            if self.stored and self.uses:
+                self.uses.enter_context(reference.in_use())
+            runs, agent = "here", load(reference)
             about, is_anchor = About.of(agent), type(agent) is Greedy
             try:
                 agent.check_rules(self.rules)
@@ -187,18 +209,22 @@ class Registrar:
                 raise BeziqueError(f"{name} cannot play {self.rules.name}: {error}") from None
             if not is_users:
                 warm_up(agent, self.rules)  # compile once here, not once in every worker
-        files, traits = _made_from(spec, entry.source, about)
+        chief = about.weights or reference.chief_file
         return Entrant(
-            name=_printable(entry.name or _short(label or about.name)),
-            source=source,
+            name=printable(entry.name or _short(label or about.name)),
+            source=kept,
             runs=runs,
             in_field=entry.in_field,
             is_users=is_users,
             is_anchor=is_anchor,
             version=about.version,
-            sha256=next(iter(files.values()), None),
-            files=files,
-            fingerprint=hashlib.sha256(json.dumps([traits, *files.values()]).encode()).hexdigest(),
+            sha256=sha256_of(chief) if chief else None,
+            fingerprint=fingerprint,
+            earlier_digest=(
+                entrant_digest(reference, is_users, about.name, about.weights)
+                if self.earlier
+                else None
+            ),
             checkpoint=entry.checkpoint,
             folder=folder,
         )
@@ -208,7 +234,7 @@ class Registrar:
             if isinstance(player, Hosted):
                 return player.start()
             player.start()
-            return About(label, None, None, None)
+            return About(label, None, None)
         except Failure as failure:
             cause, detail = failure.fault
             if cause != "raised":
@@ -219,21 +245,17 @@ class Registrar:
             player.stop()
 
 
-def _is_text(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def _named(source: Any, in_field: bool) -> Entry:
+def _named(source: object, in_field: bool) -> Entry:
     """`alice=bot.py:Bot` has a display name, unless that is all a path, as `lr=0.1` may be."""
     match = _NAMED.fullmatch(source) if isinstance(source, str) else None
-    if match is None or os.path.exists(loading.file_of(loading.parse(source).source)):
+    if match is None or os.path.exists(file_of(parse(match.string).source)):
         return Entry(source, None, in_field)
     return Entry(match["source"].strip(), match["name"].strip(), in_field)
 
 
 def _bots_in(entry: Entry) -> list[Entry]:
     """An entry for each bot in a folder; none if it is no such folder."""
-    if not _is_text(entry.source) or loading.parse(entry.source).built_in:
+    if not isinstance(entry.source, str | os.PathLike) or parse(entry.source).built_in:
         return []
     folder = Path(os.path.expanduser(entry.source))
     if not os.path.isdir(folder) or _is_run(folder):
@@ -252,9 +274,9 @@ def _candidates(folder: Path) -> Iterator[tuple[str, Path, str | None]]:
         suffix = path.suffix.lower()
         if path.name.startswith((".", "_")):
             continue
-        if path in scripts or (path.is_file() and suffix in _POLICY_FILES):
+        if path in scripts or (path.is_file() and suffix in POLICY_FILES):
             yield path.stem, path, None
-        elif path.is_file() and suffix in _OTHER_CODE:
+        elif path.is_file() and suffix in OTHER_CODE:
             yield path.name, path, "it is not a .py file: enter a program as exec:COMMAND"
         elif path.is_dir() and _is_run(path):
             yield path.name, path, None
@@ -267,7 +289,7 @@ def _candidates(folder: Path) -> Iterator[tuple[str, Path, str | None]]:
 def _scripts_in(folder: Path) -> tuple[list[Path], set[str]]:
     """A folder's Python files, but for those that others import and that hold no bot."""
     files = [file for file in sorted(folder.glob("[!._]*.py")) if file.is_file()]
-    helpers = {name for file in files for name in user_code.helpers_of(file)}
+    helpers = {name for file in files for name in helpers_of(file)}
 
     def is_helper(file: Path) -> bool:
         return file.stem in helpers and not re.search(rb"def (choose|act)\b", file.read_bytes())
@@ -280,38 +302,36 @@ def _is_run(folder: Path) -> bool:
 
 
 def _checkpoints_in(entry: Entry) -> list[Entry]:
-    spec = loading.parse(entry.source) if _is_text(entry.source) else None
-    if spec is None or spec.built_in or not loading.file_of(spec.source).is_dir():
+    spec = parse(entry.source) if isinstance(entry.source, str | os.PathLike) else None
+    if spec is None or spec.built_in or not file_of(spec.source).is_dir():
         return []
     run = entry.name or spec.prefix + Path(spec.source).as_posix()
     entries = []
     for file in checkpoints_of(spec.source):
         steps = int(re.sub(r"\D", "", file.stem) or 0)
         source = str(spec._replace(source=str(file)))
-        place = {"name": f"{run}/step_{steps}", "checkpoint": (run, steps)}
-        entries.append(entry._replace(source=source, **place))  # type: ignore[arg-type]
+        name = f"{run}/step_{steps}"
+        entries.append(entry._replace(source=source, name=name, checkpoint=(run, steps)))
     return entries
 
 
-def _is_ours(source: Any) -> bool:
+def _is_ours(source: object) -> bool:
     kind = source if isinstance(source, type) else type(source)
-    is_live_model = hasattr(source, "predict") and hasattr(source, "policy")
-    is_shipped = issubclass(kind, Agent) and kind.__module__.startswith("agents.")
-    return kind is RandomAgent or is_shipped or (is_live_model and not issubclass(kind, Agent))
+    if not issubclass(kind, Agent):
+        return supports(source, LiveModel)
+    holds_a_bot = kind is Agent or issubclass(kind, ChoosingAgent | BatchedBot)
+    is_shipped = kind.__module__.startswith(("agents.", "bezique_env."))
+    return is_shipped and not (holds_a_bot or is_users_module(kind.__module__))
 
 
-def _pickled(source: Any) -> bytes:
+def _pickled(reference: Reference) -> bytes:
     try:
-        return cloudpickle.dumps(source)
+        return cloudpickle.dumps(reference.given)
     except Exception as error:
         raise BeziqueError(
-            f"{_name_of(source)} cannot be sent to a process of its own ({error}): pass its class "
+            f"{reference.label} cannot be sent to a process of its own ({error}): pass its class "
             "or 'file.py:Class', or play in this process with jobs=1 and time_limit=None"
         ) from None
-
-
-def _name_of(source: Any) -> str:
-    return getattr(source, "__name__", type(source).__name__)
 
 
 def _short(spec: str) -> str:
@@ -320,59 +340,3 @@ def _short(spec: str) -> str:
     if path.suffix == ".safetensors" and path.parent.name == "checkpoints":
         return (path.parent.parent / re.sub(r"^step_0+(?=\d)", "step_", path.stem)).as_posix()
     return spec
-
-
-def _printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in name)
-
-
-def _made_from(spec: loading.Spec | None, source: Any, about: About) -> tuple[dict[str, str], Any]:
-    """The hash of each file behind an agent, the chief one first; and what else decides its play.
-
-    Paths are left out of the latter, so that a bot may be moved.
-    """
-    files = [Path(about.weights)] if about.weights else []
-    traits: list[Any] = []
-    if spec is None:
-        with contextlib.suppress(OSError, TypeError):
-            is_code = isinstance(source, type) or inspect.isfunction(source)
-            traits = (
-                [] if _is_ours(source) else [inspect.getsource(source if is_code else type(source))]
-            )
-        return _hashes(files), traits
-    if spec.prefix == EXEC:
-        words = words_of(spec.source)
-        is_own = os.path.dirname(words[0]) not in ("", *os.get_exec_path())
-        files = [Path(words[0])] if is_own and "python" not in os.path.basename(words[0]) else []
-        files = files or [Path(word) for word in words[1:] if os.path.isfile(word)][:1]
-    else:
-        options = sorted((key.lower(), word) for key, word in spec.options.items())
-        words = [word for key, word in options if key != "version"]
-        traits = [spec.prefix, spec.built_in, [key for key, _ in options if key != "version"]]
-        if spec.is_class:
-            file = loading.file_of(spec.source)
-            files.append(file if file.suffix == ".py" else Path(about.code or ""))
-            traits.append(about.name)
-    named = (loading.file_of(word) for word in words)
-    files += [file for file in named if file.suffix.lower() in _PART_OF_A_BOT]
-    return _hashes(files), [traits, [os.path.basename(word) for word in words]]
-
-
-def _hashes(files: list[Path]) -> dict[str, str]:
-    scripts = [file for file in files if file.suffix == ".py"]
-    helpers = [user_code.helpers_of(script) for script in scripts]
-    more = [file for found in helpers for name in sorted(found) for file in found[name]]
-    return {str(file): digest for file in (*files, *more) if (digest := _sha256(file))}
-
-
-def _sha256(file: str | Path) -> str | None:
-    if not os.path.isfile(file):
-        return None
-    status = os.stat(file)
-    return _digest(os.path.abspath(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=4096)
-def _digest(file: str, *state: int) -> str:
-    with open(file, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

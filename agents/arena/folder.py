@@ -22,19 +22,22 @@ import numpy as np
 
 from agents.arena.blocks import Block, Outcomes, Played
 from agents.arena.entrants import Entrant
-from agents.arena.plan import Plan, block_size
+from agents.arena.plan import TournamentPlan, block_size
 from agents.arena.tally import Notes, Tally
+from agents.references.fingerprint import OVERRIDE, Fingerprint, what_changed
+from agents.reports.text import csv_cell
+from agents.runtime.output_folder import OutputFolder, read_stored
 from bezique_env import BeziqueError, Rules, files
 from bezique_env.core.layout import NONE, Array
 
-STATE_FORMAT, STATE_VERSION = "bezique-tournament", 2
+STATE_FORMAT, STATE_VERSION = "bezique-tournament", 3
 GAMES, RECORDS, STATE = "games.csv", "games.jsonl", "state.json"
 SUMMARY, REPORT, REPLAY_PREFIX, LOGS = "summary.json", "report.html", "replay_", "logs"
 _PLAY_TO_SAVING = 20  # a save waits so many times as long as the last one took
 
 
 @dataclass
-class _Agent:
+class _StoredAgent:
     name: str
     version: int | None
     sha256: str | None
@@ -43,7 +46,7 @@ class _Agent:
 @dataclass
 class _Settings:
     format: str
-    agents: list[_Agent]
+    agents: list[_StoredAgent]
     against: list[str]
     rules: dict[str, Any]
     episode: str
@@ -58,47 +61,45 @@ class _Settings:
 
 @dataclass
 class _State:
-    """Version 1 lacks the fields with defaults. Its pairings follow from its settings."""
+    """Version 1 lacks the fields with defaults, and its pairings follow from its settings.
+
+    Version 2 has a digest of each agent's files in place of a fingerprint.
+    """
 
     settings: _Settings
     tally: Notes
-    fingerprints: dict[str, str] = field(default_factory=dict)
+    fingerprints: dict[str, Fingerprint | str] = field(default_factory=dict)
+    changes: list[str] = field(default_factory=list)
     contestants: tuple[tuple[int, ...], ...] = ()
     pairings: tuple[tuple[int, ...], ...] = ()
 
 
-class Folder:
+class TournamentFolder(OutputFolder):
     """Reads and checks what is there. Nothing changes before `open`.
 
     Args:
         mode: What to do with a tournament that is there: "resume", "extend", "overwrite" or None.
-        stack: Holds the lock and the open files.
+        allow_changes: Whether an agent that has changed may go on under its name.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str], mode: str | None, stack: contextlib.ExitStack
-    ) -> None:
-        self.path, self.mode, self._stack = Path(path).expanduser(), mode, stack
+    def __init__(self, path: str | os.PathLike[str], mode: str | None, allow_changes: bool) -> None:
+        super().__init__(path, "tournament", STATE)
+        self.mode, self._allow_changes = mode, allow_changes
         self._ends: dict[str, int] = {}  # of the games that count, in each file
         self._newline, self._next_save = "\n", 0.0
         self._files: dict[str, IO[bytes]] = {}
+        self._was_tournament = False
         self.state: _State | None = None
-        if self.path.exists() and not self.path.is_dir():
-            raise BeziqueError(f"{self.path} is a file: out must be a folder")
-        self._was_tournament = (self.path / STATE).exists()
-        if self._was_tournament:
-            if mode is None:
-                raise BeziqueError(
-                    f"{self.path} holds a tournament: pass --resume to go on, "
-                    "--extend to add to it or --overwrite to start again"
-                )
-            self._lock()
-            if mode != "overwrite":
-                self.state = self._read_state()
-        elif mode != "overwrite" and any(not _is_litter(one) for one in self.path.glob("*")):
-            raise BeziqueError(
-                f"{self.path} is not empty: choose another folder, or pass --overwrite"
-            )
+        self.changes: list[str] = []  # which the summary reports from then on
+
+    def read(self) -> None:
+        """Take the folder, and the state of any tournament that is to go on."""
+        advice = "pass --resume to go on, --extend to add to it or --overwrite to start again"
+        self._was_tournament = self.claim(bool(self.mode), advice, shared=self.mode == "overwrite")
+        if self._was_tournament and self.mode != "overwrite":
+            stored = read_stored(self.marker, STATE_FORMAT, STATE_VERSION, is_labelled=False)
+            self.state = files.validated(f"{self.marker} is damaged", stored, _State)
+            self.changes = self.state.changes
 
     @property
     def earlier(self) -> dict[str, tuple[int | None, bool]]:
@@ -108,7 +109,7 @@ class Folder:
         settings = self.state.settings
         return {one.name: (one.version, one.name in settings.against) for one in settings.agents}
 
-    def tally_for(self, plan: Plan) -> Tally:
+    def tally_for(self, plan: TournamentPlan) -> Tally:
         """The stored games counted, under the plan as it must be to follow on from them."""
         if self.state is None:
             return Tally(plan)
@@ -122,11 +123,7 @@ class Folder:
     def open(self, tally: Tally) -> None:
         """Make the folder ready for the games that `tally` has yet to count."""
         self._tally, plan = tally, tally.plan
-        if not self._was_tournament:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._lock()
-            if (self.path / STATE).exists():
-                raise BeziqueError(f"another tournament has just been played in {self.path}")
+        self.create()
         self._write_state()
         if self._was_tournament and self.state is None:
             stale = [self.path / name for name in (RECORDS, SUMMARY, REPORT)]
@@ -135,7 +132,7 @@ class Folder:
             for file in stale:
                 file.unlink(missing_ok=True)
         for name in [GAMES, RECORDS] if plan.records else [GAMES]:
-            stream = self._files[name] = self._stack.enter_context((self.path / name).open("a+b"))
+            stream = self._files[name] = self.enter_context((self.path / name).open("a+b"))
             stream.truncate(end := self._ends.get(name, 0))
             stream.seek(max(end - 1, 0))
             if end and stream.read(1) != b"\n":
@@ -163,16 +160,7 @@ class Folder:
     def write(self, name: str, text: str) -> None:
         files.write_atomically(self.path / name, text.encode())
 
-    def _lock(self) -> None:
-        """Two tournaments in one folder would count games twice."""
-        try:
-            self._stack.enter_context(files.locked(self.path, "tournament"))
-        except BeziqueError:
-            raise BeziqueError(f"another tournament is running in {self.path}") from None
-        if os.name == "posix":  # elsewhere the lock removes its own file
-            self._stack.callback((self.path / files.LOCK_FILE).unlink, missing_ok=True)
-
-    def _write_rows(self, rows: Iterable[Iterable[Any]]) -> None:
+    def _write_rows(self, rows: Iterable[Iterable[object]]) -> None:
         text = io.StringIO()
         csv.writer(text, lineterminator=self._newline).writerows(rows)
         self._files[GAMES].write(text.getvalue().encode())
@@ -184,21 +172,14 @@ class Folder:
             "version": STATE_VERSION,
             "settings": plan.to_dict(),
             "fingerprints": {entrant.name: entrant.fingerprint for entrant in plan.entrants},
+            "changes": self.changes,
             "contestants": plan.contestants,
             "pairings": [pairing.contestants for pairing in plan.pairings],
             "tally": self._tally.to_dict(),
         }
         self.write(STATE, json.dumps(state) + "\n")
 
-    def _read_state(self) -> _State:
-        try:
-            stored = {"format": STATE_FORMAT, **json.loads((self.path / STATE).read_bytes())}
-        except (ValueError, TypeError, RecursionError):
-            raise BeziqueError(f"cannot {self.mode} {self.path}: {STATE} is damaged") from None
-        files.check_format(self.path / STATE, stored, STATE_FORMAT, STATE_VERSION)
-        return files.validated(f"{self.path / STATE} is damaged", stored, _State)
-
-    def _continued(self, plan: Plan, state: _State) -> Plan:
+    def _continued(self, plan: TournamentPlan, state: _State) -> TournamentPlan:
         was, now = state.settings, plan.to_dict()
         if (rules := Rules.from_dict(was.rules)) != plan.rules:
             raise BeziqueError(f"it began with rules {rules.name}, not {plan.rules.name}")
@@ -217,8 +198,7 @@ class Folder:
             if entrant is None:
                 instead = f", not {next(iter(given))}" if given else ""
                 raise BeziqueError(f"it began with {agent.name}{instead}: name every agent again")
-            if _has_changed(agent, state.fingerprints.get(agent.name), entrant):
-                raise BeziqueError(f"{agent.name} has changed: enter the new one under a new name")
+            self._compare(agent, entrant, state)
         if given and self.mode != "extend":
             raise BeziqueError(f"it began without {next(iter(given))}: pass --extend")
         entrants = tuple(filter(None, kept))
@@ -232,6 +212,29 @@ class Folder:
             raise BeziqueError(f"{STATE} is damaged")
         everybody = (*entrants, *given.values())
         return replace(plan, entrants=everybody, earlier_contestants=teams, earlier_pairings=groups)
+
+    def _compare(self, was: _StoredAgent, now: Entrant, state: _State) -> None:
+        """Refuse an agent that has changed; or if that is allowed, note it."""
+        stored, games = state.fingerprints.get(was.name), state.tally.counts[2]
+        if isinstance(stored, dict):
+            change = what_changed(stored, now.fingerprint)
+        else:
+            same_files = was.sha256 in (None, now.sha256) and stored in (None, now.earlier_digest)
+            change = None if same_files else "its files, code or options differ"
+            if not change and (now.is_object or (now.is_users and stored is None)):
+                self.changes.append(
+                    f"{was.name} played the first {games:,} games before fingerprints were kept, "
+                    "so a change to it since then may not have been seen."
+                )
+        if was.version != now.version:
+            change = change or f"its version was {was.version}, and is now {now.version}"
+        if change and not self._allow_changes:
+            raise BeziqueError(f"{was.name} has changed ({change}): give it a new name, {OVERRIDE}")
+        if change:
+            self.changes.append(
+                f"{was.name} changed after {games:,} games ({change}), and --allow-changes "
+                "has pooled the results from before and after."
+            )
 
     def _read_games(self, tally: Tally, state: _State) -> None:
         plan, games = tally.plan, state.tally.counts[2]
@@ -280,19 +283,8 @@ class _Lines(Iterator[bytes]):
                     yield self.last
 
 
-def _is_litter(file: Path) -> bool:
-    """What a tournament leaves if it is killed before its first save."""
-    return file.name in (files.LOCK_FILE, f"{STATE}.tmp") or file.name.startswith(f".{STATE}.")
-
-
 def _within(groups: Iterable[tuple[int, ...]], stop: int) -> bool:
     return all(len(group) > 1 and min(group) >= 0 and max(group) < stop for group in groups)
-
-
-def _has_changed(was: _Agent, fingerprint: str | None, now: Entrant) -> bool:
-    if was.version != now.version or was.sha256 not in (None, now.sha256):
-        return True
-    return fingerprint not in (None, now.fingerprint)
 
 
 def _end_of_records(path: Path, games: int, last: Block) -> int:
@@ -305,7 +297,7 @@ def _end_of_records(path: Path, games: int, last: Block) -> int:
     raise BeziqueError(f"{RECORDS} has lost games, or been edited")
 
 
-def _header(plan: Plan) -> list[str]:
+def _header(plan: TournamentPlan) -> list[str]:
     sides = range(plan.rules.sides)
     return [
         *("pairing", "deal", "seating", "dealer"),
@@ -316,11 +308,11 @@ def _header(plan: Plan) -> list[str]:
     ]
 
 
-def _rows(plan: Plan, played: Played) -> Iterable[Iterable[Any]]:
+def _rows(plan: TournamentPlan, played: Played) -> Iterable[Iterable[object]]:
     ended = played.outcomes
     block, games = ended.block, len(ended.winner)
     seatings = plan.pairings[block.pairing].seatings
-    names = [[_as_text(plan.entrants[one].name) for one in seating] for seating in seatings]
+    names = [[csv_cell(plan.entrants[one].name) for one in seating] for seating in seatings]
     deal, seating = np.divmod(np.arange(games), len(seatings))
     columns = [
         [block.pairing] * games,
@@ -360,8 +352,3 @@ def _outcomes(tally: Tally, rows: list[list[str]]) -> Outcomes:
         raise ValueError
     margins = np.rint(numbers[:, 4 + sides : -3] * (sides - 1)) / (sides - 1)  # thirds were cut
     return Outcomes(block, whole[:, 3], whole[:, 4 : 4 + sides], margins, *whole[:, -3:].T)
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -12,8 +12,8 @@ import numpy as np
 
 from agents.arena.blocks import LARGEST_BLOCK, Block, Seating, agent_seed, deal_block
 from agents.arena.entrants import MOST_ENTRANTS, Entrant
-from agents.arena.estimates import Sprt
-from agents.protocol.process import Limits
+from agents.runtime.process import Limits
+from agents.statistics.estimates import Sprt
 from bezique_env import BeziqueError, GameArray, Rules
 from bezique_env.core.layout import NONE, Array
 from bezique_env.records import Record
@@ -37,7 +37,7 @@ class Pairing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class TournamentPlan:
     """A *contestant* is what gets ranked: an entrant, or under cross-play a pair of partners.
 
     An extended tournament keeps the numbers of its earlier contestants and pairings, since a

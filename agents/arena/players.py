@@ -6,7 +6,6 @@ An outside program, `agents.protocol.client.Program`, is a third way with the sa
 from __future__ import annotations
 
 import contextlib
-import inspect
 import os
 import pickle
 import random
@@ -21,7 +20,9 @@ from numba.core import event
 
 from agents.loading import load
 from agents.protocol.client import answer_in
-from agents.protocol.process import (
+from agents.references.ownership import described
+from agents.references.reference import Reference
+from agents.runtime.process import (
     Failure,
     Fault,
     Launcher,
@@ -31,16 +32,20 @@ from agents.protocol.process import (
     one_line,
     take_standard_streams,
 )
-from agents.user_code import described
 from bezique_env import Agent, BeziqueError, Game, IllegalAction, Rules, Views, action_id
 from bezique_env.agent import ChoosingAgent
 from bezique_env.core.layout import VIEW, Array
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import MissingExtra
+from bezique_env.game.protocols import (
+    SupportsChoose,
+    SupportsReset,
+    supports,
+)
 from bezique_env.game.view import Origin
 
 # A view's index and its action or fault; or a slice of all the views, and their actions.
-Answer = tuple[Any, Any]
+Answer = tuple[int | slice, int | Fault | Array]
 
 
 class Player(Protocol):
@@ -55,7 +60,7 @@ class Player(Protocol):
 
     def reset(self, seed: int, global_seed: int) -> None: ...
     def answers(self, views: Views, games: Array, seeds: Array) -> Iterator[Answer]: ...
-    def end(self, results: Mapping[int, dict[str, Any] | None]) -> None: ...
+    def end(self, results: Mapping[int, Mapping[str, object] | None]) -> None: ...
     def stop(self) -> None: ...
 
 
@@ -65,18 +70,15 @@ class About(NamedTuple):
     name: str
     version: int | None
     weights: str | None  # its file
-    code: str | None  # the file of its class
 
     @classmethod
     def of(cls, agent: Agent) -> About:
         name = type(agent).__name__ if agent.name == Agent.name else str(agent.name)
         path = getattr(agent, "path", None)
-        bot = getattr(agent, "make_bot", None) or type(getattr(agent, "bot", agent))
         return cls(
             name,
             agent.version if type(agent.version) is int else None,
             os.fspath(path) if isinstance(path, str | os.PathLike) else None,
-            getattr(inspect.getmodule(getattr(bot, "func", bot)), "__file__", None),
         )
 
 
@@ -99,8 +101,8 @@ class Local:
         self.agent, self.in_order = agent, not agent.batched
         self._clock = clock or (lambda name: None)
         # In the command's own process, Ctrl-C is the user's and not the bot's.
-        self._caught: Any = BaseException if clock else (Exception, SystemExit)
-        self._bots: dict[int, Any] = {}
+        self._caught = (BaseException,) if clock else (Exception, SystemExit)
+        self._bots: dict[int, SupportsChoose] = {}
 
     def reset(self, seed: int, global_seed: int) -> None:
         self._bots = {}
@@ -121,7 +123,7 @@ class Local:
                 answer = _fault(error)
             yield index, answer
 
-    def end(self, results: Mapping[int, dict[str, Any] | None]) -> None:
+    def end(self, results: Mapping[int, Mapping[str, object] | None]) -> None:
         """Only a program is told."""
 
     def stop(self) -> None:
@@ -137,13 +139,13 @@ class Local:
             raise Failure("illegal", f"act must give an id a view, not {actions!r}")
         return actions.astype(np.int64)
 
-    def _bot_for(self, game: int, seed: int) -> Any:
+    def _bot_for(self, game: int, seed: int) -> SupportsChoose:
         if not isinstance(self.agent, ChoosingAgent):
             return self.agent
         if game not in self._bots:
             self._clock("load")
             bot = self.agent.make_bot()
-            if hasattr(bot, "reset"):
+            if supports(bot, SupportsReset):
                 bot.reset(seed)
             self._bots[game] = bot
             self._clock("move")
@@ -162,13 +164,13 @@ class Hosted:
     Requests are pickled. Replies are JSON, since unpickling them could run the bot's code here.
 
     Args:
-        source: A spec, or a pickled object.
+        source: A reference, or a pickled object.
         folder: Its working folder, if not the launcher's.
     """
 
     def __init__(
         self,
-        source: str | bytes,
+        source: Reference | bytes,
         rules: Rules,
         launcher: Launcher,
         limits: Limits,
@@ -211,7 +213,7 @@ class Hosted:
             reply = self._reply("move")
             yield index, Fault(*reply["fault"]) if "fault" in reply else answer_in(reply)
 
-    def end(self, results: Mapping[int, dict[str, Any] | None]) -> None:
+    def end(self, results: Mapping[int, Mapping[str, object] | None]) -> None:
         """Only a program is told."""
 
     def stop(self) -> None:
@@ -219,7 +221,7 @@ class Hosted:
             self.process.close()
         self.process = None
 
-    def _send(self, *request: Any) -> None:
+    def _send(self, *request: object) -> None:
         assert self.process is not None
         self.process.send(pickle.dumps(request))
 
@@ -311,13 +313,13 @@ class _Host(event.Listener):
             elif player.in_order:
                 self._reply(action=answer)
             else:
-                self._reply(actions=answer.tolist())
+                self._reply(actions=np.asarray(answer).tolist())
 
     def _set_clock(self, name: str) -> None:
         self._clock = name
         self._reply(clock=name)
 
-    def _reply(self, **message: Any) -> None:
+    def _reply(self, **message: object) -> None:
         if os.getpid() != self._process:  # a bot's fork has no say
             if "clock" in message:
                 return
@@ -328,7 +330,7 @@ class _Host(event.Listener):
         self._replies.flush()
 
 
-def _agent_from(source: str | bytes, rules: Rules) -> Agent:
+def _agent_from(source: Reference | bytes, rules: Rules) -> Agent:
     agent = load(pickle.loads(source) if isinstance(source, bytes) else source)
     try:
         agent.check_rules(rules)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from agents.arena.blocks import SOURCES, Block, Ledger, Outcomes, Played
-from agents.arena.plan import Plan
+from agents.arena.plan import TournamentPlan
 from agents.arena.players import Player
-from agents.protocol.process import MOST_OUTPUT, Failure, Fault, Launcher, close_all, to_stderr
+from agents.runtime.process import MOST_OUTPUT, Failure, Fault, Launcher, close_all, to_stderr
 from bezique_env import GameArray, IllegalAction, View, Views, action_id, turns
 from bezique_env.core.layout import NONE, Array
 from bezique_env.game.refusals import refusal
@@ -25,6 +26,19 @@ from bezique_env.rules.actions import ACTION_COUNT
 _MOST_PROCESSES = 160  # a referee keeps so many; each holds five file handles
 
 
+@contextlib.contextmanager
+def refereeing(plan: TournamentPlan, logs: Path | None) -> Iterator[Callable[[Block], Played]]:
+    """The service that plays blocks. After an error, the bots get no time in which to finish."""
+    with contextlib.closing(Launcher()) as launcher:
+        referee = Referee(plan, launcher, logs)
+        try:
+            yield referee.play
+        except BaseException:
+            referee.close(at_once=True)
+            raise
+        referee.close()
+
+
 class Referee:
     """Makes each entrant's players when they are first needed, and keeps them.
 
@@ -32,7 +46,7 @@ class Referee:
         logs: A folder for the bots' output, which otherwise goes to standard error.
     """
 
-    def __init__(self, plan: Plan, launcher: Launcher, logs: Path | None = None) -> None:
+    def __init__(self, plan: TournamentPlan, launcher: Launcher, logs: Path | None = None) -> None:
         self.plan, self.launcher, self.logs = plan, launcher, logs
         # By entrant and copy, the latest used last. Only a sealed bot has several copies.
         self._players: dict[tuple[int, int], Player] = {}
@@ -40,7 +54,7 @@ class Referee:
 
     def play(self, block: Block) -> Played:
         """Play every game of a block to its end."""
-        plan, table = self.plan, _Table(self.plan, block)
+        plan, table = self.plan, _BlockInPlay(self.plan, block)
         keys, seating = self._seating(block)
         seats = [_Seat(self._player(key, block), key, table) for key in keys]
         self._close_spare(keys)
@@ -73,7 +87,7 @@ class Referee:
     def close(self, at_once: bool = False) -> None:
         """End every bot's process; unless `at_once`, after a moment in which to finish."""
         if not at_once:
-            close_all(filter(None, (player.process for player in self._players.values())))
+            close_all(player.process for player in self._players.values())
         while self._players:
             self._players.popitem()[1].stop()
 
@@ -95,7 +109,7 @@ class Referee:
             sink = partial(_log, self.logs, key[0], entrant.name) if self.logs else to_stderr
             player = entrant.player(plan.rules, self.launcher, plan.limits, sink)
         elif plan.sealed and plan.same_deals and block.first < self._shown_up_to[key]:
-            close_all(filter(None, [player.process]))  # it has met these shuffles at another table
+            close_all([player.process])  # it has met these shuffles at another table
             player.stop()
         self._players[key], self._shown_up_to[key] = player, block.first + block.deals
         return player
@@ -107,10 +121,10 @@ class Referee:
                 self._players[key].stop()
 
 
-class _Table:
+class _BlockInPlay:
     """What the seats of one block share: the moves so far, and the faults."""
 
-    def __init__(self, plan: Plan, block: Block) -> None:
+    def __init__(self, plan: TournamentPlan, block: Block) -> None:
         self.plan, self.block = plan, block
         self.size = block.deals * len(plan.pairings[block.pairing].seatings)
         self.moves: list[Array] = []  # for each turn, every game's
@@ -132,7 +146,7 @@ class _Seat:
     game's earlier views before it is asked for a move in it, so that a bot keeps its memory.
     """
 
-    def __init__(self, player: Player, key: tuple[int, int], table: _Table) -> None:
+    def __init__(self, player: Player, key: tuple[int, int], table: _BlockInPlay) -> None:
         self.player, self.table, self.entrant = player, table, table.plan.entrants[key[0]]
         self.actions, self.seconds = np.zeros(1 + ACTION_COUNT, np.int64), 0.0  # forfeits first
         self._block_seeds = table.plan.seeds(table.block, *key)
@@ -164,7 +178,7 @@ class _Seat:
 
     def _reset(self) -> None:
         if not self.player.is_running:
-            self.entrant.check_files()
+            self.entrant.check_unchanged()
         try:
             self.player.reset(*self._block_seeds)
         except Failure as failure:

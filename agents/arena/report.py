@@ -1,21 +1,15 @@
 """`report.html`, its charts, and the replays that it links to.
 
-Everything is in the order of the standings. No pyplot: a user's figures are left alone.
+Everything is in the order of the standings.
 """
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import io
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
-from importlib.resources import files
 from typing import Any
 
-import jinja2
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -24,25 +18,13 @@ from agents.arena.blocks import SOURCES
 from agents.arena.folder import REPLAY_PREFIX, REPORT
 from agents.arena.result import Summary
 from agents.arena.tally import UNRECORDED, Tally
+from agents.reports.charts import COLOURS, as_address, chart_style, saved, shortened
+from agents.reports.page import report_page
 from bezique_env import BeziqueError
 from bezique_env.render import replay_page
 
 LONGEST_REPLAY = 5_000  # moves: about twenty usual matches
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "bezique",
-    "text.parse_math": False,  # a name may hold dollar signs
-    "text.usetex": False,
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#e6e6e6",
-}
-_COLOURS = ("#1f5fa8", "#c2571a", "#2e7d4f", "#7a4fa3", "#a8841f", "#b03060", "#3a9ba8", "#555555")
-_AHEAD, _BEHIND = "31 95 168", "194 87 26"
+_AHEAD, _BEHIND = "0 114 178", "213 94 0"
 _LONGEST_LABEL = 32
 
 
@@ -59,16 +41,14 @@ def pages(summary: Summary, tally: Tally) -> Iterator[tuple[str, str]]:
         scores = ", ".join(f"{plan.names[side]} {score:,}" for side, score in sides)
         replays.append({"why": why, "file": file, "scores": scores, **asdict(game)})
 
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    source = files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     rank = {row["name"]: place for place, row in enumerate(summary["standings"], 1)}
     agents = sorted(summary["agents"], key=lambda agent: rank[agent["name"]])
     made = {name for agent in agents for name in agent["combinations"]}
     scored = {name for row in summary["matrix"] + summary["standings"] for name in row["sources"]}
-    page = environment.from_string(source).render(
-        summary=summary,
+    page = report_page(
+        "arena/report.html.jinja",
+        "Bezique tournament",
+        summary,
         say=result,
         rank=rank,
         agents=agents,
@@ -113,15 +93,14 @@ def _charts(summary: Summary) -> dict[str, str]:
     rows = summary["standings"]
     names = [row["name"] for row in rows]
     seats = {seat: [row["by_seat"][seat]["points"] for row in rows] for seat in rows[0]["by_seat"]}
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser supplies the fonts
+    with chart_style():
         figures = {
             "elo": _intervals(names, {"Elo": [row["elo"] for row in rows]}, "Elo"),
             "seats": _intervals(names, seats, "points a deal"),
         }
         if summary["learning_curves"]:
             figures["learning"] = _learning_curves(summary)
-        return {name: _as_address(figure) for name, figure in figures.items()}
+        return {name: as_address(saved(figure, "svg")) for name, figure in figures.items()}
 
 
 def _intervals(names: list[str], series: dict[str, list[dict[str, Any]]], label: str) -> Figure:
@@ -134,9 +113,9 @@ def _intervals(names: list[str], series: dict[str, list[dict[str, Any]]], label:
         shift = 0.7 * ((number + 0.5) / len(series) - 0.5)
         rows = [row + shift for row in range(len(names))]
         low, mean, high = _columns(estimates)
-        axes.hlines(rows, low, high, color=_COLOURS[number])
-        axes.plot(mean, rows, "o", markersize=4, color=_COLOURS[number], label=title)
-    axes.set_yticks(range(len(names)), [_shortened(name) for name in names])
+        axes.hlines(rows, low, high, color=COLOURS[number])
+        axes.plot(mean, rows, "o", markersize=4, color=COLOURS[number], label=title)
+    axes.set_yticks(range(len(names)), [shortened(name, _LONGEST_LABEL) for name in names])
     axes.tick_params(axis="y", length=0)
     axes.tick_params(axis="x", labeltop=len(names) > 20)
     axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
@@ -157,12 +136,12 @@ def _learning_curves(summary: Summary) -> Figure:
         for number, curve in enumerate(curves):
             steps = [one["steps"] for one in curve["checkpoints"]]
             low, mean, high = _columns([by_name[one["name"]][name] for one in curve["checkpoints"]])
-            colour = _COLOURS[number % len(_COLOURS)]
+            colour = COLOURS[number % len(COLOURS)]
             axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
             lines += axes.plot(steps, mean, "o-", markersize=3, color=colour)
         axes.set(xlabel="steps of training", ylabel=label)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    runs = [_shortened(curve["run"]) for curve in curves]
+    runs = [shortened(curve["run"], _LONGEST_LABEL) for curve in curves]
     figure.legend(lines, runs, loc="outside upper right", ncols=min(len(runs), 3), frameon=False)
     return figure
 
@@ -170,13 +149,3 @@ def _learning_curves(summary: Summary) -> Figure:
 def _columns(estimates: list[dict[str, Any]]) -> Iterator[list[float]]:
     for end in ("low", "mean", "high"):
         yield [one["mean"] if one[end] is None else one[end] for one in estimates]
-
-
-def _as_address(figure: Figure) -> str:
-    drawing = io.BytesIO()
-    figure.savefig(drawing, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}"

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from agents.arena.estimates import Estimate
+from agents.statistics.estimates import Estimate
 from bezique_env import Rules
 from bezique_env.errors import BeziqueError, did_you_mean
 
@@ -148,6 +148,7 @@ def findings(summary: Summary) -> list[str]:
         chain = " beats ".join([*cycle, cycle[0]])
         lines.append(f"Warning: the results are cyclic ({chain}), so read the matrix, not the Elo.")
     lines += [f"Warning: {name} did not play: {why}" for name, why in summary["not_loaded"].items()]
+    lines += [f"Warning: {change}" for change in summary.get("changes", ())]
     for agent in summary["agents"]:
         for cause, forfeits in agent["forfeits"].items():
             games = f"{forfeits['games']:,} game{'s' * (forfeits['games'] > 1)}"
@@ -212,9 +213,11 @@ def show(summary: Summary, console: Console) -> None:
             table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
             for number, header in enumerate(headers):
                 is_name = number < names
-                justify: Any = "left" if is_name or not header else "right"
                 table.add_column(
-                    text(header), justify=justify, overflow="fold", no_wrap=not is_name
+                    text(header),
+                    justify="left" if is_name or not header else "right",
+                    overflow="fold",
+                    no_wrap=not is_name,
                 )
             for row in rows:
                 table.add_row(*map(text, row))

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import itertools
-import math
-import platform
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from importlib.metadata import version
 from typing import Any
 
 from agents.arena.blocks import DECLARATIONS
-from agents.arena.estimates import Estimate
-from agents.arena.plan import Plan
-from agents.arena.ratings import find_cycle, ratings
+from agents.arena.plan import TournamentPlan
 from agents.arena.tally import Conduct, Tally
-from bezique_env import Rules, __version__
+from agents.runtime.output_folder import versions
+from agents.statistics.estimates import Estimate, as_json
+from agents.statistics.ratings import find_cycle, ratings
+from bezique_env import Rules
 from bezique_env.rules.actions import FIRST_COMBINATION
 
 SUMMARY_VERSION = 1  # covers games.csv too
 _MOST_COMPARED = 100  # more challengers than this are compared with the best one only
 
 
-def summarise(tally: Tally, not_loaded: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """Every figure, as plain data. `not_loaded` gives the cause for each bot that was left out."""
+def summarise(
+    tally: Tally, not_loaded: Mapping[str, str] | None = None, changes: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Every figure, as plain data.
+
+    `not_loaded` gives the cause for each bot that was left out, and `changes` tells of agents that
+    may not have been the same in all their games.
+    """
     plan = tally.plan
     elo = ratings(tally.meetings(), len(plan.names), plan.anchor, plan.seed)
     order = sorted(range(len(plan.names)), key=lambda number: -elo[number].mean)
@@ -35,13 +39,10 @@ def summarise(tally: Tally, not_loaded: Mapping[str, str] | None = None) -> dict
         agent |= _conduct(conduct)
     return {
         "version": SUMMARY_VERSION,
-        "versions": {
-            "bezique": __version__,
-            "python": platform.python_version(),
-            **{package: version(package) for package in ("numpy", "numba")},
-        },
+        "versions": versions(),
         **settings,
         "not_loaded": dict(not_loaded or {}),
+        "changes": list(changes),
         "time_limit": plan.limits.move,
         "sprt": _sprt(tally),
         "games": tally.games,
@@ -51,7 +52,7 @@ def summarise(tally: Tally, not_loaded: Mapping[str, str] | None = None) -> dict
             {
                 "name": plan.names[number],
                 "games": int(tally.totals(("wins", number)).y),
-                "elo": _plain(elo[number]),
+                "elo": as_json(elo[number]),
                 **_results(tally, number),
                 "by_seat": {
                     seat: _results(tally, number, position)
@@ -76,8 +77,8 @@ def _seat_names(rules: Rules) -> list[str]:
 
 def _results(tally: Tally, *place: int) -> dict[str, Any]:
     return {
-        "points": _plain(tally.estimate(("points", *place))),
-        "win_rate": _plain(tally.estimate(("wins", *place))),
+        "points": as_json(tally.estimate(("points", *place))),
+        "win_rate": as_json(tally.estimate(("wins", *place))),
     }
 
 
@@ -95,8 +96,8 @@ def _matrix(tally: Tally, order: list[int]) -> dict[tuple[int, int], dict[str, A
             cells[a, b] = {
                 "agent": names[a],
                 "opponent": names[b],
-                "points": _plain(lead),
-                "win_rate": _plain(ahead),
+                "points": as_json(lead),
+                "win_rate": as_json(ahead),
                 "sources": sources,
             }
     return cells
@@ -117,8 +118,8 @@ def _differences(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
         {
             "agent": plan.names[a],
             "other": plan.names[b],
-            "points": _plain(tally.contrast("points", {a: 1, b: -1})),
-            "win_rate": _plain(tally.contrast("wins", {a: 1, b: -1})),
+            "points": as_json(tally.contrast("points", {a: 1, b: -1})),
+            "win_rate": as_json(tally.contrast("wins", {a: 1, b: -1})),
         }
         for a, b in pairs
     ]
@@ -136,18 +137,18 @@ def _partners(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
         mixed = {teams[one]: 1 / (len(agents) - 1) for one in agents if one != agent}
         gap = {teams[agent]: 1} | {number: -weight for number, weight in mixed.items()}
         points = {
-            plan.entrants[partner].name: _plain(tally.estimate(("points", number)))
+            plan.entrants[partner].name: as_json(tally.estimate(("points", number)))
             for partner, number in teams.items()
         }
         name = plan.entrants[agent].name
         if mixed:
-            cross, gaps = (_plain(tally.contrast("points", weights)) for weights in (mixed, gap))
+            cross, gaps = (as_json(tally.contrast("points", weights)) for weights in (mixed, gap))
             figures = {"self_play": points[name], "cross_play": cross, "gap": gaps}
             rows.append({"name": name, "with": points, **figures})
     return rows
 
 
-def _learning_curves(plan: Plan) -> list[dict[str, Any]]:
+def _learning_curves(plan: TournamentPlan) -> list[dict[str, Any]]:
     runs: dict[str, list[tuple[int, str]]] = {}
     for entrant in plan.entrants:
         if entrant.checkpoint:
@@ -183,8 +184,3 @@ def _sprt(tally: Tally) -> dict[str, Any] | None:
         "bound": test.bound,
         "verdict": test.verdict(tally.scores),
     }
-
-
-def _plain(estimate: Estimate) -> dict[str, float | None]:
-    """JSON has no infinity: a bound that one shuffle cannot give is null."""
-    return {name: x if math.isfinite(x) else None for name, x in estimate._asdict().items()}

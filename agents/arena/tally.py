@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from agents.arena.blocks import SOURCES, Block, Outcomes, Played
-from agents.arena.estimates import Estimate, Sums, power_sums, rate, ratio
-from agents.arena.plan import Pairing, Plan
-from agents.arena.ratings import Meetings
+from agents.arena.plan import Pairing, TournamentPlan
+from agents.statistics.estimates import Estimate, Sums, power_sums, rate, ratio
+from agents.statistics.ratings import Meetings
 from bezique_env.core.layout import NONE, Array
 from bezique_env.rules.actions import ACTION_COUNT
 
@@ -20,7 +20,7 @@ UNRECORDED = "unrecorded"  # the source of points from games whose sources were 
 
 # `points` or `wins` of a contestant, perhaps in one position; `lead` or `ahead` of one contestant
 # over a later one. Each is a total over a total, such as points over deals.
-Figure = tuple[Any, ...]
+Figure = tuple[str, *tuple[int, ...]]
 _RATES = ("wins", "ahead")
 
 
@@ -82,7 +82,7 @@ class Notes:
 class Tally:
     """Running sums of every figure, and `notes`, which a stored tournament may supply."""
 
-    def __init__(self, plan: Plan, notes: Notes | None = None) -> None:
+    def __init__(self, plan: TournamentPlan, notes: Notes | None = None) -> None:
         self.plan, self.notes = plan, notes or Notes()
         self.notes.agents += [Conduct() for _ in plan.entrants[len(self.notes.agents) :]]
         self.done = [0] * len(plan.pairings)  # shuffles
@@ -241,7 +241,7 @@ def _samples(pairing: Pairing, ended: Outcomes) -> dict[Figure, tuple[Array, Arr
     samples: dict[Figure, tuple[Array, Array]] = {}
     for contestant in pairing.contestants:
         own = np.broadcast_to(pairing.sides == contestant, margins.shape)
-        places: dict[Figure, Array] = {(contestant,): own}
+        places: dict[tuple[int, ...], Array] = {(contestant,): own}
         places |= {(contestant, place): own & (positions == place) for place in range(sides)}
         for place, mine in places.items():
             samples["points", *place] = total(margins, mine), total(deals, mine)

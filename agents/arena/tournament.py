@@ -7,23 +7,25 @@ import json
 import math
 import os
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from numbers import Real
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from agents.arena import workers
-from agents.arena.blocks import MOST_DEALS, Played
+from agents.arena.blocks import MOST_DEALS
 from agents.arena.entrants import Registrar, entries_of, with_checkpoints
-from agents.arena.estimates import Sprt
-from agents.arena.folder import LOGS, REPORT, SUMMARY, Folder
-from agents.arena.plan import Plan
+from agents.arena.folder import LOGS, REPORT, SUMMARY, TournamentFolder
+from agents.arena.plan import TournamentPlan
+from agents.arena.referee import refereeing
 from agents.arena.result import Result
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
-from agents.protocol.process import Launcher, Limits
+from agents.runtime.pool import Pool, delivered, usable_cores
+from agents.runtime.process import Launcher, Limits
+from agents.statistics.estimates import Sprt
 from bezique_env.errors import BeziqueError, MissingExtra, one_of, require, whole_number
 from bezique_env.game.game import EPISODES
 from bezique_env.rules import RulesLike, as_rules
@@ -34,13 +36,13 @@ TIME_LIMIT, LOAD_LIMIT = 10.0, 30.0
 
 
 def evaluate(
-    agents: Any,
+    agents: object,
     rules: RulesLike = "two_player",
     deals: int | None = None,
     seed: int = 0,
     *,
     episode: str = "deal",
-    against: Any = (),
+    against: object = (),
     checkpoints: bool = False,
     cross_play: bool = False,
     same_deals: bool = False,
@@ -56,6 +58,7 @@ def evaluate(
     resume: bool = False,
     extend: bool = False,
     overwrite: bool = False,
+    allow_changes: bool = False,
     progress: bool = False,
 ) -> Result:
     """Play a tournament on mirrored (duplicate) deals. See docs/tournaments.md.
@@ -85,6 +88,8 @@ def evaluate(
         resume: Go on with the tournament in `out`, or start it.
         extend: Add agents or deals to the tournament in `out`.
         overwrite: Replace the tournament in `out`.
+        allow_changes: Go on although an agent has changed since its stored games. The summary
+            says so from then on.
         progress: Show a progress bar.
     """
     rules, episode = as_rules(rules), one_of("episode", episode, EPISODES)
@@ -111,8 +116,11 @@ def evaluate(
     entries += entries_of(against, in_field=True)
 
     with contextlib.ExitStack() as stack:
-        folder = None if out is None else Folder(out, mode, stack)
-        stored = folder and folder.state
+        folder = None
+        if out is not None:
+            folder = stack.enter_context(TournamentFolder(out, mode, allow_changes))
+            folder.read()
+        stored = folder.state if folder else None
         if extend and not (resume or stored):
             raise BeziqueError(f"{out} holds no tournament to extend")
         deals = deals or (stored.settings.deals if stored else SPRT_DEALS if test else DEALS)
@@ -121,64 +129,45 @@ def evaluate(
         if test and (len(entries) != 2 or cross_play):
             raise BeziqueError("a sequential test is between two agents, with no cross-play")
 
-        launcher = stack.enter_context(contextlib.closing(Launcher()))
         isolate = time_limit is not None or sealed or jobs > 1 or ray is not None
         earlier = folder.earlier if folder else {}
-        entrants, left_out = Registrar(rules, launcher, limits, isolate, earlier).enter(entries)
+        with contextlib.closing(Launcher()) as launcher:
+            registrar = Registrar(rules, launcher, limits, isolate, earlier, bool(folder), stack)
+            entrants, left_out = registrar.enter(entries)
         roles = {entrant.in_field for entrant in entrants}
         if not stored and (len(entrants) < 2 or roles != {False, entries[-1].in_field}):
             causes = "".join(f"; {name} cannot play: {why}" for name, why in left_out.items())
             raise BeziqueError(f"a tournament needs two agents or more{causes[:1000]}")
         manner = {"cross_play": cross_play, "same_deals": same_deals, "sealed": sealed}
         flags: Any = {name: bool(flag) for name, flag in (manner | {"records": records}).items()}
-        plan = Plan(tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags)
+        plan = TournamentPlan(
+            tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags
+        )
         tally = folder.tally_for(plan) if folder else Tally(plan)
 
-        _play(tally, _blocks(tally, folder, launcher, jobs, ray, stack), folder, progress)
-        result = Result(summarise(tally, left_out))
+        _play(tally, folder, jobs, ray, progress)
+        result = Result(summarise(tally, left_out, folder.changes if folder else ()))
         if folder:
             folder.write(SUMMARY, json.dumps(result.summary, indent=2) + "\n")
             _write_report(folder, result, tally)
     return result
 
 
-def _blocks(
-    tally: Tally,
-    folder: Folder | None,
-    launcher: Launcher,
-    jobs: int,
-    ray: str | None,
-    stack: contextlib.ExitStack,
-) -> Generator[Played, None, None]:
-    """The blocks that are still to be played. What can go wrong beforehand goes wrong here."""
-    plan, logs = tally.plan, folder.path.absolute() / LOGS if folder else None
-    blocks = plan.blocks(list(tally.done))
-    if ray is not None:
-        from agents.arena import cluster
-
-        packed = workers.pack(plan, None)
-        stack.enter_context(cluster.connected(ray))
-        return cluster.on_ray(packed, blocks)
-    if jobs > 1:
-        from joblib import cpu_count
-
-        jobs = min(jobs, cpu_count())  # more would only cost memory, and bots their time
-    if jobs == 1:
-        return workers.in_this_process(plan, launcher, logs, blocks)
-    return workers.in_workers(workers.pack(plan, logs), launcher, blocks, jobs)
-
-
 def _play(
-    tally: Tally, blocks: Generator[Played, None, None], folder: Folder | None, progress: bool
+    tally: Tally, folder: TournamentFolder | None, jobs: int, ray: str | None, progress: bool
 ) -> None:
-    test = tally.plan.sprt
-    if folder:
-        folder.open(tally)
-    with contextlib.closing(blocks), _progress(tally, progress) as show:
+    """Play the blocks that are missing. The folder is left alone until nothing can be refused."""
+    plan, test = tally.plan, tally.plan.sprt
+    logs = folder.path.absolute() / LOGS if folder and ray is None else None
+    # More jobs than cores would only cost memory, and bots their time.
+    pool = Pool(partial(refereeing, plan, logs), min(jobs, usable_cores()) if jobs > 1 else 1, ray)
+    with pool.running(plan.blocks(list(tally.done))) as blocks, _progress(tally, progress) as show:
+        if folder:
+            folder.open(tally)
         while not test or test.verdict(tally.scores) == "undecided":
-            if (played := next(blocks, None)) is None:
+            if (outcome := next(blocks, None)) is None:
                 break
-            tally.add(played)
+            tally.add(played := delivered(outcome[1]))
             if folder:
                 folder.append(played)
             show()
@@ -222,7 +211,7 @@ def _progress(tally: Tally, wanted: bool) -> Iterator[Callable[[], None]]:
         yield update
 
 
-def _write_report(folder: Folder, result: Result, tally: Tally) -> None:
+def _write_report(folder: TournamentFolder, result: Result, tally: Tally) -> None:
     try:
         require("reports", "jinja2", "matplotlib")
     except MissingExtra as error:
@@ -234,7 +223,7 @@ def _write_report(folder: Folder, result: Result, tally: Tally) -> None:
         folder.write(name, page)
 
 
-def _between(name: str, value: Any, low: float, high: float) -> float:
+def _between(name: str, value: object, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
         bounds = f"above {low:g}" + (f" and below {high:g}" if high < math.inf else "")
         raise BeziqueError(f"{name} must be a number {bounds}, not {value!r}")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
-from joblib import cpu_count
 from rich import box
 from rich.console import Console
 from rich.progress import Progress
@@ -20,6 +19,8 @@ import bezique_env as bz
 from agents.analysis import analyse, review, suite
 from agents.analysis.games import KINDS, PHASES
 from agents.analysis.judge import WORLDS, least_mistake
+from agents.reports.text import printable
+from agents.runtime.pool import usable_cores
 from bezique_env.errors import whole_number
 from bezique_env.game.seat_position import Position
 
@@ -27,7 +28,7 @@ _POSITION_SUFFIXES = (".toml", ".json")
 
 
 @dataclass(frozen=True)
-class Options:
+class AnalyseFlags:
     """Price every move of stored games, or every legal action of a position."""
 
     file: Annotated[tyro.conf.Positional[Path | None], tyro.conf.arg(metavar="FILE")] = None
@@ -52,7 +53,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> int:
     options = tyro.cli(
-        Options, args=arguments, prog="bezique analyse", config=(tyro.conf.FlagCreatePairsOff,)
+        AnalyseFlags, args=arguments, prog="bezique analyse", config=(tyro.conf.FlagCreatePairsOff,)
     )
     if (options.file is None) == (options.suite is None):
         raise bz.BeziqueError("name a file of games or a position, or else give --suite AGENT")
@@ -82,8 +83,8 @@ def _is_position(path: Path) -> bool:
     )
 
 
-def _price_games(path: Path, options: Options) -> dict[str, Any]:
-    jobs = cpu_count() if options.jobs is None else options.jobs
+def _price_games(path: Path, options: AnalyseFlags) -> dict[str, Any]:
+    jobs = usable_cores() if options.jobs is None else options.jobs
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
@@ -99,7 +100,7 @@ def _price_games(path: Path, options: Options) -> dict[str, Any]:
         )
 
 
-def _price_position(path: Path, options: Options) -> dict[str, Any]:
+def _price_position(path: Path, options: AnalyseFlags) -> dict[str, Any]:
     position = Position.load(path)
     costs = analyse(position.view(), options.worlds, options.seed, options.policy)
     return {
@@ -111,7 +112,7 @@ def _price_position(path: Path, options: Options) -> dict[str, Any]:
     }
 
 
-def _ask_suite(options: Options) -> dict[str, Any]:
+def _ask_suite(options: AnalyseFlags) -> dict[str, Any]:
     moves = suite.ask(options.suite, options.seed)
     answers = [
         {"name": case.name, "best": case.best, "played": moves[case.name], "why": case.why}
@@ -130,15 +131,11 @@ def _table(*headings: str, left: int = 1) -> Table:
     return table
 
 
-def _printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in name)
-
-
 def _written(mean: float, low: float | None, high: float | None) -> str:
     return f"{mean:,.1f}" + ("" if high in (None, mean) else f" ± {high - mean:,.1f}")
 
 
-def _show_games(result: dict[str, Any], options: Options, console: Console) -> None:
+def _show_games(result: dict[str, Any], options: AnalyseFlags, console: Console) -> None:
     players = result["players"]
     console.print(
         f"Points given up a deal in {result['rules']}, with 95% intervals over the deals\n"
@@ -146,12 +143,12 @@ def _show_games(result: dict[str, Any], options: Options, console: Console) -> N
     table = _table("Player", "Deals", "Given up", "Mistakes")
     for name, one in players.items():
         counts = f"{one['deals']:,}", _written(**one["given_up"]), f"{one['mistakes']:,}"
-        table.add_row(_printable(name), *counts)
+        table.add_row(printable(name), *counts)
     console.print(table, "")
     for group, parts in (("by_phase", PHASES), ("by_kind", KINDS)):
         table = _table("Player", *(part.capitalize() for part in parts))
         for name, one in players.items():
-            table.add_row(_printable(name), *(_written(**one[group][part]) for part in parts))
+            table.add_row(printable(name), *(_written(**one[group][part]) for part in parts))
         console.print(table, "")
 
     mistakes = sorted(
@@ -164,11 +161,11 @@ def _show_games(result: dict[str, Any], options: Options, console: Console) -> N
         for move in mistakes[: options.worst]:
             cost = _written(move["cost"], move["low"], move["high"])
             place = (str(move[key] + 1) for key in ("game", "deal", "index"))
-            table.add_row(_printable(move["player"]), move["action"], move["best"], cost, *place)
+            table.add_row(printable(move["player"]), move["action"], move["best"], cost, *place)
         console.print("", table)
 
 
-def _show_position(result: dict[str, Any], options: Options, console: Console) -> None:
+def _show_position(result: dict[str, Any], options: AnalyseFlags, console: Console) -> None:
     table = _table("Action", "Points given up", "95% interval")
     for action, cost in result["costs"].items():
         interval = (
@@ -178,7 +175,7 @@ def _show_position(result: dict[str, Any], options: Options, console: Console) -
     console.print(table)
 
 
-def _show_suite(result: dict[str, Any], options: Options, console: Console) -> None:
+def _show_suite(result: dict[str, Any], options: AnalyseFlags, console: Console) -> None:
     for answer in result["positions"]:
         if answer["played"] not in answer["best"]:
             best = " or ".join(answer["best"])

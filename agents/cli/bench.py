@@ -18,7 +18,7 @@ _TRAINING_SHARE = 20  # a shorter run would time little but its first updates
 
 
 @dataclass(frozen=True)
-class Options:
+class BenchFlags:
     """Measure speed on this machine. All the sections take about a minute."""
 
     sections: tyro.conf.Positional[tuple[str, ...]] = ()
@@ -33,7 +33,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     options = tyro.cli(
-        Options, args=arguments, prog="bezique bench", config=(tyro.conf.FlagCreatePairsOff,)
+        BenchFlags, args=arguments, prog="bezique bench", config=(tyro.conf.FlagCreatePairsOff,)
     )
     plan, machine, screen = _plan(options), sections.machine(), Screen()
     say: Callable[..., None] = (lambda *_: None) if options.json else screen.say
@@ -57,7 +57,7 @@ def main(arguments: Sequence[str]) -> None:
         print(json.dumps({"machine": machine, "sections": measured, "skipped": skipped}, indent=2))
 
 
-def _plan(options: Options) -> dict[str, Iterator[Figure]]:
+def _plan(options: BenchFlags) -> dict[str, Iterator[Figure]]:
     """Check every option, before anything is measured."""
     seconds = options.seconds
     if not 0 < seconds <= 600:

@@ -18,7 +18,7 @@ from agents.arena.tournament import LOAD_LIMIT, SPRT_ERROR, TIME_LIMIT
 
 
 @dataclasses.dataclass(frozen=True)
-class Options:
+class EvaluateFlags:
     """Run a tournament on mirrored deals, and print ratings with 95% intervals."""
 
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT")]
@@ -64,6 +64,8 @@ class Options:
     """Add agents or deals to the tournament in --out, playing only what is missing."""
     overwrite: bool = False
     """Replace the tournament in --out."""
+    allow_changes: bool = False
+    """Go on although an agent has changed since its stored games. The summary will say so."""
     json: bool = False
     """Print the summary as JSON, and nothing else."""
 
@@ -74,7 +76,10 @@ def _show_warning(message: Warning | str, *where: object, **more: object) -> Non
 
 def main(arguments: Sequence[str]) -> int:
     options = tyro.cli(
-        Options, args=arguments, prog="bezique evaluate", config=(tyro.conf.FlagCreatePairsOff,)
+        EvaluateFlags,
+        args=arguments,
+        prog="bezique evaluate",
+        config=(tyro.conf.FlagCreatePairsOff,),
     )
     settings = dataclasses.asdict(options)
     del settings["json"]

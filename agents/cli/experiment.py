@@ -10,7 +10,7 @@ from agents.experiments import experiment
 
 
 @dataclass(frozen=True)
-class Flags:
+class ExperimentFlags:
     """Train arms over seeds, measure their checkpoints, and compare them with intervals."""
 
     plan: tyro.conf.Positional[Path]
@@ -23,13 +23,18 @@ class Flags:
     """Run on a Ray cluster instead: HOST:PORT, or auto."""
     check: bool = False
     """Only check the plan, and list the runs that are left."""
+    allow_changes: bool = False
+    """Pool an arm's stored runs with new ones, although it has changed. The summary will say so."""
     quiet: bool = False
     """Print nothing."""
 
 
 def main(arguments: Sequence[str]) -> int:
     flags = tyro.cli(
-        Flags, args=arguments, prog="bezique experiment", config=(tyro.conf.FlagCreatePairsOff,)
+        ExperimentFlags,
+        args=arguments,
+        prog="bezique experiment",
+        config=(tyro.conf.FlagCreatePairsOff,),
     )
     out = flags.out or Path("runs", flags.plan.stem)
     result = experiment(**{**vars(flags), "out": out})

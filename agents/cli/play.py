@@ -16,9 +16,9 @@ import agents
 from agents import web
 from agents.cli.screen import Screen
 from agents.cli.terminal_game import TerminalGame
-from agents.loading import is_user_code
 from agents.play.saved_game import SaveFile, Seating, read_saved
 from agents.play.sitting import agent_seed
+from agents.references.spec import parse
 from agents.web.lobby import Terms
 from bezique_env import Agent, BeziqueError, Game, Rules
 from bezique_env.errors import require, whole_number
@@ -29,7 +29,7 @@ _PORT = 8000
 
 
 @dataclass(frozen=True)
-class Options:
+class PlayFlags:
     """Play against an agent, which takes every other seat. The game is saved as you go."""
 
     agent: tyro.conf.Positional[str | None] = None
@@ -64,7 +64,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    options = tyro.cli(Options, args=arguments, prog="bezique play", config=config)
+    options = tyro.cli(PlayFlags, args=arguments, prog="bezique play", config=config)
     save, resume = (path and path.expanduser() for path in (options.save, options.resume))
     options = replace(options, save=save, resume=resume)
     if options.web:
@@ -80,25 +80,25 @@ def main(arguments: Sequence[str]) -> None:
     TerminalGame(start, seating, file, not options.no_hints, not options.no_review).run()
 
 
-def _new_game(options: Options) -> Record:
+def _new_game(options: PlayFlags) -> Record:
     rules, episode = options.rules or "two_player", options.episode or "match"
     return Record.from_game(Game(rules, options.seed, episode=episode))
 
 
-def _overridden(seating: Seating, options: Options, rules: Rules) -> Seating:
+def _overridden(seating: Seating, options: PlayFlags, rules: Rules) -> Seating:
     given = {name: getattr(options, name) for name in ("agent", "seat", "seed")}
     seating = replace(seating, **{name: one for name, one in given.items() if one is not None})
     whole_number("--seat", seating.seat, 0, rules.players - 1)
     return seating
 
 
-def _resumed(path: Path, options: Options) -> tuple[Record, Seating, SaveFile]:
+def _resumed(path: Path, options: PlayFlags) -> tuple[Record, Seating, SaveFile]:
     if options.rules or options.episode:
         raise BeziqueError("a saved game keeps its own --rules and --episode")
     record, saved = read_saved(path)
     if record.result.over:
         raise BeziqueError(f"that game is over: watch it with bezique replay {path}")
-    if saved and options.agent is None and is_user_code(saved.agent):
+    if saved and options.agent is None and parse(saved.agent).runs_code:
         # A record may come from anybody, so it never chooses code to run.
         raise BeziqueError(f"the opponent was {saved.agent!r}, which is code: name it to run it")
     in_place = saved and (not options.save or options.save.resolve() == path.resolve())
@@ -106,7 +106,7 @@ def _resumed(path: Path, options: Options) -> tuple[Record, Seating, SaveFile]:
     return record, _overridden(saved or _USUAL, options, record.rules), file
 
 
-def _serve(options: Options) -> None:
+def _serve(options: PlayFlags) -> None:
     require("web", "starlette", "uvicorn")
     from agents.web.server import listening
 
@@ -127,7 +127,7 @@ def _serve(options: Options) -> None:
 
     screen = Screen()
     with listening(whole, terms, options.host, port) as server:
-        _warm_up(None if is_user_code(seating.agent) else agent, terms)
+        _warm_up(None if parse(seating.agent).runs_code else agent, terms)
         screen.say(f"The table is at {server.link}", "bold")
         screen.say(f"Games against {agent.name} are saved in {folder}. Ctrl-C stops the server.")
         if sys.stdout.isatty() and options.host is None and not options.no_browser:

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import Progress
 
 import agents
-from agents.arena.estimates import Estimate
 from agents.cli.screen import Screen
+from agents.statistics.estimates import Estimate
 from bezique_env import Agent, BeziqueError, records, render
 from bezique_env.errors import require, whole_number
 from bezique_env.files import write_atomically
@@ -29,7 +29,7 @@ Prices = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Options:
+class ReplayFlags:
     """Watch a stored game: step through it here, or write a page or a GIF."""
 
     record: tyro.conf.Positional[Path]
@@ -52,7 +52,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    options = tyro.cli(Options, args=arguments, prog="bezique replay", config=config)
+    options = tyro.cli(ReplayFlags, args=arguments, prog="bezique replay", config=config)
     out = options.out and options.out.expanduser()
     options, screen = replace(options, record=options.record.expanduser(), out=out), Screen()
     if options.list:
@@ -87,7 +87,7 @@ def _summary(record: Record) -> str:
     return f"{record.rules.name}, {names}: {scores}{'' if record.result.over else ', unfinished'}"
 
 
-def _check_out(out: Path, options: Options) -> None:
+def _check_out(out: Path, options: ReplayFlags) -> None:
     if out.suffix.lower() not in (".html", ".htm", ".gif"):
         raise BeziqueError(f"--out must end in .html or .gif, not {out.name!r}")
     if out.suffix.lower() == ".gif" and (options.policy or options.mistakes):
@@ -98,7 +98,7 @@ def _check_out(out: Path, options: Options) -> None:
         raise BeziqueError(f"{out} exists: choose another --out, or pass --overwrite")
 
 
-def _pick(games: Iterator[Record], options: Options, screen: Screen) -> Record:
+def _pick(games: Iterator[Record], options: ReplayFlags, screen: Screen) -> Record:
     wanted = 1 if options.game is None else whole_number("--game", options.game, 1, None)
     number = 0
     for number, record in enumerate(games, 1):

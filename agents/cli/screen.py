@@ -6,7 +6,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from agents.arena.estimates import Estimate
+from agents.statistics.estimates import Estimate
 from bezique_env.render.opinions import Opinion
 from bezique_env.render.scene import Scene, printable
 from bezique_env.render.writing import spelt, write_scene

@@ -7,15 +7,17 @@ from typing import Annotated
 import tyro
 
 from agents.arena.players import warm_up
-from agents.loading import is_user_code, load
-from agents.protocol.process import take_standard_streams
+from agents.loading import load
+from agents.policy import Policy
 from agents.protocol.server import serve
+from agents.references.spec import parse
+from agents.runtime.process import take_standard_streams
 from bezique_env import Rules
 from bezique_env.errors import whole_number
 
 
 @dataclasses.dataclass(frozen=True)
-class Options:
+class ServeFlags:
     """Answer views on standard input with an agent's moves, as JSON Lines: docs/protocol.md."""
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
@@ -25,12 +27,12 @@ class Options:
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = tyro.cli(Options, args=arguments, prog="bezique serve")
+    options = tyro.cli(ServeFlags, args=arguments, prog="bezique serve")
     seed = None if options.seed is None else whole_number("seed", options.seed, 0, None)
     requests, replies = take_standard_streams()
     agent = load(options.agent, seed)
-    if not is_user_code(options.agent):
-        warm_up(agent, getattr(agent, "trained_on", None) or Rules())
+    if not parse(options.agent).runs_code:
+        warm_up(agent, (agent.trained_on if isinstance(agent, Policy) else None) or Rules())
         agent.reset(seed)
     serve(agent, requests, replies)
     return 0

@@ -15,7 +15,7 @@ from bezique_env.render.scene import seat_names
 
 
 @dataclass(frozen=True)
-class Options:
+class StudyFlags:
     """Give people's lead over the agent, in points a deal, from the games of bezique play."""
 
     games: tyro.conf.Positional[tuple[Path, ...]] = (FOLDER,)
@@ -26,7 +26,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     config = (tyro.conf.FlagCreatePairsOff,)
-    options = tyro.cli(Options, args=arguments, prog="bezique study", config=config)
+    options = tyro.cli(StudyFlags, args=arguments, prog="bezique study", config=config)
     groups = summarise(options.games)
     if options.json:
         print(json.dumps({"format": "bezique-study", "version": 1, "groups": groups}, indent=2))
@@ -40,6 +40,7 @@ def _lines(group: dict[str, Any]) -> list[str]:
     rows = [*zip(names, people, strict=True), ("everybody", group)]
     width = max(len(name) for name, _ in rows)
     version = f" (version {group['agent_version']})" if group["agent_version"] else ""
+    version += f" (fingerprint {group['fingerprint'][:8]})" if group["fingerprint"] else ""
     lines = [
         f"{group['rules']}, against {group['agent']}{version}: points a deal, with 95% intervals",
         f"{'':<{width}}  deals  hinted  unfinished  lead",
@@ -53,6 +54,8 @@ def _lines(group: dict[str, Any]) -> list[str]:
         lines.append(f"With each person as one sample: {_spelt(group['lead_by_person'])}")
     if group["hinted"] or group["unfinished"]:
         lines.append("Hinted and unfinished deals are not in the lead.")
+    if count := group["other_agent"]:
+        lines.append(f"Left out, since the opponent changed in mid-game: {count:,} of the deals.")
     return lines
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import agents
 from agents.cli.screen import Screen
-from agents.loading import is_user_code
 from agents.play.review import finished_deal, review
 from agents.play.saved_game import SaveFile, Seating
-from agents.play.sitting import Sitting, agent_seed
+from agents.play.sitting import Sitting, seated
+from agents.references.spec import parse
 from bezique_env import Agent, BeziqueError, IllegalAction
 from bezique_env.records import Record
 from bezique_env.render import guide
@@ -31,7 +31,7 @@ class TerminalGame:
     def __init__(
         self, start: Record, seating: Seating, file: SaveFile, hints: bool, reviews: bool
     ) -> None:
-        agent = agents.load(seating.agent, seed=agent_seed(seating.seed))
+        seating, agent = seated(seating)
         self.sitting = Sitting(start, seating, "you", agent, self._keep)
         self.file, self.hints, self.reviews = file, hints, reviews
         self.screen = Screen()
@@ -40,6 +40,10 @@ class TerminalGame:
     def run(self) -> None:
         self._save(self.file)  # a bad path fails before anything is at stake
         self._show_combinations()
+        if change := self.sitting.change:
+            self.screen.say(
+                f"The opponent has changed since this game was saved: {change}.", "yellow"
+            )
         self.screen.say("Type help for the commands, or rules for how to play.")
         try:
             self._play_on()
@@ -166,7 +170,7 @@ class TerminalGame:
         if self.sitting.game.over:
             self.screen.say(f"Saved. To watch it: bezique replay {path}")
         else:
-            code = shlex.quote(agent) + " " if is_user_code(agent) else ""
+            code = shlex.quote(agent) + " " if parse(agent).runs_code else ""
             self.screen.say(f"Saved. To go on: bezique play {code}--resume {path}")
 
     def _rescue(self) -> bool:

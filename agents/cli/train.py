@@ -19,7 +19,7 @@ _SHARED_WITH_SB3 = ("out", "minutes", "steps", "seed", "episode", "reward", "dev
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(Config):
+class TrainFlags(Config):
     """Learn a policy by self-play."""
 
     network_args: tuple[str, ...] = ()  # type: ignore[assignment]
@@ -30,6 +30,8 @@ class Flags(Config):
     """A TOML file of these settings. Flags override it."""
     resume: bool = False
     """Go on with the run in --out, from its last save; or start it, if there is none."""
+    allow_changes: bool = False
+    """Resume although your code or an opponent has changed. config.json will say so."""
     sb3: bool = False
     """Train Stable-Baselines3's MaskablePPO instead, against one opponent or pool."""
 
@@ -39,7 +41,7 @@ class Flags(Config):
 
 def main(arguments: Sequence[str]) -> int:
     flags = tyro.cli(
-        Flags,
+        TrainFlags,
         args=arguments,
         prog="bezique train",
         config=(tyro.conf.FlagCreatePairsOff,),
@@ -48,14 +50,15 @@ def main(arguments: Sequence[str]) -> int:
     given = {f.name: getattr(flags, f.name) for f in dataclasses.fields(Config) if f.name in typed}
     settings = overridden(read_settings(flags.config) if flags.config else {}, given)
     if flags.sb3:
-        return _train_sb3(settings, flags.resume)
+        return _train_sb3(settings, flags.resume, flags.allow_changes)
     with warnings.catch_warnings():
         if not settings.get("quiet"):  # the trainer says so itself
             warnings.filterwarnings("ignore", ".* was interrupted at ")
-        return 130 if agents.train(resume=flags.resume, **settings).interrupted else 0
+        run = agents.train(resume=flags.resume, allow_changes=flags.allow_changes, **settings)
+    return 130 if run.interrupted else 0
 
 
-def _train_sb3(settings: dict[str, Any], resume: bool) -> int:
+def _train_sb3(settings: dict[str, Any], resume: bool, allow_changes: bool) -> int:
     config = Config(**{"opponents": ("pool",), **settings})
     unused = [name for name in settings if name not in (*_SHARED_WITH_SB3, "rules", "opponents")]
     if unused:
@@ -66,5 +69,6 @@ def _train_sb3(settings: dict[str, Any], resume: bool) -> int:
     from agents.sb3.training import train
 
     shared = {name: getattr(config, name) for name in _SHARED_WITH_SB3}
+    shared["allow_changes"] = allow_changes
     train(rules=as_rules(config.rules), opponent=config.opponents[0], resume=resume, **shared)
     return 0

@@ -1,23 +1,25 @@
 """`agents.experiment`: check a plan, do what is left of it, and report."""
 
-import json
 import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from agents.experiments import pools, wording
+from agents.experiments import wording
+from agents.experiments.carrying import carried_out
 from agents.experiments.measures import title_of
-from agents.experiments.plan import TENTHS, read_plan
+from agents.experiments.plan import TENTHS, ExperimentPlan, read_plan
 from agents.experiments.result import Experiment, write
-from agents.experiments.runs import Run, RunRecord, rehearse
+from agents.experiments.runs import PlannedRun, RunRecord, rehearse
 from agents.experiments.summary import rows_of, summarise
+from agents.references.fingerprint import OVERRIDE
+from agents.runtime.output_folder import OutputFolder, read_stored
 from bezique_env import BeziqueError
 from bezique_env.errors import require, whole_number
-from bezique_env.files import check_format, locked, read_text, write_json
+from bezique_env.files import write_json
 
 FORMAT, VERSION = "bezique-experiment", 1
 MOST_JOBS = 1024
@@ -33,6 +35,7 @@ def experiment(
     ray: str | None = None,
     check: bool = False,
     quiet: bool = False,
+    allow_changes: bool = False,
     **tables: Any,
 ) -> Experiment:
     """Train every arm with every seed, measure the checkpoints, and write the report.
@@ -46,6 +49,8 @@ def experiment(
         ray: The address of a Ray cluster to run on instead, or "auto".
         check: Only check the plan and list the runs that are left. Nothing is written.
         quiet: Print nothing.
+        allow_changes: Pool an arm's stored runs with new ones, although its settings, code or
+            weights have changed. The summary says so from then on.
         tables: `seeds`, `train`, `arms`, `grid`, `evaluate` or `groups`, laid over the plan's.
 
     Example:
@@ -63,77 +68,83 @@ def experiment(
         require("ray", "ray")
         if jobs > 1:
             raise BeziqueError("give jobs or ray, not both: a cluster runs as many as it can")
-    checked, folder = read_plan({} if plan is None else plan, **tables), Path(out)
-    _check_folder(folder)
-    # Seed by seed, so that an experiment cut short has treated its arms alike.
-    runs = [Run.under(folder, arm, seed) for seed in checked.seeds for arm in checked.arms]
-    for run in runs:
-        run.check_unchanged()
-    left = [run for run in runs if run.status() not in _SETTLED]
-    for arm in {id(run.arm): run.arm for run in left}.values():
-        rehearse(arm, **({} if ray is None else {"device": "cpu"}))
+    checked = read_plan({} if plan is None else plan, **tables)
 
     def say(line: str) -> None:
         if not quiet:
             print(line, flush=True)
 
-    def result(interrupted: bool) -> Experiment:
-        in_order = [Run.under(folder, arm, seed) for arm in checked.arms for seed in checked.seeds]
-        others = set(folder.glob("runs/**/seed_*.json")) - {run.record_file for run in runs}
-        summary = summarise(checked, in_order, [RunRecord.load(file) for file in sorted(others)])
-        return Experiment(folder, summary, list(rows_of(in_order)), interrupted)
-
-    say(f"{len(left):,} of {len(runs):,} runs to do")
-    if check:
+    with OutputFolder(out, "experiment", _MARKER) as folder:
+        if (check and folder.marker.is_file()) or folder.claim(go_on=True):  # a check takes no lock
+            read_stored(folder.marker, FORMAT, VERSION)
+        # Seed by seed, so that an experiment cut short has treated its arms alike.
+        runs = [
+            PlannedRun.under(folder.path, arm, seed)
+            for seed in checked.seeds
+            for arm in checked.arms
+        ]
+        changes = _changes(runs, allow_changes)
+        anew = {run for run in runs if changes[run] and not run.record().measured}
+        left = [run for run in runs if run in anew or run.status() not in _SETTLED]
+        for arm in dict.fromkeys(run.arm for run in left):
+            rehearse(arm, **({} if ray is None else {"device": "cpu"}))
+        say(f"{len(left):,} of {len(runs):,} runs to do")
         for run in left:
-            say(f"  {run.label}: {run.status()}")
-        return result(False)
-    with ExitStack() as stack:
-        if ray is not None:
-            from agents.arena.cluster import connected
+            if run in anew:
+                say(f"  {run.label}: starts again, as {changes[run]}")
+            elif check:
+                say(f"  {run.label}: {run.status()}")
+        if check:
+            return _result(checked, folder.path, False)
 
-            stack.enter_context(connected(ray))
-        folder.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(locked(folder, "experiment"))
-        write_json(folder / _MARKER, {"format": FORMAT, "version": VERSION})
         interrupted = False
         try:
-            with _sigterm_interrupts(), closing(_carry_out(left, jobs, ray)) as ended:
+            with _sigterm_interrupts(), carried_out(left, jobs, ray) as ended:
+                folder.create()
+                write_json(folder.marker, {"format": FORMAT, "version": VERSION})
+                for run in runs:
+                    if run in anew:
+                        run.set_aside()
+                    else:
+                        run.adopt(changes[run])
                 for number, run in enumerate(ended, 1):
                     say(f"[{number}/{len(left)}] {run.label}: {_outcome(run)}")
         except KeyboardInterrupt:
+            if not folder.marker.is_file():
+                raise
             interrupted = True
-        write(found := result(interrupted))
-    say(f"\n{found}\n\nReport: {folder / 'report.html'}")
+        write(found := _result(checked, folder.path, interrupted))
+    say(f"\n{found}\n\nReport: {folder.path / 'report.html'}")
     if interrupted:
         say("Interrupted: the same command goes on from here")
     return found
 
 
-def _carry_out(runs: Sequence[Run], jobs: int, ray: str | None) -> pools.Ended:
-    if ray is not None:
-        return pools.on_ray(runs)
-    return pools.in_processes(runs, jobs) if jobs > 1 else pools.in_this_process(runs)
+def _changes(runs: Sequence[PlannedRun], are_allowed: bool) -> dict[PlannedRun, str | None]:
+    """Refuse to pool runs that were trained in different ways. One with no figure starts again."""
+    changes = {run: run.change() for run in runs}
+    for run, change in changes.items():
+        if change and run.record().measured and not are_allowed:
+            raise BeziqueError(
+                f"arm {run.arm.label} has results already, and {change}: rename the arm, "
+                f"delete {run.folder.parent}, use another folder, {OVERRIDE}"
+            )
+    return changes
 
 
-def _outcome(run: Run) -> str:
+def _result(plan: ExperimentPlan, folder: Path, interrupted: bool) -> Experiment:
+    runs = [PlannedRun.under(folder, arm, seed) for arm in plan.arms for seed in plan.seeds]
+    others = set(folder.glob("runs/**/seed_*.json")) - {run.record_file for run in runs}
+    summary = summarise(plan, runs, [RunRecord.load(file) for file in sorted(others)])
+    return Experiment(folder, summary, list(rows_of(runs)), interrupted)
+
+
+def _outcome(run: PlannedRun) -> str:
     status, record = run.status(), run.record()
     if status != "finished":
         return f"{status}: {record.error}" if record.error else status
     metric, values = next(iter(run.metrics(record, TENTHS[-1]).items()))
     return f"{wording.number(sum(values) / len(values))} ({title_of(metric)})"
-
-
-def _check_folder(folder: Path) -> None:
-    if (marker := folder / _MARKER).is_file():
-        try:
-            check_format(marker, json.loads(read_text(marker)), FORMAT, VERSION)
-        except json.JSONDecodeError as error:
-            raise BeziqueError(f"{marker} is damaged: {error}") from None
-    elif folder.exists() and (
-        not folder.is_dir() or any(not one.name.startswith(".") for one in folder.iterdir())
-    ):
-        raise BeziqueError(f"{folder} holds something that is no experiment: use another folder")
 
 
 @contextmanager

@@ -1,23 +1,21 @@
 """What is measured at a checkpoint. Each measure gives one or more named metrics."""
 
-import hashlib
 import math
-import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from agents import user_code
 from agents.arena.duel import shuffles
 from agents.exact import exact_exploitability
 from agents.exact.tree import check_size
-from agents.experiments.identity import describe, name_of
-from agents.experiments.statistics import batch_values
-from agents.loading import load
+from agents.loading import fingerprint_of, load
+from agents.references.reference import Reference
+from agents.references.snapshot import Snapshot
+from agents.statistics.seeds import batch_values
 from bezique_env import Agent, BeziqueError, Rules
 
 EXPLOITABILITY, POINTS, WINS, FIELD = "exploitability", "points", "wins", "the field"
@@ -25,14 +23,20 @@ Metrics = dict[str, list[float]]  # one value for each batch of deals, or one in
 
 
 class Measure(Protocol):
-    def identity(self, rules: Rules) -> Any:
+    """Each use of one starts from the user's objects and files as the plan found them."""
+
+    name: str
+
+    def identity(self, rules: Rules) -> object:
         """All that its figures depend on, as JSON. Raises if it cannot measure these rules."""
 
     def __call__(self, policy: Agent, rules: Rules) -> Metrics: ...
 
 
 class Exploitability:
-    def identity(self, rules: Rules) -> Any:
+    name = EXPLOITABILITY
+
+    def identity(self, rules: Rules) -> object:
         check_size(rules)
         return EXPLOITABILITY
 
@@ -40,28 +44,25 @@ class Exploitability:
         return {EXPLOITABILITY: [exact_exploitability(policy, rules)]}
 
 
-@dataclass(frozen=True)
 class Against:
     """The lead over one opponent, and the share of wins, on mirrored deals."""
 
-    name: str
-    opponent: Any = field(repr=False)
-    deals: int
-    seed: int
-    episode: str
+    def __init__(self, name: str, opponent: Reference, deals: int, seed: int, episode: str) -> None:
+        self.name, self.deals, self.seed, self.episode = name, deals, seed, episode
+        self._opponent = Snapshot(opponent)
 
-    def identity(self, rules: Rules) -> Any:
-        agent = load(self.opponent)
-        agent.check_rules(rules)
-        weights = getattr(agent, "path", None)
-        known = describe(self.opponent), agent.version, weights and _file_digest(weights)
-        return [self.name, *known, self.deals, self.seed, self.episode]
+    def identity(self, rules: Rules) -> object:
+        with self._opponent.copy() as opponent:
+            known = opponent.label if opponent.kind == "name" else fingerprint_of(opponent, rules)
+            agent = load(opponent)
+            agent.check_rules(rules)
+        # Stored figures are found by this list, so it keeps its shape.
+        return [self.name, known, agent.version, None, self.deals, self.seed, self.episode]
 
     def __call__(self, policy: Agent, rules: Rules) -> Metrics:
-        with warnings.catch_warnings(action="ignore"):  # checking the plan has shown them
-            played = shuffles(
-                policy, load(self.opponent), rules, self.deals, self.seed, self.episode
-            )
+        quietly = warnings.catch_warnings(action="ignore")  # checking the plan has shown them
+        with self._opponent.copy() as opponent, opponent.unchanged(), quietly:
+            played = shuffles(policy, load(opponent), rules, self.deals, self.seed, self.episode)
             margins, deals, wins = map(np.concatenate, zip(*played, strict=True))
         return {
             f"{POINTS}:{self.name}": batch_values(margins, deals).tolist(),
@@ -69,35 +70,50 @@ class Against:
         }
 
 
-@dataclass(frozen=True)
-class Function:
+class OwnMeasure:
     """A user's `function(policy, rules)`, which gives a number or a dict of them."""
 
-    source: Any  # the function, or where to find it
+    def __init__(self, name: str, function: Reference) -> None:
+        self.name, self._function = name, Snapshot(function)
 
-    @property
-    def function(self) -> Callable[..., Any]:
-        found = user_code.resolve(self.source) if isinstance(self.source, str) else self.source
-        if not callable(found):
-            raise BeziqueError(f"a measure is a function of a policy and rules, not {found!r}")
-        return found
-
-    def identity(self, rules: Rules) -> Any:
-        return describe(self.function)
+    def identity(self, rules: Rules) -> object:
+        with self._function.copy() as reference:
+            return [self.name, reference.fingerprint]
 
     def __call__(self, policy: Agent, rules: Rules) -> Metrics:
-        name, found = name_of(self.function), self.function(policy, rules)
-        figures = found if isinstance(found, Mapping) else {name: found}
+        with self._function.copy() as reference, reference.unchanged():
+            found = function_of(reference)(policy, rules)
+        figures = found if isinstance(found, Mapping) else {self.name: found}
         for key, value in figures.items():
             if not (isinstance(value, Real) and math.isfinite(value)):
-                raise BeziqueError(f"the measure {name} gave {value!r} for {key}, not a number")
+                raise BeziqueError(
+                    f"the measure {self.name} gave {value!r} for {key}, not a number"
+                )
             if key == EXPLOITABILITY or str(key).startswith((f"{POINTS}:", f"{WINS}:")):
-                raise BeziqueError(f"the measure {name} gave {key}, which is a built-in's name")
+                raise BeziqueError(
+                    f"the measure {self.name} gave {key}, which is a built-in's name"
+                )
         return {str(key): [float(value)] for key, value in figures.items()}
 
 
-def with_field(metrics: Metrics) -> Metrics:
-    """The metrics, led by the means over all opponents where there are several."""
+def function_of(reference: Reference) -> Callable[[Agent, Rules], float | Mapping[str, float]]:
+    """The function that a measure names."""
+    if not callable(found := reference.load()):
+        raise BeziqueError(f"a measure is a function of a policy and rules, not {found!r}")
+    return found
+
+
+def combined(by_measure: Mapping[Measure, Metrics]) -> Metrics:
+    """All the metrics, led by the means over all opponents where there are several.
+
+    A name that two measures give is put after each one's own, as in `first.depth`.
+    """
+    counts = Counter(name for metrics in by_measure.values() for name in metrics)
+    metrics = {
+        name if counts[name] == 1 or name == measure.name else f"{measure.name}.{name}": values
+        for measure, found in by_measure.items()
+        for name, values in found.items()
+    }
     means = {}
     for kind in (POINTS, WINS):
         each = [values for name, values in metrics.items() if name.startswith(f"{kind}:")]
@@ -113,8 +129,3 @@ def title_of(metric: str) -> str:
     if opponent and kind == WINS:
         return f"Share of wins against {opponent}"
     return "Exploitability, points a deal" if metric == EXPLOITABILITY else metric
-
-
-def _file_digest(path: str | os.PathLike[str]) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

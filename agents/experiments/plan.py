@@ -6,15 +6,27 @@ import os
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
-from agents import user_code
-from agents.experiments.identity import describe, digest, fresh, name_of
-from agents.experiments.measures import FIELD, Against, Exploitability, Function, Measure
+from agents.experiments.measures import (
+    FIELD,
+    Against,
+    Exploitability,
+    Measure,
+    OwnMeasure,
+    function_of,
+)
 from agents.policy.agent import checked_temperature
+from agents.references.earlier import setting_outline
+from agents.references.fingerprint import Fingerprint, digest
+from agents.references.labels import short_name
+from agents.references.ownership import described
+from agents.references.reference import Reference
+from agents.references.snapshot import Snapshot
 from agents.training.config import Config, checked_names, overridden
+from agents.training.named_parts import fingerprints_of, references_in, with_references
 from bezique_env import BeziqueError, Rules
 from bezique_env.errors import MissingExtra, did_you_mean, one_of, whole_number
 from bezique_env.files import read_text
@@ -25,7 +37,7 @@ MOST_RUNS = 10_000
 MOST_DEALS = 10_000_000
 LONGEST_NAME = 200
 TENTHS = tuple(range(1, 11))  # of the budget: the trainer keeps a checkpoint at each
-DEFAULTS = {"quiet": True, "eval_deals": 0}  # where an experiment departs from the trainer
+DEFAULTS: dict[str, Any] = {"quiet": True, "eval_deals": 0}  # unlike the trainer's
 # Far from the seeds that people train with, so that no measured deal was trained on.
 _DEALS_SEED = 0xE7A1_0000_0000
 _GROUP_KEYS = ("train", "grid", "arms", "evaluate")
@@ -42,15 +54,19 @@ _RESERVED = {
 Table = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Arm:
     """One way to train, and how its checkpoints are measured."""
 
     group: str  # arms are compared within a group; "" in a plan with none
     name: str
-    settings: Table  # for `agents.train`
+    settings: Snapshot[Table]  # for `agents.train`; each run gets an untouched copy
+    given: Table  # the same, as JSON
     varied: dict[str, str]  # its place in the grid
     identity: Table  # every setting of the trainer, as JSON
+    fingerprints: dict[str, Fingerprint]  # of what those settings name
+    outlines: Table  # the settings as a record from before fingerprints would have them
+    names_own_parts: bool  # anything but the shipped agents
     evaluation: Table  # the plan's `evaluate`, as JSON
     rules: Rules  # those under which it is measured
     temperature: float
@@ -63,12 +79,12 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExperimentPlan:
     seeds: tuple[int, ...]
     arms: tuple[Arm, ...]
 
 
-def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any) -> Plan:
+def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any) -> ExperimentPlan:
     """Check a TOML file or a dict of the same shape. `changes` are laid over its tables."""
     if isinstance(source, Mapping):
         return _plan(_merged(_table("the plan", source), changes))
@@ -83,7 +99,7 @@ def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any
         return _plan(_merged(_table("the plan", tables), changes))
 
 
-def _plan(tables: Table) -> Plan:
+def _plan(tables: Table) -> ExperimentPlan:
     _refuse_unknown(tables, ("version", "seeds", "groups", *_GROUP_KEYS))
     if whole_number("version", tables.pop("version", VERSION), 1, None) > VERSION:
         raise BeziqueError("this plan is in a later format: upgrade bezique to read it")
@@ -98,10 +114,10 @@ def _plan(tables: Table) -> Plan:
         with within(group and f"group {group}"):
             _refuse_unknown(own, _GROUP_KEYS)
             arms += _arms(group, tables, own, MOST_RUNS // len(seeds) - len(arms))
-    return Plan(seeds, tuple(arms))
+    return ExperimentPlan(seeds, tuple(arms))
 
 
-def _seeds(given: Any) -> tuple[int, ...]:
+def _seeds(given: object) -> tuple[int, ...]:
     if not isinstance(given, list | tuple | range):
         return tuple(range(whole_number("seeds", given, 1, MOST_RUNS)))
     whole_number("the number of seeds", len(given), 1, MOST_RUNS)
@@ -135,7 +151,7 @@ def _arms(group: str, shared: Table, own: Table, room: int) -> list[Arm]:
                 raise BeziqueError(f"an experiment may have at most {MOST_RUNS:,} runs")
         for values in itertools.product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
-            varied = {".".join(path): name_of(value) for path, value in point.items()}
+            varied = {".".join(path): short_name(value) for path, value in point.items()}
             words = [name, *(f"{key}={word}" for key, word in varied.items())]
             full_name = " ".join(filter(None, words)) or "default"
             with within(f"arm {full_name}"):
@@ -146,7 +162,9 @@ def _arms(group: str, shared: Table, own: Table, room: int) -> list[Arm]:
     return list(arms.values())
 
 
-def _axes(grid: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[Any, list[Any]]]:
+def _axes(
+    grid: Mapping[str, Any], path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], list[object]]]:
     """Each setting's path and values. `rules.hand_size` may be one key, or tables in tables."""
     for key, values in grid.items():
         inner = (*path, *str(key).split("."))
@@ -159,7 +177,7 @@ def _axes(grid: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple
             raise BeziqueError(f"the grid needs a list for {'.'.join(inner)}, not {values!r}")
 
 
-def _nested(path: tuple[str, ...], value: Any) -> Table:
+def _nested(path: tuple[str, ...], value: object) -> Table:
     return {path[0]: _nested(path[1:], value) if path[1:] else value}
 
 
@@ -189,21 +207,40 @@ def _changed_rules(rules: Rules, given: Any) -> Rules:
 def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluate: Table) -> Arm:
     from agents.training import check
 
-    filled: Table = DEFAULTS | settings
-    config = Config(**filled)
+    config = Config(**DEFAULTS | settings)
     with within("evaluate"):
         _refuse_unknown(evaluate, _EVALUATE_KEYS)
         rules = _changed_rules(as_rules(config.rules), evaluate.get("rules", {}))
         temperature = checked_temperature(evaluate.get("temperature", 0))
         tenths = _tenths(evaluate.get("checkpoints", "all"))
-        setup = [{key: describe(value) for key, value in vars(rules).items()}, temperature]
-        measures = {digest([*setup, one.identity(rules)]): one for one in _measures(evaluate)}
-    shared = {key: value for key, value in evaluate.items() if key != "temperature"}
-    # The device and the precision that it picks are those of the machine that trains.
-    filled = vars(check(**fresh(DEFAULTS | settings | {"device": "cpu"})))
-    filled |= {"device": config.device, "precision": config.precision}
-    described = describe(filled), describe(shared)
-    return Arm(group, name, settings, varied, *described, rules, temperature, tenths, measures)
+        setup = [{key: setting_outline(value) for key, value in vars(rules).items()}, temperature]
+        measures = {digest([*setup, one.identity(rules)])[1:]: one for one in _measures(evaluate)}
+    named = vars(with_references(config))
+    snapshot = Snapshot({key: named[key] for key in settings})
+    with snapshot.copy() as copy:
+        fingerprints = fingerprints_of(Config(**copy))
+        names_own_parts = any(reference.kind != "name" for _, reference in references_in(copy))
+        given = {key: setting_outline(value) for key, value in settings.items()}
+        # The device and the precision that it picks are those of the machine that trains.
+        filled = check(**DEFAULTS | copy | {"device": "cpu"})
+        filled = replace(filled, device=config.device, precision=config.precision)
+        outlines = {key: setting_outline(value) for key, value in vars(filled).items()}
+    return Arm(
+        group,
+        name,
+        snapshot,
+        given,
+        varied,
+        filled.to_dict(),
+        fingerprints,
+        outlines,
+        names_own_parts,
+        {key: setting_outline(value) for key, value in evaluate.items() if key != "temperature"},
+        rules,
+        temperature,
+        tenths,
+        measures,
+    )
 
 
 def _measures(evaluate: Table) -> list[Measure]:
@@ -216,14 +253,16 @@ def _measures(evaluate: Table) -> list[Measure]:
     field = evaluate.get("against", [])
     if not isinstance(field, Mapping):
         listed = _listed(field)
-        field = {name_of(opponent): opponent for opponent in listed}
+        field = {short_name(opponent): opponent for opponent in listed}
         if len(field) < len(listed):
             raise BeziqueError("against has two opponents of one name: give a table of names")
     if FIELD in field:
         raise BeziqueError(f"{FIELD!r} is the name of all the opponents together")
     measures: list[Measure] = [Exploitability()] if exact else []
-    measures += [Against(str(name), one, deals, seed, episode) for name, one in field.items()]
-    measures += [Function(source) for source in _listed(evaluate.get("measures", []))]
+    measures += [
+        Against(str(name), Reference.of(one), deals, seed, episode) for name, one in field.items()
+    ]
+    measures += _own_measures(evaluate.get("measures", []))
     if not measures:
         raise BeziqueError(
             'say what to measure: against = ["heuristic"], exploitability = true, or measures'
@@ -231,7 +270,20 @@ def _measures(evaluate: Table) -> list[Measure]:
     return measures
 
 
-def _tenths(given: Any) -> tuple[int, ...]:
+def _own_measures(given: object) -> list[Measure]:
+    """From a table of names, or from a list, in which a second `<lambda>` is `<lambda>#2`."""
+    named = given.items() if isinstance(given, Mapping) else ((None, one) for one in _listed(given))
+    measures: dict[str, Measure] = {}
+    for key, source in named:
+        reference = Reference.of(source)
+        own = short_name(function_of(reference))
+        numbered = (f"{key or own}#{copy}".removesuffix("#1") for copy in itertools.count(1))
+        name = next(one for one in numbered if one not in measures)
+        measures[name] = OwnMeasure(name, reference)
+    return list(measures.values())
+
+
+def _tenths(given: object) -> tuple[int, ...]:
     if isinstance(given, str):
         return TENTHS if one_of("checkpoints", given, ("all", "last")) == "all" else TENTHS[-1:]
     for share in _listed(given):
@@ -243,11 +295,11 @@ def _tenths(given: Any) -> tuple[int, ...]:
     return tuple(sorted({TENTHS[-1], *(round(10 * share) for share in _listed(given))}))
 
 
-def _listed(given: Any) -> list[Any]:
+def _listed(given: object) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _table(name: str, given: Any) -> Table:
+def _table(name: str, given: object) -> Table:
     """A table with its own keys in standard form: `Learning-Rate` is `learning_rate`."""
     if not isinstance(given, Mapping):
         raise BeziqueError(f"{name} must be a table, not {given!r}")
@@ -260,7 +312,7 @@ def _table(name: str, given: Any) -> Table:
     return table
 
 
-def _named(kind: str, given: Any) -> dict[str, Table]:
+def _named(kind: str, given: object) -> dict[str, Table]:
     """The arms or the groups, by their names as typed."""
     if not isinstance(given, Mapping):
         raise BeziqueError(f"{kind}s must be tables with names, as in [{kind}s.first]")
@@ -271,7 +323,7 @@ def _named(kind: str, given: Any) -> dict[str, Table]:
     return {name: _table(f"{kind}s.{name}", table) for name, table in given.items()}
 
 
-def _merged(base: Any, changes: Any) -> Any:
+def _merged(base: object, changes: object) -> Any:
     if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
         return changes
     return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
@@ -293,4 +345,4 @@ def within(place: str) -> Iterator[None]:
     except MissingExtra:
         raise
     except Exception as error:  # of the user's own code
-        raise BeziqueError(f"{place}: {user_code.described(error)}".lstrip(": ")) from error
+        raise BeziqueError(f"{place}: {described(error)}".lstrip(": ")) from error

@@ -1,15 +1,14 @@
 """A finished or interrupted experiment, and the files that present it."""
 
-import base64
 import csv
 import io
 import json
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from agents.experiments import wording
+from agents.reports.text import csv_cell
 from bezique_env.files import write_atomically, write_json
 
 _MOST_PANELS = 12  # in curves.png; the report has them all
@@ -44,9 +43,9 @@ class Experiment:
 
 def write(result: Experiment) -> None:
     """Write results.csv, summary.json, curves.png and report.html."""
-    import jinja2
-
     from agents.experiments import plots
+    from agents.reports.charts import as_address
+    from agents.reports.page import report_page
 
     folder, summary = result.folder, result.summary
     write_atomically(folder / "results.csv", _csv(result.rows))
@@ -58,36 +57,24 @@ def write(result: Experiment) -> None:
         (folder / "curves.png").unlink(missing_ok=True)
 
     def chart(group: dict[str, Any], metric: str) -> str:
-        svg = plots.curves([(group, metric)], "svg")
-        return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+        return as_address(plots.curves([(group, metric)], "svg"))
 
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    source = files(__package__).joinpath("report.html.jinja").read_text("utf-8")
-    page = environment.from_string(source).render(
-        summary=summary, say=wording, chart=chart, spell=_spelled
-    )
+    values = {"say": wording, "chart": chart, "spell": _spelled}
+    page = report_page("experiments/report.html.jinja", "Bezique experiment", summary, **values)
     write_atomically(folder / "report.html", page.encode())
 
 
 def _csv(rows: list[dict[str, Any]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(map(_inert, row) for row in (rows[0], *map(dict.values, rows)))
+    writer.writerows(map(csv_cell, row) for row in (rows[0], *map(dict.values, rows)))
     return text.getvalue().encode()
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run a name that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula and not cell[1:].replace(".", "").isdecimal() else cell
 
 
 def _spelled(settings: dict[str, Any]) -> str:
     """Settings on one line, with code by its name."""
 
-    def short(value: Any) -> Any:
+    def short(value: object) -> object:
         if isinstance(value, list):
             return list(map(short, value))
         return value.get("name", value) if isinstance(value, dict) else value

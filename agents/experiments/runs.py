@@ -1,28 +1,32 @@
 """One run, an arm with a seed: training it, measuring it, and the record of how far it has come."""
 
-import json
+import itertools
 import re
 import tempfile
 import warnings
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from threadpoolctl import threadpool_limits
 
-from agents import user_code
-from agents.experiments.identity import digest, fresh
-from agents.experiments.measures import Metrics, with_field
+from agents.experiments.measures import Metrics, combined
 from agents.experiments.plan import DEFAULTS, TENTHS, Arm, within
-from agents.loading import checkpoints_of
 from agents.policy import Policy, load_policy
+from agents.policy.checkpoint import checkpoints_of
+from agents.references.fingerprint import Fingerprint, digest, what_changed
+from agents.references.ownership import described
+from agents.runtime.output_folder import read_stored
+from agents.training.named_parts import references_in
 from bezique_env import BeziqueError, Game
-from bezique_env.files import check_format, read_text, validated, write_json
+from bezique_env.files import move, validated, write_json
 from bezique_env.rules import as_rules
 
-FORMAT, VERSION = "bezique-experiment-run", 1
+FORMAT, VERSION = "bezique-experiment-run", 2
 # Settings that change nothing that is learned, or that the experiment chooses.
 _INCIDENTAL = ("out", "seed", "quiet", "device")
+Status = Literal["interrupted", "diverged", "failed", "finished"]
 
 
 @dataclass
@@ -41,20 +45,17 @@ class RunRecord:
     arm: str
     seed: int
     settings: dict[str, Any]
-    status: Literal["interrupted", "diverged", "failed", "finished"] = "interrupted"
+    status: Status = "interrupted"
     error: str = ""
     stopped: bool = False  # early, by a callback
     checkpoints: list[Checkpoint] = field(default_factory=list)  # one a tenth, once it is trained
     measured: dict[str, dict[str, Metrics]] = field(default_factory=dict)  # by file, then measure
+    fingerprints: dict[str, Fingerprint] | None = None  # which version 1 lacks
+    changes: list[str] = field(default_factory=list)  # to its arm, since it was trained
 
     @classmethod
     def load(cls, path: Path) -> "RunRecord":
-        try:
-            stored = json.loads(read_text(path))
-        except ValueError as error:
-            raise BeziqueError(f"{path} is damaged ({error}): delete it") from None
-        check_format(path, stored, FORMAT, VERSION)
-        return validated(path, stored, cls)
+        return validated(path, read_stored(path, FORMAT, VERSION), cls)
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +63,7 @@ class RunRecord:
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRun:
     """An arm with a seed, and the folder in which the trainer keeps it."""
 
     arm: Arm
@@ -70,7 +71,7 @@ class Run:
     folder: Path
 
     @classmethod
-    def under(cls, out: Path, arm: Arm, seed: int) -> "Run":
+    def under(cls, out: Path, arm: Arm, seed: int) -> "PlannedRun":
         names = map(_folder_name, filter(None, (arm.group, arm.name)))
         return cls(arm, seed, out.joinpath("runs", *names, f"seed_{seed}"))
 
@@ -85,7 +86,13 @@ class Run:
     def record(self) -> RunRecord:
         if self.record_file.exists():
             return RunRecord.load(self.record_file)
-        return RunRecord(self.arm.group, self.arm.name, self.seed, self.arm.identity)
+        return RunRecord(
+            self.arm.group,
+            self.arm.name,
+            self.seed,
+            self.arm.identity,
+            fingerprints=self.arm.fingerprints,
+        )
 
     def status(self) -> str:
         """finished, diverged, failed, interrupted or not started."""
@@ -100,58 +107,95 @@ class Run:
     def metrics(self, record: RunRecord, tenth: int) -> Metrics:
         """A finished run's figures at a tenth of its budget."""
         found = record.measured[record.checkpoints[tenth - 1].file]
-        return with_field({k: v for key in self.arm.measures for k, v in found[key].items()})
+        return combined({measure: found[key] for key, measure in self.arm.measures.items()})
 
-    def check_unchanged(self) -> None:
-        """Refuse to mix runs that were trained in different ways under one name."""
-        before, now = self.record().settings, self.arm.identity
+    def change(self) -> str | None:
+        """How its arm now differs from the one that it was trained under, if it does."""
+        record, arm = self.record(), self.arm
+        before, now = record.settings, arm.outlines if record.fingerprints is None else arm.identity
         # A setting that a later release adds counts only once the plan sets it.
-        for name in now.keys() & {*before, *self.arm.settings} - {*_INCIDENTAL}:
+        for name in sorted(now.keys() & {*before, *arm.given} - {*_INCIDENTAL}):
             old: Any = before.get(name)
             new = now[name]
             if old != new and not (name == "rules" and as_rules(old) == as_rules(new)):
-                is_plain = "{" not in f"{old}{new}"
-                change = f"was {old}, and is now {new}" if is_plain else "has changed"
-                raise BeziqueError(
-                    f"arm {self.arm.label} has runs already, and its {name} {change}: "
-                    f"rename the arm, delete {self.folder.parent}, or use another folder"
+                is_plain = "'code'" not in f"{old}{new}"
+                return f"its {name} " + (
+                    f"was {old}, and is now {new}" if is_plain else "has changed"
                 )
+        for name, stored in (record.fingerprints or {}).items():
+            if change := what_changed(stored, arm.fingerprints.get(name, stored)):
+                return f"its {name} has changed ({change})"
+        return None
 
-    def fail(self, error: str, status: Any = "failed") -> None:
-        record = self.record()
-        record.status, record.error = status, error
-        record.save(self.record_file)
+    def adopt(self, change: str | None) -> None:
+        """Count a stored run as one of its arm as that is now, and note any cause for doubt."""
+        record, arm = self.record(), self.arm
+        if change:
+            record.changes.append(
+                f"pooled by --allow-changes, although since its training {change}"
+            )
+        elif record.fingerprints is not None:
+            return
+        elif arm.names_own_parts:
+            record.changes.append(
+                "trained before fingerprints were kept, so a change to its code, weights or "
+                "opponents since then may not have been seen"
+            )
+        replace(record, settings=arm.identity, fingerprints=arm.fingerprints).save(self.record_file)
+
+    def set_aside(self) -> None:
+        """Make way for a new start, and keep what there was in `superseded/`."""
+        names = (f"superseded/{self.folder.name}-{number}" for number in itertools.count(1))
+        places = (self.folder.parent / name for name in names)
+        place = next(one for one in places if not one.exists())
+        place.parent.mkdir(exist_ok=True)
+        self.folder.mkdir(exist_ok=True)
+        move(self.folder, place)
+        move(self.record_file, place / "record.json")
+
+    def fail(self, error: str, status: Status = "failed") -> None:
+        replace(self.record(), status=status, error=error).save(self.record_file)
 
     def carry_out(self) -> None:
         """Do whatever is left to do. Only an interrupt is raised: any fault goes on the record."""
         from agents.training import Diverged
 
-        record = self.record()
-        record.status, record.error = "interrupted", ""
+        record = replace(self.record(), status="interrupted", error="")
         record.save(self.record_file)
         try:
             if not record.checkpoints:
                 self._train(record)
-            with threadpool_limits(1):  # so that rounding does not depend on the machine's cores
+            # One thread, so that rounding does not depend on the machine's cores.
+            with threadpool_limits(1), self.arm.settings.copy() as settings:
                 for file, key in self._unmeasured(record):
-                    arm = fresh(self.arm)
-                    policy = _policy_of(arm, self.folder / "checkpoints" / file)
-                    found = arm.measures[key](policy, arm.rules)
+                    policy = _policy_of(
+                        self.arm, settings, self.folder / "checkpoints" / file, bool(record.changes)
+                    )
+                    found = self.arm.measures[key](policy, self.arm.rules)
                     record.measured.setdefault(file, {})[key] = found
                     record.save(self.record_file)
-            record.status = "finished"
-            record.save(self.record_file)
+            replace(record, status="finished").save(self.record_file)
         except Diverged as error:
             self.fail(str(error).partition(";")[0], "diverged")
-        except Exception as error:
-            self.fail(str(error) if isinstance(error, BeziqueError) else user_code.described(error))
+        except (Exception, SystemExit) as error:
+            self.fail(str(error) if isinstance(error, BeziqueError) else described(error))
 
     def _train(self, record: RunRecord) -> None:
         from agents.training.trainer import Interrupted, train
 
-        settings = DEFAULTS | fresh(self.arm.settings)
-        with warnings.catch_warnings(action="ignore", category=Interrupted):
-            run = train(resume=True, out=self.folder, seed=self.seed, **settings)
+        quietly = warnings.catch_warnings(action="ignore", category=Interrupted)
+        with self.arm.settings.copy() as settings, quietly:
+            references = [reference for _, reference in references_in(settings)]
+            for reference in references:
+                reference.check_unchanged()
+            # The record has been compared already, and in more ways than the trainer would.
+            run = train(True, True, out=self.folder, seed=self.seed, **DEFAULTS | settings)
+            try:
+                for reference in references:
+                    reference.check_unchanged()
+            except BeziqueError:
+                self.set_aside()  # it may have read both the old files and the new
+                raise
         if run.interrupted:
             raise KeyboardInterrupt
         record.stopped = run.stopped
@@ -164,23 +208,26 @@ class Run:
         return [(file, key) for file, key in wanted if key not in record.measured.get(file, {})]
 
 
-def _policy_of(arm: Arm, path: Path) -> Policy:
+def _policy_of(arm: Arm, settings: Mapping[str, object], path: Path, allow_changes: bool) -> Policy:
     """An arm's checkpoint, with the code that the plan names for it."""
-    code = arm.settings.get("network"), arm.settings.get("encoding")
-    return load_policy(path, 0, arm.temperature, *code)
+    code = settings.get("network"), settings.get("encoding")
+    return load_policy(path, 0, arm.temperature, *code, allow_changes)
 
 
-def rehearse(arm: Arm, **changes: Any) -> None:
+def rehearse(arm: Arm, **changes: object) -> None:
     """Start an arm's training with no budget, and play its policy: what can fail at once does."""
     from agents.training.trainer import train
 
-    with within(f"arm {arm.label}"), tempfile.TemporaryDirectory() as folder:
-        arm = fresh(arm)
-        settings = {**arm.settings, **DEFAULTS, "minutes": None, "steps": 0, **changes}
+    with (
+        within(f"arm {arm.label}"),
+        tempfile.TemporaryDirectory() as folder,
+        arm.settings.copy() as given,
+    ):
+        settings: dict[str, Any] = {**given, **DEFAULTS, "minutes": None, "steps": 0, **changes}
         if "imitate" in settings:
             settings["imitation_epochs"] = 0
         game = Game(arm.rules, seed=0)
-        policy = _policy_of(arm, train(out=Path(folder, "run"), **settings).folder)
+        policy = _policy_of(arm, given, train(out=Path(folder, "run"), **settings).folder, False)
         policy.choose(game.view(game.to_move))
 
 
@@ -199,7 +246,7 @@ def _at_tenths(
         unit = "cpu_seconds" if settings["clock"] == "cpu" else "seconds"
         budget = 60 * settings["minutes"]
     return [
-        next((one for one in kept if 10 * getattr(one, unit) >= tenth * budget), kept[-1])
+        next((one for one in kept if 10 * vars(one)[unit] >= tenth * budget), kept[-1])
         for tenth in TENTHS
     ]
 
@@ -207,4 +254,4 @@ def _at_tenths(
 def _folder_name(name: str) -> str:
     """Safe on every file system, and different for different names."""
     safe = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[:60]
-    return name if safe == name else f"{safe.strip('_-')}.{digest(name)[:6]}".lstrip(".")
+    return name if safe == name else f"{safe.strip('_-')}.{digest(name)[1:7]}".lstrip(".")

@@ -2,20 +2,17 @@
 
 import itertools
 import math
-import platform
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-import bezique_env as bz
-from agents.arena.estimates import Estimate
-from agents.experiments.identity import describe
 from agents.experiments.measures import WINS, title_of
-from agents.experiments.plan import TENTHS, Arm, Plan
-from agents.experiments.runs import Run, RunRecord
-from agents.experiments.statistics import over_deals, over_seeds
+from agents.experiments.plan import TENTHS, Arm, ExperimentPlan
+from agents.experiments.runs import PlannedRun, RunRecord
+from agents.runtime.output_folder import versions
+from agents.statistics.estimates import Estimate, as_json, mean_of
+from agents.statistics.seeds import over_seeds
 
 FORMAT, VERSION = "bezique-experiment-summary", 1
 CLOCKS = ("steps", "seconds", "cpu_seconds")
@@ -23,7 +20,7 @@ COLUMNS = ("group", "arm", "seed", "status", "share", *CLOCKS, "metric", "value"
 Json = dict[str, Any]
 
 
-def rows_of(runs: Sequence[Run]) -> Iterator[Json]:
+def rows_of(runs: Sequence[PlannedRun]) -> Iterator[Json]:
     """A row for each run, checkpoint and metric; and one for each run that did not finish."""
     axes = dict.fromkeys(name for run in runs for name in run.arm.varied)
     for run in runs:
@@ -34,18 +31,20 @@ def rows_of(runs: Sequence[Run]) -> Iterator[Json]:
             yield row
             continue
         for tenth in run.arm.tenths:
-            when = {clock: getattr(record.checkpoints[tenth - 1], clock) for clock in CLOCKS}
+            when = {clock: vars(record.checkpoints[tenth - 1])[clock] for clock in CLOCKS}
             for metric, values in run.metrics(record, tenth).items():
-                figure = _figure(over_deals(np.array(values)), metric)
+                figure = _figure(mean_of(np.array(values)), metric)
                 figure["value"] = figure.pop("mean")
                 yield row | {"share": tenth / 10, **when, "metric": metric, **figure}
 
 
-def summarise(plan: Plan, runs: Sequence[Run], left_out: Sequence[RunRecord]) -> Json:
+def summarise(
+    plan: ExperimentPlan, runs: Sequence[PlannedRun], left_out: Sequence[RunRecord]
+) -> Json:
     """What `summary.json` holds, given the runs arm by arm. Only finished runs enter a figure."""
     groups: dict[str, list[_Finished]] = {}
     unfinished = []
-    for _, alike in itertools.groupby(runs, lambda run: id(run.arm)):
+    for _, alike in itertools.groupby(runs, lambda run: run.arm):
         own = [(run, run.status(), run.record()) for run in alike]
         arm = own[0][0].arm
         finished = [(run, record) for run, status, record in own if status == "finished"]
@@ -55,7 +54,6 @@ def summarise(plan: Plan, runs: Sequence[Run], left_out: Sequence[RunRecord]) ->
             for _, status, record in own
             if status != "finished"
         ]
-    libraries = {name: version(name) for name in ("numpy", "numba", "torch")}
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -69,15 +67,22 @@ def summarise(plan: Plan, runs: Sequence[Run], left_out: Sequence[RunRecord]) ->
             for record in one.records
             if record.stopped
         ],
+        "changes": [
+            {**_place(record), "change": change}
+            for arms in groups.values()
+            for one in arms
+            for record in one.records
+            for change in record.changes
+        ],
         "not_in_plan": [{**_place(record), "status": record.status} for record in left_out],
-        "versions": {"bezique": bz.__version__, "python": platform.python_version(), **libraries},
+        "versions": versions("torch"),
     }
 
 
 class _Finished:
     """An arm's finished runs."""
 
-    def __init__(self, arm: Arm, runs: list[tuple[Run, RunRecord]]) -> None:
+    def __init__(self, arm: Arm, runs: list[tuple[PlannedRun, RunRecord]]) -> None:
         self.arm, self.records = arm, [record for _, record in runs]
         # By tenth, then metric, then seed.
         self.values: dict[int, dict[str, dict[int, list[float]]]] = {t: {} for t in TENTHS}
@@ -90,7 +95,7 @@ class _Finished:
     def clocks(self, tenth: int) -> Json:
         kept = [record.checkpoints[tenth - 1] for record in self.records]
         return {
-            clock: float(np.mean([getattr(one, clock) for one in kept])) if kept else None
+            clock: float(np.mean([vars(one)[clock] for one in kept])) if kept else None
             for clock in CLOCKS
         }
 
@@ -125,7 +130,7 @@ def _group(name: str, arms: list[_Finished]) -> Json:
         "arms": [
             {
                 "name": one.arm.name,
-                "settings": describe(one.arm.settings),
+                "settings": one.arm.given,
                 "measured_in": one.arm.rules.name,
                 "temperature": one.arm.temperature,
                 "seeds": [record.seed for record in one.records],
@@ -145,7 +150,4 @@ def _place(record: RunRecord) -> Json:
 def _figure(estimate: Estimate, metric: str = "") -> Json:
     """An unknown end of an interval is null, and a share of wins stays from 0 to 1."""
     low, high = (0.0, 1.0) if metric.startswith(f"{WINS}:") else (-math.inf, math.inf)
-    return {
-        key: min(max(value, low), high) if math.isfinite(value) else None
-        for key, value in estimate._asdict().items()
-    }
+    return {key: x and min(max(x, low), high) for key, x in as_json(estimate).items()}

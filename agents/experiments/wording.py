@@ -65,6 +65,9 @@ def notices(summary: Json) -> Iterator[str]:
     if summary["stopped_early"]:
         stopped = _listed(summary["stopped_early"])
         yield f"Stopped by a callback, and counted as they stood: {stopped}."
+    changes = summary.get("changes", [])
+    for change in dict.fromkeys(run["change"] for run in changes):
+        yield f"Warning: {_listed([run for run in changes if run['change'] == change])}: {change}."
     if summary["not_in_plan"]:
         yield f"In this folder, but no longer in the plan: {_listed(summary['not_in_plan'])}."
     if len(summary["seeds"]) == 1:

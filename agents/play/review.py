@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from agents.arena.estimates import Estimate
+from agents.statistics.estimates import Estimate
 from bezique_env import BeziqueError, View
 from bezique_env.records import Record
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
 
+from agents.references.fingerprint import Fingerprint
 from bezique_env import BeziqueError, records
 from bezique_env.errors import whole_number
 from bezique_env.files import validated
@@ -23,6 +24,8 @@ class Seating:
     hints: tuple[int, ...] = ()  # the indices of the moves before which a hint was given
     visitor: str | None = None  # tells apart people of one name, in a browser
     agent_version: int | None = None  # of a shipped agent, whose name outlives its versions
+    fingerprint: Fingerprint | None = None  # of any other agent
+    changed_at: int = 0  # the moves before this one were played against another agent
 
 
 class SaveFile:
@@ -44,7 +47,7 @@ class SaveFile:
         return self._content is not None and self._whole.read_bytes() == self._content
 
 
-def seating_of(record: Record, source: Path) -> Seating | None:
+def seating_of(record: Record, source: object) -> Seating | None:
     """A game's seating, if `bezique play` saved it."""
     if NOTE not in record.notes:
         return None

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from agents.arena.estimates import Estimate
-from agents.play.saved_game import NOTE, Seating
+import agents
+from agents.play.saved_game import NOTE, Seating, seating_of
+from agents.references.fingerprint import what_changed
+from agents.references.reference import Reference
+from agents.statistics.estimates import Estimate
 from bezique_env import ACTIONS, Agent, BeziqueError, IllegalAction, View, action_id
 from bezique_env.batch.rollout import player_seed
 from bezique_env.game.refusals import refusal
@@ -16,6 +19,25 @@ from bezique_env.render.writing import Spelling
 def agent_seed(seed: int | None) -> int | None:
     """A seed for an agent that follows from the shuffle's, but does not lead back to it."""
     return None if seed is None else player_seed(seed, 0)
+
+
+def seated(seating: Seating) -> tuple[Seating, Agent]:
+    """Load the opponent, and note in the seating what it is now."""
+    reference = Reference.of(seating.agent)
+    fingerprint = None if reference.kind == "name" else reference.fingerprint
+    agent = agents.load(reference, seed=agent_seed(seating.seed))
+    version = agent.version if type(agent.version) is int else None
+    return replace(seating, agent_version=version, fingerprint=fingerprint), agent
+
+
+def _change(before: Seating, now: Seating) -> str | None:
+    if before.fingerprint and now.fingerprint:
+        return what_changed(before.fingerprint, now.fingerprint)
+    if before.agent != now.agent:
+        return f"it was {before.agent}, and is now {now.agent}"
+    if before.agent_version not in (None, now.agent_version):
+        return f"its version was {before.agent_version}, and is now {now.agent_version}"
+    return None
 
 
 class Sitting:
@@ -30,8 +52,10 @@ class Sitting:
         keep: Callable[[Record], None],
     ) -> None:
         agent.check_rules(start.rules)
-        version = agent.version if type(agent.version) is int else None
-        self.seating = replace(seating, agent_version=version)
+        self.seating, saved = seating, seating_of(start, "the game")
+        self.change = saved and _change(saved, self.seating)  # of the opponent, since it was saved
+        if self.change:
+            self.seating = replace(self.seating, changed_at=len(start.actions))
         self.seat, self.agent, self.keep = seating.seat, agent, keep
         self.players = [agent.name] * start.rules.players
         self.players[self.seat] = name

@@ -1,18 +1,27 @@
 """People's lead over an agent, from the games that `bezique play` saved."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.arena.estimates import Sums, ratio
 from agents.play.saved_game import Seating, seating_of
+from agents.references.fingerprint import digest
+from agents.statistics.estimates import Sums, as_json, ratio
 from bezique_env import BeziqueError, records
 from bezique_env.records import Record
+
+
+class _Opponent(NamedTuple):
+    """An agent that has been edited or retrained is another opponent, whatever its name."""
+
+    rules: str
+    agent: str
+    agent_version: int | None
+    fingerprint: str | None
 
 
 @dataclass
@@ -22,6 +31,7 @@ class _Person:
     leads: list[float] = field(default_factory=list)  # one for each finished deal with no hint
     hinted: int = 0
     unfinished: int = 0
+    other_agent: int = 0  # deals that were begun before the opponent changed
 
     def add(self, record: Record, seating: Seating) -> None:
         start = 0
@@ -29,6 +39,8 @@ class _Person:
             moves = range(start, start := start + len(deal.actions))
             if not deal.result.over:
                 self.unfinished += any(game.to_move == seating.seat for game, _ in deal.positions())
+            elif moves.start < seating.changed_at:
+                self.other_agent += 1
             elif any(index in moves for index in seating.hints):
                 self.hinted += 1
             else:
@@ -40,21 +52,24 @@ def summarise(paths: Iterable[Path]) -> list[dict[str, Any]]:
 
     `paths` are record files, or folders of them.
     """
-    groups: dict[tuple[str, str, int | None], dict[tuple[str | None, str], _Person]] = defaultdict(
-        dict
-    )
+    groups: dict[_Opponent, dict[tuple[str | None, str], _Person]] = defaultdict(dict)
     for path in dict.fromkeys(_files(paths)):
         for record in records.read(path):
             if seating := seating_of(record, path):
-                people = groups[record.rules.name, seating.agent, seating.agent_version]
+                known = seating.fingerprint and digest(seating.fingerprint).removeprefix("#")
+                people = groups[
+                    _Opponent(
+                        record.rules.name, seating.agent, seating.agent_version, known or None
+                    )
+                ]
                 name = record.players[seating.seat]
                 person = people.setdefault((seating.visitor, name), _Person(name, seating.visitor))
                 person.add(record, seating)
     if not groups:
         raise BeziqueError("there is no game here that bezique play saved")
     return [
-        {"rules": rules, "agent": agent, "agent_version": version, **_summary([*people.values()])}
-        for (rules, agent, version), people in sorted(groups.items(), key=lambda one: str(one[0]))
+        {**opponent._asdict(), **_summary([*people.values()])}
+        for opponent, people in sorted(groups.items(), key=lambda one: str(one[0]))
     ]
 
 
@@ -83,6 +98,7 @@ def _figures(people: list[_Person]) -> dict[str, Any]:
         "deals": len(leads),
         "hinted": sum(person.hinted for person in people),
         "unfinished": sum(person.unfinished for person in people),
+        "other_agent": sum(person.other_agent for person in people),
         "lead": _lead(leads, [1] * len(leads)),
     }
 
@@ -90,5 +106,4 @@ def _figures(people: list[_Person]) -> dict[str, Any]:
 def _lead(points: list[float], deals: list[int]) -> dict[str, float | None] | None:
     if not points:
         return None
-    estimate = ratio(Sums().adding(np.array(points), np.array(deals)))
-    return {key: x if math.isfinite(x) else None for key, x in estimate._asdict().items()}
+    return as_json(ratio(Sums().adding(np.array(points), np.array(deals))))

@@ -6,18 +6,19 @@ The description is in the weights' own header too, so that file still opens on i
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import bezique_env as bz
-from agents.policy.tensor_files import CheckpointError, read_header, read_tensors, write_tensors
+from agents.policy.tensor_files import CheckpointError, read_tensors, write_tensors
+from agents.references.probes import Probe
+from agents.runtime.output_folder import read_stored
 from bezique_env.core.layout import Array
 from bezique_env.files import validated, write_json
 
-FORMAT, VERSION = "bezique-policy", 2
+FORMAT, VERSION = "bezique-policy", 3
 LATEST = "policy.safetensors"
 
 
@@ -29,6 +30,7 @@ class StoredEncoding:
     version: int
     size: int | None = None  # which version 1 of the format left out
     built_in: bool = True
+    probe: Probe | None = None  # of a user's function, from version 3 of the format
 
     @classmethod
     def of(cls, layout: bz.Encoding) -> "StoredEncoding":
@@ -46,6 +48,7 @@ class Description:
     value_scale: float  # the reward that a value output of 1 stands for
     network_args: dict[str, Any] = field(default_factory=dict)  # of a user's class
     training: dict[str, Any] = field(default_factory=dict)  # how it was made, for the reader
+    probe: Probe | None = None  # of a user's network, from version 3 of the format
 
 
 @dataclass(frozen=True)
@@ -57,31 +60,7 @@ class _Header:
     value_scale: float
     network_args: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
-
-
-def label(value: Any) -> Any:
-    """A value as JSON can hold it. A class, a function or another object becomes `<its name>`."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, Mapping):
-        return {str(key): label(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [label(item) for item in value]
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, partial):
-        return label(value.func)
-    name = value.name if isinstance(value, bz.Agent | bz.Encoding) else None
-    return f"<{name or getattr(value, '__name__', type(value).__name__)}>"
-
-
-def holds_label(stored: Any) -> bool:
-    """Whether some of what `label` gave stands for an object."""
-    if isinstance(stored, dict | list | tuple):
-        return any(map(holds_label, stored.values() if isinstance(stored, dict) else stored))
-    return isinstance(stored, str) and stored.startswith("<") and stored.endswith(">")
+    probe: Probe | None = None
 
 
 def save(path: Path, weights: Mapping[str, Array], description: Description) -> None:
@@ -105,13 +84,21 @@ def weights_file(path: Path) -> Path:
     return path.with_suffix(".safetensors") if path.suffix == ".json" else path
 
 
+def checkpoints_of(run_folder: str | os.PathLike[str]) -> list[Path]:
+    """A run's checkpoints, oldest first."""
+    found = sorted(Path(run_folder, "checkpoints").expanduser().glob("step_*.safetensors"))
+    if not found:
+        raise bz.BeziqueError(f"{os.fspath(run_folder)} is not a run folder: it has no checkpoints")
+    return found
+
+
 def read(path: Path) -> tuple[dict[str, Array], Description]:
     weights, header = read_tensors(path, FORMAT, VERSION)
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise CheckpointError(f"{path} is damaged: some weights are not finite")
     if path.with_suffix(".json").is_file():
         path = path.with_suffix(".json")
-        header = read_header(path, FORMAT, VERSION)
+        header = read_stored(path, FORMAT, VERSION, CheckpointError)
     stored = validated(f"{path} is damaged", header, _Header, CheckpointError)
     try:
         rules = bz.Rules.from_dict(stored.rules)

@@ -1,10 +1,12 @@
 """`pretrained`: the shipped weights, picked by the rules of the game in view."""
 
+import copy
+from functools import cache
 from pathlib import Path
 
 import bezique_env as bz
 from agents.policy.agent import Policy
-from agents.policy.trained import load_policy
+from agents.policy.opening import load_policy
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 
@@ -34,6 +36,12 @@ def weights_for(rules: bz.Rules, version: int | None = None) -> Path:
     return next(path for one in folders if (path := one / f"{preset}.safetensors").exists())
 
 
+@cache
+def _opened(file: Path) -> Policy:
+    """Once in a process, since a subclass that writes `choose` is made anew for each game."""
+    return load_policy(file)
+
+
 class Pretrained(Policy):
     """The shipped policy, under any rules.
 
@@ -61,6 +69,6 @@ class Pretrained(Policy):
 
     def _policy(self, rules: bz.Rules) -> Policy:
         if rules not in self._policies:
-            self._policies[rules] = load_policy(weights_for(rules, self.version))
+            self._policies[rules] = copy.copy(_opened(weights_for(rules, self.version)))
             self._policies[rules].name = self.name
         return self._policies[rules]

@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from bezique_env import BeziqueError
 from bezique_env.core.layout import Array
-from bezique_env.files import check_format, read_text, write_atomically
+from bezique_env.files import check_format, write_atomically
 
 
 class CheckpointError(BeziqueError):
@@ -38,16 +38,6 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
     if header.pop("sha256", None) != _checksum(tensors):
         raise CheckpointError(f"{path} is damaged: its weights do not match their checksum")
     return tensors, header
-
-
-def read_header(path: Path, kind: str, version: int) -> dict[str, Any]:
-    """A JSON file of the format `kind`."""
-    try:
-        header = json.loads(read_text(path))
-    except (BeziqueError, json.JSONDecodeError) as error:
-        raise CheckpointError(f"{path} is damaged: {error}") from None
-    check_format(path, header, kind, version, CheckpointError)
-    return header
 
 
 def _checksum(tensors: Mapping[str, Array]) -> str:

@@ -1,1 +1,1 @@
-"""Bots as processes: starting and ending them, and the JSON Lines that they speak."""
+"""Bots in other languages: both ends of the JSON Lines that they speak."""

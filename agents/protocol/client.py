@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import itertools
 import os
-import shlex
-import shutil
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,7 +13,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from agents.protocol.process import (
+from agents.references.fingerprint import digest
+from agents.references.probes import fixed_views
+from agents.references.spec import words_of
+from agents.runtime.process import (
     Failure,
     Fault,
     Launcher,
@@ -32,26 +34,8 @@ from bezique_env.game.view import Origin
 
 VERSION = 1
 _VIEWS_AT_ONCE = 128  # the program works on these while we write out the next
+_VIEWS_PROBED = 48
 _LINES = msgspec.json.Encoder()
-
-
-def words_of(command: str) -> list[str]:
-    """A command's program and arguments. Quotes group words; nothing else of a shell's applies."""
-    words = shlex.shlex(command, posix=True)
-    words.whitespace_split, words.commenters = True, ""
-    if os.name == "nt":
-        words.escape = ""
-    try:
-        found = [os.path.expanduser(word) for word in words]
-    except ValueError as error:
-        raise BeziqueError(f"cannot read the command {command!r}: {str(error).lower()}") from None
-    if not found:
-        raise BeziqueError("exec: needs a command, as in 'exec:node bot.js'")
-    if shutil.which(found[0]) is None:
-        is_there = os.path.isfile(found[0])
-        cause = "is not a program: name its interpreter first" if is_there else "was not found"
-        raise BeziqueError(f"cannot run {command!r}: {found[0]} {cause}")
-    return found
 
 
 def answer_in(message: Mapping[str, Any]) -> int | Fault:
@@ -119,7 +103,7 @@ class Program:
             self.stop()
             raise
 
-    def end(self, results: Mapping[int, dict[str, Any] | None]) -> None:
+    def end(self, results: Mapping[int, Mapping[str, object] | None]) -> None:
         """Tell it that these games are over, and how each ended if that is known."""
         self._send(
             [
@@ -138,7 +122,7 @@ class Program:
     def _ask(self, views: Views, games: list[int], seeds: list[int], first: int) -> None:
         settings, last = msgspec.Raw(_settings(views.rules)), len(views) - 1
         for start in range(0, len(views), _VIEWS_AT_ONCE):
-            lines: list[dict[str, Any]] = []
+            lines: list[dict[str, object]] = []
             for index, view in enumerate(views[start : start + _VIEWS_AT_ONCE].to_dicts(), start):
                 if (game := self._numbers.get(games[index])) is None:
                     game = self._numbers[games[index]] = next(self._next_game)
@@ -148,7 +132,7 @@ class Program:
                 lines.append({"type": "move", **place, "view": view})
             self._send(lines)
 
-    def _send(self, lines: list[dict[str, Any]]) -> None:
+    def _send(self, lines: list[dict[str, object]]) -> None:
         if lines and self.process is not None:
             self.process.send(_LINES.encode_lines(lines))
 
@@ -210,7 +194,7 @@ class ProgramAgent(Agent):
         """End the program. That also happens when the agent is dropped, or Python exits."""
         _close(self._program)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         kept = {name: value for name, value in vars(self).items() if name != "_games"}
         return {**kept, "_program": self._program.command, "_is_seeded": False}
 
@@ -243,7 +227,24 @@ class ProgramAgent(Agent):
         return games, seeds
 
 
+def digest_of_play(command: str, rules: Rules, limits: Limits) -> str | None:
+    """Of a program's moves in some fixed views; None if it fails, or two starts of it disagree."""
+    views, plays = fixed_views(rules, _VIEWS_PROBED), []
+    numbers = np.arange(len(views))
+    with contextlib.closing(Launcher()) as launcher:
+        for _ in range(2):
+            program = Program(words_of(command), launcher, limits, None)
+            try:
+                program.reset(0)
+                plays.append(dict(program.answers(views, numbers, numbers)))
+            except Failure:
+                return None
+            finally:
+                program.stop()
+    return digest(sorted(plays[0].items())) if plays[0] == plays[1] else None
+
+
 def _close(program: Program) -> None:
-    close_all(filter(None, [program.process]))
+    close_all([program.process])
     program.stop()
     program.launcher.close()

@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 
 from agents.protocol.client import VERSION
-from agents.protocol.process import LONGEST_LINE
-from agents.user_code import described
+from agents.references.ownership import described
+from agents.runtime.process import LONGEST_LINE
 from bezique_env import ACTIONS, Agent, BeziqueError, Views, action_id
 from bezique_env.errors import whole_number
 from bezique_env.game.view import Origin

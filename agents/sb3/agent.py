@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from agents import user_code
 from agents.policy import Policy
+from agents.references.reference import loaded
 from agents.sb3.environment import check_wrappers, setting
 from agents.sb3.networks import ActionScorer, ActorCritic, compact_slots
 from bezique_env import BeziqueError, Encoding, Game, Rules, Views
@@ -159,7 +159,7 @@ def guessed_encoding(inputs: int, named: EncodingLike | None, why: str) -> Encod
     """The encoding with so many numbers: the one named, or else a built-in one, with a warning."""
     tables = [Rules.preset("four_pack", players=count) for count in range(2, MAX_PLAYERS + 1)]
     tables.insert(0, Rules(hand_size=compact_slots(inputs) or Rules().hand_size))
-    names = [resolved(named)] if named else ["planes", "compact", "history", "features"]
+    names = [loaded(named)] if named else ["planes", "compact", "history", "features"]
     for layout in (layout_of(name, rules) for name in names for rules in tables):
         if layout.size == inputs:
             if not named:
@@ -170,8 +170,3 @@ def guessed_encoding(inputs: int, named: EncodingLike | None, why: str) -> Encod
                 )
             return layout
     raise BeziqueError(f"it has {inputs} inputs, which fit no encoding")
-
-
-def resolved(value: Any) -> Any:
-    is_reference = isinstance(value, str) and user_code.is_reference(value)
-    return user_code.resolve(value) if is_reference else value

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from agents.references.probes import Probe
 from bezique_env import BeziqueError, Encoding, Rules, encoding
 from bezique_env.files import check_format, validated
 from bezique_env.game.encodings import EncodingLike
@@ -33,6 +34,7 @@ class SB3Encoding:
     name: str
     version: int
     built_in: bool = True
+    probe: Probe | None = None  # by which an edit to the function shows
 
 
 @dataclass(frozen=True)

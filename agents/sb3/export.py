@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from agents.references.probes import encoding_probe, fixed_views
 from agents.sb3.agent import LiveAgent, value_scale
 from agents.sb3.description import (
     FORMAT,
@@ -25,9 +26,7 @@ from agents.sb3.description import (
 )
 from agents.sb3.environment import check_wrappers, setting
 from agents.sb3.loading import read_zip, rebuilt
-from bezique_env import BeziqueError, Rules, Views, turns
-from bezique_env.agent import RandomAgent
-from bezique_env.batch.game_array import GameArray
+from bezique_env import BeziqueError
 from bezique_env.files import write_atomically
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
 
 __all__ = ["export"]
 
-_PROBE_DEALS = 4
+_VIEWS_PROBED = 256
 
 
 def export(model: BaseAlgorithm, path: str | os.PathLike[str]) -> Path:
@@ -84,9 +83,11 @@ def _description(model: BaseAlgorithm, training: dict[str, Any]) -> SB3Descripti
         limits = float(normalizer.epsilon), float(normalizer.clip_obs)
         scaling = Normalization(mean, variance, *limits)
     activation = getattr(model.policy, "activation_fn", None)
+    rules = setting(model, "rules")
+    probe = None if layout.built_in else encoding_probe(layout, rules)
     return SB3Description(
-        rules=setting(model, "rules").to_dict(),
-        encoding=SB3Encoding(layout.name, layout.version, layout.built_in),
+        rules=rules.to_dict(),
+        encoding=SB3Encoding(layout.name, layout.version, layout.built_in, probe),
         steps=int(model.num_timesteps),
         normalization=scaling,
         weights=digest(model.policy.state_dict()),
@@ -109,7 +110,7 @@ def _check_play(
     except BeziqueError as error:  # `agents.load` will say the same, so nobody is misled
         warnings.warn(f"only SB3 can load {path}: {error}", stacklevel=4)
         return
-    views = _probe_views(setting(model, "rules"))
+    views = fixed_views(setting(model, "rules"), _VIEWS_PROBED)
     due = LiveAgent(model, form, 0, 1).probabilities(views)
     alike = np.isclose(stored.probabilities(views), due, rtol=1e-3, atol=1e-6).all(axis=1)
     if differing := int((~alike).sum()):
@@ -117,11 +118,3 @@ def _check_play(
             f"its policy does more than its weights say, and plays otherwise in {differing} of "
             f"{len(views)} positions"
         )
-
-
-def _probe_views(rules: Rules) -> Views:
-    games = GameArray(rules, _PROBE_DEALS, 0)
-    games.restart()
-    views = [games.views()]
-    views += (games.views(turn.rows[~turn.done]) for turn in turns(games, [RandomAgent(0)]))
-    return Views.concatenate(views)

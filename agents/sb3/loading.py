@@ -19,7 +19,10 @@ import torch
 from torch import Tensor, nn
 
 from agents.policy.agent import checked_temperature
-from agents.sb3.agent import SB3Agent, guessed_encoding, resolved
+from agents.policy.opening import check_probe
+from agents.references.probes import encoding_probe
+from agents.references.reference import loaded
+from agents.sb3.agent import SB3Agent, guessed_encoding
 from agents.sb3.description import ZIP_MEMBER, SB3Description, digest
 from agents.sb3.networks import FEATURES_SIZE, ActionScorer, ActorCritic, MlpBody, compact_slots
 from bezique_env import ACTIONS, BeziqueError, Rules
@@ -51,6 +54,7 @@ def load(
     seed: int | None = None,
     temperature: float = 1.0,
     encoding: EncodingLike | None = None,
+    allow_changes: bool = False,
 ) -> SB3Agent:
     """The agent in a model's zip, or in a folder's `model.zip`.
 
@@ -59,15 +63,25 @@ def load(
         seed: fixes the moves that are drawn.
         temperature: 1 samples as SB3 does, and 0 is its `deterministic=True`.
         encoding: for a model of your own encoding, the function or `file.py:function`.
+        allow_changes: load it, with a warning, although that function no longer gives the numbers
+            that it gave when the model was exported.
     """
     path = Path(path).expanduser()
     if path.is_dir():
         path /= "model.zip"
     try:
         weights, data, description = read_model(path)
-        agent = rebuilt(weights, data, description, resolved(encoding), path.with_suffix(".json"))
+        agent = rebuilt(weights, data, description, loaded(encoding), path.with_suffix(".json"))
     except BeziqueError as error:
         raise BeziqueError(f"{path}: {error}") from None
+    if description and agent.trained_on and (probe := description.encoding.probe):
+        check_probe(
+            probe,
+            encoding_probe(agent.encoding, agent.trained_on),
+            f"the encoding {agent.encoding.name}",
+            path,
+            allow_changes,
+        )
     agent.temperature = checked_temperature(temperature)
     agent.reset(seed)
     agent.name, agent.path = path.resolve().parent.name if path.stem == "model" else path.stem, path

@@ -9,9 +9,12 @@ from typing import Any, cast
 import numpy as np
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from agents.loading import fingerprint_of
+from agents.references.fingerprint import OVERRIDE, what_changed
+from agents.references.reference import Reference
+from agents.runtime.output_folder import OutputFolder
 from bezique_env import BeziqueError, Rules, encoding
 from bezique_env.errors import one_of, require, whole_number
-from bezique_env.files import locked
 from bezique_env.game.rewards import REWARDS
 
 require("sb3", "sb3_contrib")
@@ -55,6 +58,7 @@ def train(
     reward: str,
     device: str,
     resume: bool = False,
+    allow_changes: bool = False,
 ) -> None:
     """Train until the first budget is spent, and leave `model.zip` and `model.json` in `out`.
 
@@ -71,6 +75,7 @@ def train(
         reward: `points` or `win`.
         device: as torch names it, or `auto`.
         resume: go on from the model in `out`, if there is one. The games start anew.
+        allow_changes: resume although the opponent has changed. `model.json` will say so.
     """
     if "RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1":
         raise BeziqueError("--sb3 trains in one process: start it without torchrun")
@@ -78,6 +83,9 @@ def train(
     seed = whole_number("seed", seed, 0, 2**32 - 1)
     reward = one_of("reward", reward, REWARDS)
     settings = {"opponent": str(opponent), "episode": episode, "reward": reward, "seed": seed}
+    rival = None if opponent == "pool" else Reference.of(opponent)
+    known = fingerprint_of(rival, rules) if rival else {}
+    notes: dict[str, Any] = {"settings": settings, "seconds": 0.0, "opponent": known, "changes": []}
     pool = _new_pool(rules) if opponent == "pool" else []
     env = BeziqueVecEnv(
         GAMES, rules, opponent=pool or opponent, episode=episode, reward=reward, encoding="compact"
@@ -98,20 +106,23 @@ def train(
     )
     path = Path(out).expanduser() / "model.zip"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with locked(path.parent, "run"):
-            if path.exists() and not resume:
-                raise BeziqueError(f"{path} already exists: add --resume, or choose another folder")
-            seconds = _restore(model, path, rules, settings) if path.exists() else 0.0
+        with OutputFolder(out, "run", path.name) as folder:
+            if folder.claim(resume, "add --resume, or choose another folder", shared=True):
+                notes = _restore(model, path, rules, notes, allow_changes)
+            folder.create()
+            seconds = notes["seconds"]
             budget = 60 * (minutes or math.inf), steps or math.inf
             if seconds < budget[0] and model.num_timesteps < budget[1]:
-                _learn(model, _Schedule(*budget, seconds, pool, path, settings), seed)
+                _learn(model, _Schedule(*budget, seconds, pool, path, notes), seed)
     except OSError as error:
         raise BeziqueError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _restore(model: MaskablePPO, path: Path, rules: Rules, settings: dict[str, Any]) -> float:
-    """Take up an earlier sitting's weights, optimiser and steps, and return its seconds."""
+def _restore(
+    model: MaskablePPO, path: Path, rules: Rules, notes: dict[str, Any], allow_changes: bool
+) -> dict[str, Any]:
+    """Take up an earlier sitting's weights, optimiser and steps. Returns the notes to keep."""
+    settings = notes["settings"]
     try:
         _, _, description = read_model(path)
         if description is None or description.normalization is not None:
@@ -121,12 +132,21 @@ def _restore(model: MaskablePPO, path: Path, rules: Rules, settings: dict[str, A
         for name, value in description.training.get("settings", {}).items():
             if settings.get(name) != value:
                 raise BeziqueError(f"it was trained with {name} {value}, not {settings.get(name)}")
+        changes = list(description.training.get("changes", ()))
+        if change := what_changed(
+            description.training.get("opponent", notes["opponent"]), notes["opponent"]
+        ):
+            if not allow_changes:
+                raise BeziqueError(
+                    f"its opponent has changed ({change}): start a new run, {OVERRIDE}"
+                )
+            changes.append(f"opponent changed after {description.steps:,} steps ({change})")
         model.set_parameters(str(path), device=model.device)  # reads only tensors
     except (ValueError, RuntimeError) as error:
         cause = error if isinstance(error, BeziqueError) else "--sb3 did not make it"
         raise BeziqueError(f"cannot resume {path}: {cause}") from None
     model.num_timesteps = description.steps
-    return description.training.get("seconds", 0.0)
+    return notes | {"seconds": description.training.get("seconds", 0.0), "changes": changes}
 
 
 def _learn(model: MaskablePPO, schedule: "_Schedule", seed: int) -> None:
@@ -156,18 +176,18 @@ class _Schedule(BaseCallback):
         seconds: float,
         pool: list[SB3Agent],
         path: Path,
-        settings: dict[str, Any],
+        notes: dict[str, Any],
     ) -> None:
         super().__init__()
         self.most_seconds, self.most_steps, self.seconds = most_seconds, most_steps, seconds
-        self.pool, self.path, self.settings = pool, path, settings
+        self.pool, self.path, self.notes = pool, path, notes
         columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         self.bar = Progress("MaskablePPO", *columns, TextColumn("{task.description}"))
         self.task = self.bar.add_task("", total=1)
         self.rollouts, self.spent = 0, 0.0
 
     def save(self, model: MaskablePPO) -> None:
-        save(model, self.path, {"settings": self.settings, "seconds": self.seconds})
+        save(model, self.path, self.notes | {"seconds": self.seconds})
         self.saved = self.seconds
 
     def _on_training_start(self) -> None:

@@ -11,11 +11,12 @@ from torch import Tensor, nn
 
 import bezique_env as bz
 from agents.policy.inference import NumpyScorer
-from agents.policy.networks import Memory, Scorer, as_tensor, is_recurrent, weights_of
+from agents.policy.modules import Scorer, as_tensor, is_recurrent, weights_of
 from agents.policy.scorer_kernels import ILLEGAL
+from agents.policy.torch_policy import Memory
 from agents.training.decisions import Store
-from bezique_env.core.intrinsics import bit_count, lowest_bit
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.intrinsics import bit_count, lowest_bit
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from agents.arena.duel import duel
-from agents.arena.estimates import Estimate
 from agents.loading import load
+from agents.statistics.estimates import Estimate
 from agents.training.processes import is_leader
 from agents.training.trainer import train
 from bezique_env.errors import whole_number

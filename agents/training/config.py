@@ -13,8 +13,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from agents import user_code
-from agents.policy.checkpoint import label
+from agents.references.labels import label
+from agents.references.reference import Reference
+from agents.references.spec import names_code
+from agents.training.algorithm import Algorithm
 from bezique_env import BeziqueError
 from bezique_env.errors import did_you_mean, one_of
 from bezique_env.observations.encodings import NAMES as ENCODINGS
@@ -128,7 +130,7 @@ class Config:
         rules = as_rules(self.rules)
         if rules.hand_size == 1:
             raise BeziqueError("hands of one card leave the learner nothing to decide")
-        if self.advantages == "mover" and (rules.sides != 2 or self.reward not in _NAMED["reward"]):
+        if self.advantages == "mover" and (rules.sides != 2 or self.reward not in CODE["reward"]):
             raise BeziqueError("advantages from the next mover need two sides, and points or win")
         if self.partner != "self" and rules.sides == rules.players:
             raise BeziqueError(f"{rules.name} has no teams, so it takes no partner")
@@ -142,7 +144,7 @@ _KINDS = typing.get_type_hints(Config)
 # The settings whose defaults belong to the algorithm.
 OF_ALGORITHMS = tuple(_KINDS)[list(_KINDS).index("games") : list(_KINDS).index("optimizer")]
 # The settings that take code, and the built-in names that each takes too.
-_NAMED: dict[str, tuple[str, ...]] = {
+CODE: dict[str, tuple[str, ...]] = {
     "reward": ("points", "win"),
     "starts": (),
     "schedule": ("uniform", "prioritised"),
@@ -151,6 +153,7 @@ _NAMED: dict[str, tuple[str, ...]] = {
     "algorithm": ALGORITHMS,
     "callbacks": (),
 }
+AGENTS = ("opponents", "partner")
 _POSITIVE = {"minutes", "width", "games", "minibatch", "epochs", "learning_rate", "clip", "threads"}
 _POSITIVE |= {"exploration", "anticipation", "reservoir"}
 _MOST = {
@@ -206,9 +209,11 @@ def _converted(name: str, value: Any, kind: Any) -> Any:
         if Ellipsis not in arguments and len(items) != len(arguments):
             raise BeziqueError(f"{name} must be {len(arguments)} numbers, not {value!r}")
         return tuple(_converted(name, item, arguments[0]) for item in items)
-    if name in _NAMED:
+    if isinstance(value, Reference):
+        return value
+    if name in CODE:
         return _code(name, value)
-    if name in ("opponents", "partner") and not isinstance(value, str | os.PathLike | Real | None):
+    if name in AGENTS and not isinstance(value, str | os.PathLike | Real | None):
         return value
     if kind in (str, Path) and isinstance(value, str | os.PathLike):
         return kind(os.path.expanduser(value))
@@ -231,15 +236,15 @@ def _check_range(name: str, value: float) -> None:
         raise BeziqueError(f"{name} must be at most {most:,}, not {value:,}")
 
 
-def _code(name: str, value: Any) -> Any:
+def _code(name: str, value: object) -> object:
     """A built-in's name, a reference, or an object."""
-    if isinstance(value, str) and not user_code.is_reference(value):
-        if _NAMED[name]:
-            return one_of(name, value.lower().replace("prioritized", "prioritised"), _NAMED[name])
+    if isinstance(value, str) and not names_code(value):
+        if CODE[name]:
+            return one_of(name, value.lower().replace("prioritized", "prioritised"), CODE[name])
     elif (
         isinstance(value, str)
         or callable(value)
-        or (name == "algorithm" and hasattr(value, "update"))
+        or (name == "algorithm" and isinstance(value, Algorithm))
         or (name == "starts" and isinstance(value, list | tuple))
     ):
         return value
@@ -256,7 +261,7 @@ def _keywords(name: str, value: Any) -> dict[str, Any]:
     return {key: _literal(text) for key, _, text in (word.partition("=") for word in words)}
 
 
-def _literal(text: str) -> Any:
+def _literal(text: str) -> object:
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
     except (ValueError, SyntaxError):

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from agents.training.decisions import Decisions
 from bezique_env import Encoding, GameArray
+from bezique_env.compiler.intrinsics import bit_count, lowest_bit, overlay, scratch
+from bezique_env.compiler.jit import helper, kernel
 from bezique_env.core.card_sets import has, rank_of, rank_total, suit_of
-from bezique_env.core.intrinsics import bit_count, lowest_bit, overlay, scratch
-from bezique_env.core.jit import helper, kernel
 from bezique_env.core.layout import MAX_CARDS, Array, Record, record
 from bezique_env.core.melds import may_serve, menu_of
 from bezique_env.observations.features.layout import TABLE_WIDTH

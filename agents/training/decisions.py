@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bezique_env import BeziqueError
-from bezique_env.core.jit import kernel
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
 
 

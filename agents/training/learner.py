@@ -19,8 +19,9 @@ from torch import Tensor, nn
 
 import bezique_env as bz
 from agents.policy.inference import NUMPY_NETWORKS
-from agents.policy.networks import TorchPolicy, is_recurrent, load_weights, weights_of
+from agents.policy.modules import is_recurrent, load_weights, weights_of
 from agents.policy.scorer_kernels import ILLEGAL
+from agents.policy.torch_policy import TorchPolicy
 from agents.policy.trained import NumpyPolicy, TrainedPolicy
 from agents.training.actor import Actor, Explorer
 from agents.training.algorithm import Algorithm
@@ -69,7 +70,7 @@ class Learner:
         self._store = Store(self.encoding.size, stored)
         torch.default_generator.manual_seed(self.config.seed % (1 << 63))
         self.network = self.new_network()
-        self.opponents = Opponents(self.config, self.rules, partial(self.policy, temperature=1.0))
+        self.opponents = Opponents(recipe.named, self.rules, partial(self.policy, temperature=1.0))
         self.algorithm = recipe.algorithm
         self._reseed()
 
@@ -106,7 +107,7 @@ class Learner:
         counts = np.array_split(np.arange(games), min(self.config.threads, games))
         self._store.clear()
         share = partial(
-            self._play, actors or [Actor(self.network)], privileged, self.opponents.chances()
+            self._play, actors or [Actor(self.network)], privileged, self.opponents.probabilities()
         )
         jobs = zip(counts, self._own_rng.spawn(len(counts)), strict=True)
         parts = self.in_threads(

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 import bezique_env as bz
-from agents import user_code
 from agents.loading import load
-from agents.policy.checkpoint import label
-from agents.policy.trained import resolved
+from agents.references.labels import label
+from agents.references.ownership import described
+from agents.references.reference import Reference, loaded
 from agents.training.config import Config
 from bezique_env.core.layout import Array
 
@@ -47,7 +47,7 @@ def uniform(opponents: Sequence[Opponent]) -> list[float]:
 
 
 def prioritised(opponents: Sequence[Opponent]) -> list[float]:
-    """Prioritised fictitious self-play: by the square of the chance of not beating each."""
+    """Prioritised fictitious self-play: by the square of the probability of not beating each."""
     return [one.weight * (1 - one.win_rate) ** 2 for one in opponents]
 
 
@@ -78,14 +78,14 @@ class Opponents:
     ) -> None:
         self._rules, self._threads, self._past_self = rules, config.threads, past_self
         named = {"uniform": uniform, "prioritised": prioritised}
-        schedule = resolved(config.schedule)
+        schedule = loaded(config.schedule)
         self._schedule = named[schedule] if isinstance(schedule, str) else schedule
         self._objects: list[list[bz.Agent]] = []
         self._pool: list[_Rival] = []
         self._pool_weight = sum(_is_word(one, "pool") for one in config.opponents)
         listed: dict[object, _Rival] = {}
         for one in config.opponents:
-            key = one if isinstance(one, str) else id(one)
+            key = str(one) if isinstance(one, str | Reference) else id(one)
             if key not in listed and not _is_word(one, "pool"):
                 listed[key] = _Rival(label(one).strip("<>"), 0, self._agents(one))
             if key in listed:
@@ -110,7 +110,7 @@ class Opponents:
             rival.results = rival.results * _FADING
         self._copy_objects()
 
-    def chances(self) -> Array:
+    def probabilities(self) -> Array:
         """The schedule's answer, checked and summing to 1."""
         standings = self.standings()
         answer = self._schedule(standings)
@@ -125,10 +125,12 @@ class Opponents:
             )
         return weights / weights.sum()
 
-    def lineup(self, chances: Array, actors: Array, count: int, thread: int, rng: Any) -> Lineup:
-        """Seat `count` games. `actors` has each actor's chance of taking a learner's seat."""
+    def lineup(
+        self, probabilities: Array, actors: Array, count: int, thread: int, rng: np.random.Generator
+    ) -> Lineup:
+        """Seat `count` games. `actors` has each actor's probability of taking a learner's seat."""
         rules, everybody, first = self._rules, self._listed + self._pool, len(self._listed)
-        rivals = rng.choice(len(everybody), count, p=chances)
+        rivals = rng.choice(len(everybody), count, p=probabilities)
         if (is_past := rivals >= first).any():  # one past self, since each costs a call a move
             rivals[is_past] = rivals[is_past][0]
         sides, seats = rng.integers(rules.sides, size=count), np.arange(rules.players)
@@ -171,12 +173,12 @@ class Opponents:
         for rival, results in zip(self._listed + self._pool, state["results"], strict=False):
             rival.results = results
 
-    def _agents(self, player: Any) -> list[bz.Agent]:
+    def _agents(self, player: object) -> list[bz.Agent]:
         if _is_word(player, "self"):
             return []
         agents = [load(player, seed=0)]
         agents[0].check_rules(self._rules)
-        if isinstance(player, str):
+        if isinstance(player, str | Reference):
             return agents + [load(player, seed=0) for _ in range(self._threads - 1)]
         self._objects.append(agents)
         self._copy_objects()
@@ -190,9 +192,9 @@ class Opponents:
             except Exception as error:
                 raise bz.BeziqueError(
                     f"each thread needs a copy of {agents[0].name}, so train it with threads=1: "
-                    f"{user_code.described(error)}"
+                    f"{described(error)}"
                 ) from error
 
 
-def _is_word(player: Any, word: str) -> bool:
+def _is_word(player: object, word: str) -> bool:
     return isinstance(player, str) and player.strip().lower() == word

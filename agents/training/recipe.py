@@ -12,15 +12,19 @@ from torch import nn
 
 import bezique_env as bz
 from agents.bots.heuristic import Heuristic
-from agents.loading import load, parse
+from agents.loading import load
 from agents.policy import checkpoint
-from agents.policy.checkpoint import Description, StoredEncoding, label
-from agents.policy.networks import BUILT_IN, Scorer, build_network, built_in_name, width_of
+from agents.policy.checkpoint import Description, StoredEncoding
+from agents.policy.modules import BUILT_IN, Scorer, build_network, built_in_name, width_of
+from agents.policy.opening import encoding_of
 from agents.policy.pretrained import weights_for
-from agents.policy.sparse import LANES
-from agents.policy.trained import encoding_of, resolved
+from agents.references.labels import holds_label, label
+from agents.references.probes import encoding_probe
+from agents.references.reference import Reference, loaded
 from agents.training.algorithm import Algorithm
 from agents.training.config import ALGORITHMS, OF_ALGORITHMS, Config
+from agents.training.named_parts import as_given
+from bezique_env.compiler.simd import LANES
 from bezique_env.core.layout import Array
 from bezique_env.errors import check_memory
 from bezique_env.rules import as_rules
@@ -32,6 +36,7 @@ _ROW_BYTES = 1500  # of a decision, beside its observation
 @dataclass(frozen=True)
 class Recipe:
     config: Config  # as it is stored
+    named: Config  # the same, with references in place of their texts
     rules: bz.Rules
     algorithm: Algorithm
     network: Any  # a class or an instance
@@ -63,14 +68,12 @@ class Recipe:
 
 def starting_point(config: Config) -> tuple[dict[str, Array], Description]:
     """The checkpoint that `init` names."""
-    assert config.init is not None
-    if parse(config.init).built_in == "pretrained":
-        return checkpoint.read(weights_for(as_rules(config.rules), load(config.init).version))
-    if not Path(config.init).exists():
-        raise bz.BeziqueError(
-            f"init must be pretrained, a run folder or a checkpoint: no {config.init}"
-        )
-    return checkpoint.read(checkpoint.weights_file(Path(config.init)))
+    init = Reference.of(config.init)
+    if init.spec.built_in == "pretrained":
+        return checkpoint.read(weights_for(as_rules(config.rules), load(init).version))
+    if not Path(init.label).exists():
+        raise bz.BeziqueError(f"init must be pretrained, a run folder or a checkpoint: no {init}")
+    return checkpoint.read(checkpoint.weights_file(Path(init.label)))
 
 
 def inherited(config: Config, weights: dict[str, Array], source: Description) -> Config:
@@ -81,12 +84,12 @@ def inherited(config: Config, weights: dict[str, Array], source: Description) ->
     elif network is None:
         raise bz.BeziqueError(f"{config.init} uses {source.network}, which is code: give --network")
     elif not (config.network_args or isinstance(network, nn.Module)):
-        if checkpoint.holds_label(source.network_args):
+        if holds_label(source.network_args):
             raise bz.BeziqueError(
                 f"{config.init} had network_args {source.network_args}: give them"
             )
         config = replace(config, network_args=source.network_args)
-    if config.encoding is not None or encoding_of(resolved(network)) is not None:
+    if config.encoding is not None or encoding_of(loaded(network)) is not None:
         return config
     if not source.encoding.built_in:
         raise bz.BeziqueError(
@@ -104,20 +107,21 @@ def recipe_of(config: Config) -> Recipe:
     arguments = {"width": config.width} if is_class else config.network_args
     if config.precision == "auto":
         config = replace(config, precision=_best_precision(config, network, arguments, encoding))
-    reward, starts = resolved(config.reward), resolved(config.starts)
+    reward, starts = loaded(config.reward), loaded(config.starts)
     if isinstance(starts, list | tuple) and {type(game) for game in starts} != {bz.Game}:
         raise bz.BeziqueError("starts must be a function, or a list of at least one Game")
+    probe = None if encoding.built_in else encoding_probe(encoding, rules)
     description = Description(
         rules,
         built_in_name(network) or label(config.network),
-        StoredEncoding.of(encoding),
+        replace(StoredEncoding.of(encoding), probe=probe),
         label(config.reward),
         _survey(config, rules, reward, algorithm.games, encoding),
         {} if built_in_name(network) else label(config.network_args),
     )
-    callbacks = [resolved(callback) for callback in config.callbacks]
+    callbacks = [loaded(callback) for callback in config.callbacks]
     parts = algorithm, network, arguments, encoding, reward, starts, callbacks
-    return Recipe(config, rules, *parts, description)
+    return Recipe(as_given(config), config, rules, *parts, description)
 
 
 def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
@@ -125,10 +129,10 @@ def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
         name: getattr(import_module(f"{__package__}.algorithms.{name}"), name.upper())
         for name in ALGORITHMS
     }
-    chosen = resolved(config.algorithm)
+    chosen = loaded(config.algorithm)
     chosen = built_in[chosen] if isinstance(chosen, str) else chosen
     if isinstance(chosen, type) and issubclass(chosen, Algorithm):
-        chosen = chosen().replace(**chosen.gentle if config.init else {})
+        chosen = chosen().replace(**chosen.fine_tuning_defaults if config.init else {})
     if not isinstance(chosen, Algorithm):
         raise bz.BeziqueError(f"{label(config.algorithm)} is no subclass of training.Algorithm")
     flags = {name: getattr(config, name) for name in OF_ALGORITHMS}
@@ -147,7 +151,7 @@ def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
 
 
 def _with_network(config: Config, rules: bz.Rules) -> tuple[Config, Any, bz.Encoding]:
-    network, function = resolved(config.network), resolved(config.encoding)
+    network, function = loaded(config.network), loaded(config.encoding)
     if network is None:
         network = "scorer" if function is None or _is_compact(function) else "mlp"
     network = BUILT_IN[network] if isinstance(network, str) else network
@@ -166,9 +170,10 @@ def _with_network(config: Config, rules: bz.Rules) -> tuple[Config, Any, bz.Enco
     return config, network, encoding
 
 
-def _is_compact(encoding: Any) -> bool:
-    is_built_in = isinstance(encoding, bz.Encoding) and encoding.built_in
-    return (encoding.name if is_built_in else encoding) == "compact"
+def _is_compact(encoding: object) -> bool:
+    if isinstance(encoding, bz.Encoding) and encoding.built_in:
+        encoding = encoding.name
+    return encoding == "compact"
 
 
 def _best_precision(config: Config, network: Any, arguments: Any, encoding: bz.Encoding) -> Any:

@@ -1,23 +1,23 @@
 """The files of a training run."""
 
+from __future__ import annotations
+
 import json
-import platform
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import bezique_env as bz
 from agents.policy import checkpoint
-from agents.policy.tensor_files import CheckpointError, read_header, read_tensors, write_tensors
+from agents.policy.tensor_files import CheckpointError, read_tensors, write_tensors
 from agents.policy.trained import TrainedPolicy
-from agents.training.config import Config, checked_names
+from agents.references.fingerprint import Fingerprint
+from agents.references.labels import label
+from agents.runtime.output_folder import OutputFolder, read_stored, versions
+from agents.training.config import checked_names
 from agents.training.state import State
 from bezique_env.files import (
-    LOCK_FILE,
-    locked,
     move,
     read_text,
     validated,
@@ -25,7 +25,10 @@ from bezique_env.files import (
     write_json,
 )
 
-RUN_FORMAT, STATE_FORMAT, VERSION = "bezique-run", "bezique-training-state", 2
+if TYPE_CHECKING:
+    from torch.utils.tensorboard import SummaryWriter
+
+RUN_FORMAT, STATE_FORMAT, VERSION = "bezique-run", "bezique-training-state", 3
 _CONFIG, _STATE, _METRICS = "config.json", "resume.safetensors", "metrics.jsonl"
 # What version 1 had no settings for.
 _OF_VERSION_1 = {"algorithm": "ppo", "epochs": 1, "gamma": 1.0, "precision": "float32"}
@@ -42,27 +45,30 @@ class Progress:
     reports: int = 0
 
 
-class RunFolder(ExitStack):
+@dataclass
+class StoredRun:
+    """What `config.json` says of a run."""
+
+    config: dict[str, Any]
+    fingerprints: dict[str, Fingerprint] | None = None  # by setting, from version 3
+    changes: list[str] = field(default_factory=list)  # to what it names, since it began
+
+
+class RunFolder(OutputFolder):
     """Within `with`, the folder is this process's alone from the moment that it exists."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__()
-        self.path = path
-        self._is_locked = False
-        self._tensorboard: Any = None
+        super().__init__(path, "run", _CONFIG)
+        self._tensorboard: SummaryWriter | None = None
 
-    def claim(self, resume: bool) -> dict[str, Any] | None:
-        """The settings of the run to go on with, or None for a new one. It creates nothing."""
-        if not (self.path / _CONFIG).is_file():
-            self._check_unused()
+    def stored(self, resume: bool) -> StoredRun | None:
+        """The run to go on with, or None for a new one. It creates nothing."""
+        if not self.claim(resume, "use --resume or another --out"):
             return None
-        self._lock()
-        if not resume:
-            raise bz.BeziqueError(f"{self.path} already exists: use --resume or another --out")
-        header = read_header(self.path / _CONFIG, RUN_FORMAT, VERSION)
-        damaged = f"{self.path / _CONFIG} is damaged"
-        stored = validated(damaged, header.get("config"), dict[str, Any], CheckpointError)
-        return {**(_OF_VERSION_1 if header["version"] == 1 else {}), **checked_names(stored)}
+        header = read_stored(self.marker, RUN_FORMAT, VERSION, CheckpointError)
+        stored = validated(f"{self.marker} is damaged", header, StoredRun, CheckpointError)
+        defaults = _OF_VERSION_1 if header["version"] == 1 else {}
+        return replace(stored, config={**defaults, **checked_names(stored.config)})
 
     def saved_state(self) -> tuple[State, Progress] | None:
         """None only for a run that died before its first save, and so has nothing to lose."""
@@ -82,17 +88,12 @@ class RunFolder(ExitStack):
             return State.of_version_1(arrays), progress
         return State(arrays, header.get("outline")), progress
 
-    def open(self, config: Config, progress: Progress, processes: int) -> None:
+    def open(self, run: StoredRun, progress: Progress, processes: int) -> None:
         """Write the settings, and set aside whatever was written after the saved state."""
-        if not self._is_locked:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._lock()
-            self._check_unused()  # another trainer may have come and gone meanwhile
+        self.create()
         rows = self.metrics()
-        libraries = {name: version(name) for name in ("numpy", "numba", "torch")}
-        versions = {"bezique": bz.__version__, "python": platform.python_version(), **libraries}
-        header = {"format": RUN_FORMAT, "version": VERSION, "config": config.to_dict()}
-        write_json(self.path / _CONFIG, {**header, "processes": processes, "versions": versions})
+        header = {"format": RUN_FORMAT, "version": VERSION, **asdict(run)}
+        write_json(self.marker, {**header, "processes": processes, "versions": versions("torch")})
         (self.path / "checkpoints").mkdir(exist_ok=True)
         self._set_aside(progress.steps)
         kept = [row for row in rows if progress.updates and row["updates"] <= progress.updates]
@@ -108,7 +109,7 @@ class RunFolder(ExitStack):
         with (self.path / _METRICS).open("a", encoding="utf-8") as file:
             file.write(_line(row))
         if self._tensorboard is not None:
-            for name, value in checkpoint.label(row).items():
+            for name, value in label(row).items():
                 if isinstance(value, int | float):
                     self._tensorboard.add_scalar(name, value, row["steps"])
 
@@ -133,19 +134,6 @@ class RunFolder(ExitStack):
         header = {"format": STATE_FORMAT, "version": VERSION, "progress": asdict(progress)}
         write_tensors(self.path / _STATE, state.arrays, {**header, "outline": state.outline})
 
-    def _lock(self) -> None:
-        self.enter_context(locked(self.path, "run"))
-        self._is_locked = True
-
-    def _check_unused(self) -> None:
-        """A lock, or a draft that a crash left, is not use."""
-        if self.path.is_dir():
-            names = [file.name for file in self.path.iterdir()]
-            if all(name == LOCK_FILE or name.endswith(".partial") for name in names):
-                return
-        if self.path.exists():
-            raise bz.BeziqueError(f"{self.path} already exists: use another --out")
-
     def _set_aside(self, steps: int) -> None:
         """Move weights later than the saved state, which may be an old copy, to `superseded/`."""
         found = self.path.glob("checkpoints/step_*.safetensors")
@@ -161,4 +149,4 @@ class RunFolder(ExitStack):
 
 
 def _line(row: dict[str, Any]) -> str:
-    return json.dumps(checkpoint.label(row)) + "\n"
+    return json.dumps(label(row)) + "\n"

@@ -21,7 +21,7 @@ from bezique_env.rules import as_rules
 _EARLIER = "pretrained:version=1"
 _UNSEEN = 2027  # the seed of the measuring deals
 # Trained weights gain from returns with little bias, and so need the critic that removes luck.
-_SHARED = {
+_SHARED: dict[str, Any] = {
     "games": 256,
     "minibatch": 4096,
     "learning_rate": 0.004,

@@ -15,29 +15,27 @@ from typing import Any
 import numpy as np
 import torch
 
-from agents.loading import EXEC, parse
-from agents.policy.checkpoint import holds_label
-from agents.policy.networks import load_weights, weights_of
+from agents.policy.modules import load_weights, weights_of
 from agents.policy.tensor_files import CheckpointError
 from agents.policy.trained import TrainedPolicy
-from agents.training.algorithm import Algorithm
-from agents.training.config import OF_ALGORITHMS, Config, checked_names, overridden
+from agents.references.probes import agrees
+from agents.training.config import Config, checked_names
 from agents.training.imitation import imitate
 from agents.training.learner import Diverged, Learner
 from agents.training.monitor import Monitor, draw_curves
-from agents.training.opponents import Opponent
+from agents.training.named_parts import fingerprints_of, references_in, with_references
+from agents.training.opponents import Opponent, Weights
 from agents.training.processes import Processes, checked_device, joined
 from agents.training.recipe import Recipe, inherited, recipe_of, starting_point
-from agents.training.run_folder import Progress, RunFolder
+from agents.training.resuming import changes_on_resuming, resumed_config
+from agents.training.run_folder import Progress, RunFolder, StoredRun
 from agents.training.state import State
 from bezique_env import BeziqueError
-from bezique_env.rules import as_rules
 
 REPORTS = 10  # a run, each with a checkpoint that is kept
 _SECONDS_A_SAVE = 5
 _MOST_SAVING = 0.05  # the share of the time that saving a large state may take
 _MOST_IDLE_UPDATES = 100
-_FREE_ON_RESUME = {"out", "minutes", "steps", "clock", "eval_deals", "device", "quiet", "callbacks"}
 
 
 class Interrupted(UserWarning):
@@ -109,29 +107,39 @@ def check(**settings: Any) -> Config:
 
     It imports the code that they name, and writes nothing.
     """
-    config = Config(**checked_names(settings))
+    config = with_references(Config(**checked_names(settings)))
     alone = Processes(0, 1, checked_device(config.device))
     with _threads(config.threads) as threads:
         return _new_learner(config, alone, threads)[0].config
 
 
-def train(resume: bool = False, **settings: Any) -> Run:
+def train(resume: bool = False, allow_changes: bool = False, **settings: Any) -> Run:
     settings = checked_names(settings)
     where = Config(**{name: settings[name] for name in ("out", "device") if name in settings})
     with joined(where.device) as processes, RunFolder(where.out) as folder:
-        stored = processes.from_leader(partial(folder.claim, resume))
+        stored = processes.from_leader(partial(folder.stored, resume))
         saved = processes.from_leader(folder.saved_state) if stored else None
-        config = Config(**settings) if stored is None else _resumed(stored, settings)
+        config = with_references(
+            resumed_config(stored.config, settings) if stored else Config(**settings)
+        )
+        fingerprints = processes.from_leader(partial(fingerprints_of, config, to_resume=True))
+        for _, reference in references_in(vars(config), to_resume=True):
+            folder.enter_context(reference.in_use())
         processes = replace(processes, device=_device_of(config, where, processes))
         with _threads(config.threads) as threads:
             if saved is None:
                 recipe, learner = _new_learner(config, processes, threads)
             else:
                 recipe, learner = _learner_of(config, processes, threads)
+            run = StoredRun(recipe.config.to_dict(), fingerprints)
             if stored is not None:
-                _check_unchanged(stored, recipe.config)
+                run.changes = changes_on_resuming(
+                    stored, run, saved[1].steps if saved else 0, allow_changes
+                )
             loop = _Loop(recipe, learner, processes, folder)
-            loop.begin(saved)
+            for change in run.changes:
+                loop.monitor.say(f"Warning: {change}")
+            loop.begin(saved, run)
             with loop.monitor, _interrupts() as interrupted:
                 stopped = loop.run(interrupted)
             return loop.finish(stopped)
@@ -146,18 +154,28 @@ def _device_of(config: Config, asked: Config, processes: Processes) -> torch.dev
     return checked_device(config.device)
 
 
-def _learner_of(config: Config, processes: Processes, threads: Any) -> tuple[Recipe, Learner]:
+def _learner_of(
+    config: Config, processes: Processes, threads: ThreadPoolExecutor
+) -> tuple[Recipe, Learner]:
     recipe = recipe_of(config)
     return recipe, Learner(recipe, processes, threads)
 
 
-def _new_learner(config: Config, processes: Processes, threads: Any) -> tuple[Recipe, Learner]:
+def _new_learner(
+    config: Config, processes: Processes, threads: ThreadPoolExecutor
+) -> tuple[Recipe, Learner]:
     if config.init is None:
         return _learner_of(config, processes, threads)
     weights, source = processes.from_leader(partial(starting_point, config))
     recipe, learner = _learner_of(inherited(config, weights, source), processes, threads)
     if (reads := recipe.description.encoding.name) != source.encoding.name:
         raise BeziqueError(f"{config.init} reads {source.encoding.name}, not {reads}")
+    if recipe.rules == source.rules and not agrees(
+        source.encoding.probe, recipe.description.encoding.probe
+    ):
+        warnings.warn(
+            f"the encoding {reads} has changed since {config.init} learned from it", stacklevel=4
+        )
     load_weights(learner.network, weights, config.init)
     return recipe, learner
 
@@ -182,7 +200,7 @@ class _Loop:
         seconds = progress.cpu_seconds if config.clock == "cpu" else progress.seconds
         return min(seconds / (60 * config.minutes), 1)
 
-    def begin(self, saved: tuple[State, Progress] | None) -> None:
+    def begin(self, saved: tuple[State, Progress] | None, run: StoredRun) -> None:
         """Reach the first state. Whatever can fail does so before the folder is touched."""
         learner, processes = self.learner, self.processes
         if saved is None and self.config.imitate is not None:
@@ -204,7 +222,7 @@ class _Loop:
         learner.warm_up()
         if processes.leads:
             self.monitor.results(min(self.config.eval_deals, 2))
-        processes.from_leader(partial(self.folder.open, self.config, self.progress, processes.size))
+        processes.from_leader(partial(self.folder.open, run, self.progress, processes.size))
 
     def run(self, interrupted: threading.Event) -> bool:
         """Update until the budget is spent, or somebody asks to stop. Was that a callback?"""
@@ -274,7 +292,7 @@ class _Loop:
             self.folder.save_checkpoint(self.learner.policy(), self.progress.steps)
         return self._counters() | self.monitor.report(self.progress) if is_trained else None
 
-    def _after_update(self, metrics: dict[str, float], weights: Any, is_last: bool) -> bool:
+    def _after_update(self, metrics: dict[str, float], weights: Weights, is_last: bool) -> bool:
         """Report, call back, log and save. Return whether a callback asks to stop."""
         progress, share = self.progress, self.share_done
         self.monitor.show(progress, share)
@@ -313,53 +331,6 @@ class _Loop:
             self.folder.save_checkpoint(policy, self.progress.steps)
         if keep or state:
             policy.save(self.folder.path)
-
-
-def _resumed(stored: dict[str, Any], given: dict[str, Any]) -> Config:
-    """The stored settings under the given ones. Objects and commands must be given again."""
-    given = {name: value for name, value in given.items() if value is not None}
-    kept = dict(stored)
-    if given.get("precision") == "auto":
-        del given["precision"]
-    if stored.get("init"):
-        given.pop("width", None)  # which the checkpoint brought
-    if isinstance(given.get("algorithm"), Algorithm):  # it has its own settings, to be compared
-        kept = {k: v for k, v in kept.items() if k not in (*OF_ALGORITHMS, "algorithm_args")}
-    kept["callbacks"] = [one for one in kept.get("callbacks", ()) if not holds_label(one)]
-    for name in kept.keys() - given.keys():
-        if holds_label(kept[name]) or (
-            name in ("opponents", "partner") and _has_command(kept[name])
-        ):
-            raise BeziqueError(
-                f"the run has {name} {str(kept[name])[:200]}, which its folder cannot bring back: "
-                f"give {name} again"
-            )
-    return Config(**overridden(kept, {"out": Config.out, **given}))
-
-
-def _has_command(agents: Any) -> bool:
-    listed = agents if isinstance(agents, list) else [agents]
-    return any(isinstance(one, str) and parse(one).prefix == EXEC for one in listed)
-
-
-def _check_unchanged(stored: dict[str, Any], config: Config) -> None:
-    now, defaults = config.to_dict(), Config().to_dict()
-    for name in now.keys() - _FREE_ON_RESUME:
-        before = stored.get(name, now[name] if name == "encoding" else defaults[name])
-        if name == "rules" and as_rules(before) == as_rules(now[name]):
-            continue
-        if before != now[name] and not _same_code(before, now[name]):
-            raise BeziqueError(
-                f"the run has {name} {str(before)[:200]}, which --resume cannot change: "
-                "start a new one from its weights with --init"
-            )
-
-
-def _same_code(before: Any, now: Any) -> bool:
-    """Whether one is an object's label, and the other a reference to something of its name."""
-    if not (isinstance(before, str) and isinstance(now, str) and holds_label([before, now])):
-        return False
-    return len({one.strip("<>").rpartition(":")[2] for one in (before, now)}) == 1
 
 
 @contextmanager

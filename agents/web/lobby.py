@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import agents
 from agents.play.saved_game import SaveFile, Seating, read_saved
-from agents.play.sitting import Sitting, agent_seed
-from bezique_env import Agent, BeziqueError, Game, Rules
+from agents.play.sitting import Sitting, seated
+from bezique_env import BeziqueError, Game, Rules
 from bezique_env.records import Record
 
 MOST_GAMES = 20_000  # in a folder
@@ -101,7 +100,7 @@ class Lobby:
         seating = replace(terms.seating, seed=seed, visitor=visitor)
         start = Record.from_game(Game(terms.rules, seed, episode=terms.episode))
         file = SaveFile(self._path(visitor, number))
-        sitting = Sitting(start, seating, name, self._agent(seed), file.write)
+        sitting = self._sitting(start, seating, name, file)
         file.write(sitting.record())
         self._numbers[visitor] = number
         self._remember(visitor, sitting)
@@ -122,12 +121,13 @@ class Lobby:
             return None
         file = SaveFile(self._path(visitor, number), resumed=True)
         name = record.players[seating.seat]
-        return Sitting(record, seating, name, self._agent(seating.seed), file.write)
+        return self._sitting(record, seating, name, file)
 
-    def _agent(self, seed: int | None) -> Agent:
-        """One for each game, so that no agent's memory or random stream is shared."""
+    def _sitting(self, start: Record, seating: Seating, name: str, file: SaveFile) -> Sitting:
+        """With an agent of its own, so that no memory or random stream is shared."""
         with self._loading:
-            return agents.load(self.terms.seating.agent, seed=agent_seed(seed))
+            seating, agent = seated(seating)
+        return Sitting(start, seating, name, agent, file.write)
 
     def _remember(self, visitor: str, sitting: Sitting | None) -> None:
         if sitting and not sitting.game.over:  # its agent may be holding a process

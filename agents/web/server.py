@@ -22,11 +22,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from agents.runtime.output_folder import OutputFolder
 from agents.web import answers
 from agents.web.guard import COOKIE, LARGEST_REQUEST, Guard, secret_of
 from agents.web.lobby import LONGEST_NAME, Lobby, Refused, Terms, log
 from bezique_env import BeziqueError
-from bezique_env.files import locked
 from bezique_env.render.browser import table_page
 
 MOST_AT_ONCE = 128  # visitors being answered; more wait their turn
@@ -51,23 +51,23 @@ class Listening(NamedTuple):
 @contextmanager
 def listening(folder: Path, terms: Terms, host: str | None, port: int) -> Iterator[Listening]:
     """Take the port and the folder. Any `host` makes the link's secret needed."""
-    with _bound(host or "127.0.0.1", port) as listener:
-        folder.mkdir(parents=True, exist_ok=True)
-        with locked(folder, "bezique play --web"):
-            secret = None if host is None else secret_of(folder)
-            config = uvicorn.Config(
-                Guard(_Routes(Lobby(folder, terms)).app, secret),
-                ws="none",
-                lifespan="off",
-                log_level="error",
-                proxy_headers=False,
-                server_header=False,
-                headers=list(_HEADERS.items()),
-                limit_concurrency=_MOST_CONNECTIONS,
-                timeout_graceful_shutdown=3,
-            )
-            server = uvicorn.Server(config)
-            yield Listening(_link(listener, host, secret), lambda: server.run([listener]), server)
+    taken = OutputFolder(folder, "bezique play --web")
+    with _bound(host or "127.0.0.1", port) as listener, taken:
+        taken.create()
+        secret = None if host is None else secret_of(folder)
+        config = uvicorn.Config(
+            Guard(_Routes(Lobby(folder, terms)).app, secret),
+            ws="none",
+            lifespan="off",
+            log_level="error",
+            proxy_headers=False,
+            server_header=False,
+            headers=list(_HEADERS.items()),
+            limit_concurrency=_MOST_CONNECTIONS,
+            timeout_graceful_shutdown=3,
+        )
+        server = uvicorn.Server(config)
+        yield Listening(_link(listener, host, secret), lambda: server.run([listener]), server)
 
 
 def _bound(host: str, port: int) -> socket.socket:

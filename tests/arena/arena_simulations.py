@@ -11,14 +11,14 @@ import agents
 import bezique_env as bz
 from agents.arena.blocks import Block, Outcomes, deal_block
 from agents.arena.entrants import Registrar, entries_of
-from agents.arena.estimates import Sprt, expected_score
-from agents.arena.plan import Plan, block_spans
+from agents.arena.plan import TournamentPlan, block_spans
 from agents.arena.referee import Referee
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.bots.greedy import Greedy
 from agents.bots.heuristic import Heuristic
-from agents.protocol.process import Launcher, Limits
+from agents.runtime.process import Launcher, Limits
+from agents.statistics.estimates import Sprt, expected_score
 from bezique_env.rules import as_rules
 
 PER_GAME = [field.name for field in dataclasses.fields(Outcomes)][1:]
@@ -39,7 +39,7 @@ class Edited(Heuristic):
 def plan_of(players, rules, deals, episode="deal", against=(), **settings):
     rules, entries = as_rules(rules), entries_of(players) + entries_of(against, in_field=True)
     entrants, _ = Registrar(rules, Launcher(), Limits(None, None), False, {}).enter(entries)
-    return Plan(tuple(entrants), rules, episode, deals, seed=0, **settings)
+    return TournamentPlan(tuple(entrants), rules, episode, deals, seed=0, **settings)
 
 
 def population(players, rules, shuffles, **settings):
@@ -109,10 +109,10 @@ def sequential_trials(test, score, trials, split=0.6):
     """
     rng, stronger, shuffles = np.random.default_rng(0), 0, 0
     split = min(split, 2 - 2 * score)
-    chances = np.maximum([1 - score - split / 2, split, score - split / 2], 0)
+    probabilities = np.maximum([1 - score - split / 2, split, score - split / 2], 0)
     counts = np.zeros((trials, 3), np.int64)  # of the tests that are still running
     for _, deals in block_spans(10**6):
-        counts += rng.multinomial(deals, chances, len(counts))
+        counts += rng.multinomial(deals, probabilities, len(counts))
         shuffles += deals * len(counts)
         distinct, which = np.unique(counts, axis=0, return_inverse=True)
         said = [test.verdict(dict(zip((0, 0.5, 1), one, strict=True))) for one in distinct.tolist()]

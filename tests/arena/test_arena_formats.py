@@ -95,7 +95,7 @@ def test_a_gauntlet_plays_only_the_field():
 def test_every_checkpoint_is_entered_with_its_hash(tmp_path, monkeypatch):
     def load(spec):
         agent = agents.load("random")
-        agent.path = spec
+        agent.path = spec.path
         return agent
 
     monkeypatch.setattr(entrants, "load", load)

@@ -101,16 +101,20 @@ def test_a_stored_sample_opens_and_grows(name, tmp_path, played):
 
 def test_a_changed_agent_or_setting_is_refused_in_a_short_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "import growing_helper\n" + FIRST_LEGAL + "    def __init__(self, depth=1): pass\n"
-    files = {"bot.py": code, "growing_helper.py": ""}
+    code = (
+        "import growing_helper\n"
+        + FIRST_LEGAL
+        + "    def __init__(self, depth=growing_helper.DEPTH): pass\n"
+    )
+    files = {"bot.py": code, "growing_helper.py": "DEPTH = 1"}
     write(tmp_path, files)
     players = ["ann=bot.py", "net=pretrained:temperature=1"]
     settings = {"agents": players, "rules": "mini", "deals": 2, "time_limit": None, "out": "cup"}
     evaluate(**settings)
     before = contents(tmp_path / "cup")
     for edits, changes, message in [
-        ({"bot.py": code + "# better"}, {}, "ann has changed"),
-        ({"growing_helper.py": "DEPTH = 2"}, {}, "ann has changed"),
+        ({"bot.py": code.replace("[0]", "[-1]")}, {}, r"ann has changed \(Bot.choose differs"),
+        ({"growing_helper.py": "DEPTH = 2"}, {}, "growing_helper.DEPTH was 1, and is now 2"),
         ({}, {"agents": ["ann=bot.py,depth=2", players[1]]}, "ann has changed"),
         ({}, {"agents": [players[0], "net=pretrained"]}, "net has changed"),
         ({}, {"agents": [players[0], "net=greedy"]}, "net has changed"),
@@ -123,7 +127,7 @@ def test_a_changed_agent_or_setting_is_refused_in_a_short_line(tmp_path, monkeyp
         write(tmp_path, files | edits)
         with pytest.raises(BeziqueError, match=message) as refusal:
             evaluate(**settings | {"extend": True} | changes)
-        assert len(str(refusal.value)) < 100
+        assert len(str(refusal.value)) < 150
         assert contents(tmp_path / "cup") == before
     (tmp_path / "bot.py").rename("moved.py")
     evaluate(**settings | {"agents": [players[1], "ann=moved.py"], "deals": 3}, extend=True)

@@ -18,7 +18,7 @@ from agents.arena.result import Result
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.cli import main
-from agents.protocol.process import Launcher
+from agents.runtime.process import Launcher
 from bezique_env import errors
 from bezique_env.agent import ChoosingAgent
 

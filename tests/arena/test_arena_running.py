@@ -13,10 +13,11 @@ import pytest
 from arena_helpers import ROOT, bot, contents, figures, games_of, rows_of, wait_until
 from arena_simulations import plan_of
 
-from agents.arena import evaluate, workers
+from agents.arena import evaluate
+from agents.arena.referee import Referee
 from agents.arena.tally import BATCHES, Tally
-from agents.arena.workers import in_this_process, started_ahead
-from agents.protocol.process import Launcher
+from agents.runtime import pool
+from agents.runtime.process import Launcher
 from bezique_env import BeziqueError
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -37,7 +38,7 @@ def test_jobs_do_not_change_a_game_and_the_seed_does(tmp_path):
 
 def test_jobs_keep_to_the_processors_that_are_allowed(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0}, raising=False)
-    monkeypatch.setattr(workers, "in_workers", lambda *arguments: pytest.fail("two jobs"))
+    monkeypatch.setattr(pool, "_LocalWorkers", lambda *arguments: pytest.fail("two jobs"))
     assert evaluate(["greedy", "random"], "mini", 2, jobs=64).summary["games"] == 4
 
 
@@ -51,7 +52,7 @@ def test_a_killed_tournament_resumes_with_every_game_once(tmp_path, monkeypatch)
         try:
             wait_until(Path("pids").exists)
             wait_until(lambda: json.loads(Path("cut/state.json").read_text())["tally"]["counts"][0])
-            with pytest.raises(BeziqueError, match="another tournament is running"):
+            with pytest.raises(BeziqueError, match="another tournament is using"):
                 evaluate(**STALLING, out="cut", overwrite=True)
         finally:
             process.kill()
@@ -99,14 +100,11 @@ def test_what_is_kept_does_not_grow_with_the_games():
     def bytes_kept(deals):
         plan = plan_of(["random", "greedy"], "mini", deals)
         tally = Tally(plan)
-        for played in in_this_process(plan, Launcher(), None, plan.blocks([0])):
+        for played in map(Referee(plan, Launcher()).play, plan.blocks([0])):
             tally.add(played)
         return len(cloudpickle.dumps(tally))
 
     assert bytes_kept(20 * BATCHES) == pytest.approx(bytes_kept(BATCHES), abs=500)
-    tasks = iter(range(100))
-    assert next(started_ahead(tasks, lambda: 8)) == 0
-    assert next(tasks) == 8
 
 
 @pytest.mark.slow
@@ -129,6 +127,6 @@ def test_ray_gives_the_same_games_though_a_worker_is_killed(ray_address, tmp_pat
     assert killed
     assert games_of(Path("ray")) == games_of(Path("local"))
 
-    monkeypatch.setattr("agents.arena.cluster.release_digest", lambda: "that of another release")
+    monkeypatch.setattr("agents.runtime.cluster.release_digest", lambda: "that of another release")
     with pytest.raises(BeziqueError, match="has another release"):
         evaluate(["greedy", "random"], "mini", 4, ray=ray_address)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from arena_simulations import Edited, coverage, population, sequential_trials, variance_saved
 
-from agents.arena.estimates import Sprt, Sums, expected_score, rate, ratio, t_quantile
-from agents.arena.ratings import Meetings, find_cycle, ratings
+from agents.statistics.estimates import Sprt, Sums, expected_score, rate, ratio, t_quantile
+from agents.statistics.ratings import Meetings, find_cycle, ratings
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,10 @@ def test_an_interval_of_points_holds_when_few_shuffles_differ():
 def test_the_likelihood_ratio_is_that_of_the_best_fitting_distributions():
     def best(counts, mean):
         split = np.linspace(0, 2 - 2 * mean, 200_001)[1:-1]
-        chances = 1 - mean - split / 2, split, mean - split / 2
-        return sum(n * np.log(chance) for n, chance in zip(counts, chances, strict=True)).max()
+        probabilities = 1 - mean - split / 2, split, mean - split / 2
+        return sum(
+            n * np.log(chance) for n, chance in zip(counts, probabilities, strict=True)
+        ).max()
 
     for counts in [(20, 55, 25), (0, 97, 3), (2, 98, 0), (0, 50, 0)]:
         found = Sprt(20, 0.05).log_likelihood_ratio(dict(zip((0, 0.5, 1), counts, strict=True)))

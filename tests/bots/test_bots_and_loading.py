@@ -7,8 +7,8 @@ from presets import PRESETS
 
 import agents
 import bezique_env as bz
-from agents import loading
 from agents.arena.duel import duel
+from agents.references.spec import parse
 
 SMALL = ("mini", "midi")
 REMEMBERING_BOT = """
@@ -175,20 +175,30 @@ def test_options_are_told_from_a_path_that_looks_like_them(tmp_path, monkeypatch
     (run / "net.py").touch()
     network = "lr=0.1,seed=2/net.py:Net"
     spec = f"search:lr=0.1,seed=2,network={network},worlds=4"
-    assert loading.parse(spec) == ("search:", run.name, {"network": network, "worlds": "4"})
-    assert str(loading.parse(spec)) == spec
+    assert parse(spec) == ("search:", run.name, {"network": network, "worlds": "4"})
+    assert str(parse(spec)) == spec
     code = [spec, network, "a.py", "exec:ls", "run,encoding=a.py:f", "search:a.py:Policy"]
     others = ["search:pretrained", "champion:worlds=2", run.name, "run,encoding=compact"]
-    assert [one for one in code + others if loading.is_user_code(one)] == code
+    assert [one for one in code + others if parse(one).runs_code] == code
 
 
 def test_search_wraps_any_policy():
-    assert first_move(agents.load("search:pretrained,worlds=2,temperature=0")) >= 0
+    agent = agents.load("search:pretrained,worlds=2,temperature=0.5,version=1")
+    assert (agent.worlds, agent.policy.temperature, agent.policy.version) == (2, 0.5, 1)
+    assert first_move(agent) == first_move(
+        agents.load("pretrained:version=1")
+    )  # too early to search
 
 
 @pytest.mark.parametrize("temperature", ["1e-320", "1e-45", "1e39", "1e308"])
 def test_an_accepted_temperature_gives_legal_moves(temperature):
-    assert duel(f"pretrained:temperature={temperature}", "greedy", "mini", 8).points.mean < 100
+    batch = bz.Batch("mini", 200, seed=0)
+    batch.reset()
+    views = batch.views()
+    actions = agents.load(f"pretrained:temperature={temperature}", 0).act(views)
+    assert views.mask[np.arange(200), actions].all()
+    is_cold = float(temperature) < 1
+    assert np.array_equal(actions, agents.load("pretrained").act(views)) == is_cold
 
 
 def test_two_bots_cannot_share_a_helper_by_accident(tmp_path):

@@ -17,7 +17,6 @@ import bezique_env as bz
 from agents.arena.duel import duel
 from agents.exact import exact_exploitability
 from agents.experiments import experiment, plots
-from agents.experiments.identity import describe
 from agents.experiments.plan import read_plan
 from agents.training import PPO
 
@@ -107,7 +106,7 @@ def test_a_stored_experiment_opens_whole_and_takes_a_new_measure(tmp_path):
 def test_a_later_or_damaged_file_is_refused_by_name(file, tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "stored")
     text = (folder / file).read_text()
-    later = text.replace('"version": 1', '"version": 2')
+    later = text.replace('"version": 1', '"version": 99')
     for content, message in ((later, "upgrade"), (text[:-9], "damaged")):
         (folder / file).write_text(content)
         with pytest.raises(bz.BeziqueError, match=f"{Path(file).name} .*{message}"):
@@ -139,19 +138,6 @@ def test_a_changed_arm_is_refused_but_a_default_spelled_out_is_not(done, copy):
         experiment(PLAN, copy, arms={"slow": {"learning_rate": 0.002}})
     same = experiment(PLAN, copy, train={"episode": "deal"}, quiet=True)
     assert same.rows == done.rows
-
-
-def test_objects_are_told_apart_by_their_code_and_arguments(tmp_path):
-    def scaled(factor):
-        return lambda views: factor * views.mask
-
-    assert describe(scaled(1)) == describe(scaled(1)) != describe(scaled(2))
-    assert describe(agents.load("random", 1)) == describe(agents.load("random", 2))
-    seen = []
-    for body in ("return 1", "return 1  # one", "return 2"):
-        (tmp_path / "code.py").write_text(f"def measure(policy, rules):\n    {body}\n")
-        seen.append(describe(f"{tmp_path / 'code.py'}:measure"))
-    assert seen[0] == seen[1] != seen[2]
 
 
 def test_objects_exploitability_and_names_that_stay_text(tmp_path):

@@ -46,7 +46,8 @@ def test_jobs_give_the_same_results_and_a_death_costs_one_run(here, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     evaluate = dies_once()
     [lost] = experiment(PLAN, "out", jobs=2, evaluate=evaluate, quiet=True).unfinished
-    assert (lost["status"], lost["error"]) == ("failed", "its process died with exit status -9")
+    assert lost["status"] == "failed"
+    assert lost["error"].startswith("the process was ended by signal 9")
     assert figures(experiment(PLAN, "out", evaluate=evaluate, quiet=True).rows) == here
 
 

@@ -6,8 +6,8 @@ Run as a script, it prints the coverage table of docs/experiments.md.
 import numpy as np
 import pytest
 
-from agents.arena.estimates import Sums, ratio
-from agents.experiments.statistics import batch_values, over_deals, over_seeds
+from agents.statistics.estimates import Sums, mean_of, ratio
+from agents.statistics.seeds import batch_values, over_seeds
 
 DEALS = 40
 # How far a mean over all the deals is moved: by the seed, by the deals, and by the two together.
@@ -64,7 +64,7 @@ def test_batches_keep_a_ratio_and_its_interval(shuffles):
     rng = np.random.default_rng(0)
     deals = rng.integers(2, 9, shuffles)
     points = rng.normal(30 * deals, 100)
-    found, due = over_deals(batch_values(points, deals)), ratio(Sums().adding(points, deals))
+    found, due = mean_of(batch_values(points, deals)), ratio(Sums().adding(points, deals))
     assert found.mean == pytest.approx(due.mean)
     assert found.high - found.low == pytest.approx(
         due.high - due.low, rel=0.15 * (shuffles > 100) + 1e-9

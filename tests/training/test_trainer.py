@@ -17,7 +17,7 @@ import agents
 import bezique_env as bz
 from agents.arena.duel import duel
 from agents.cli import main
-from agents.loading import checkpoints_of
+from agents.policy.checkpoint import checkpoints_of
 
 OWN_NETWORK = """
 import torch

@@ -322,7 +322,13 @@ def test_the_stored_sample_of_format_1_goes_on(tmp_path, capsys):
         ann.finish_deal(state)
     assert main(["study", str(folder), "--json"]) == 0
     stored = json.loads(SAMPLE.with_name("study_1.json").read_bytes())
-    assert json.loads(capsys.readouterr().out) == stored
+    found = json.loads(capsys.readouterr().out)
+    [group] = found["groups"]
+    added = [
+        group.pop("fingerprint"),
+        *(one.pop("other_agent") for one in (group, *group["people"])),
+    ]
+    assert (found, added) == (stored, [None, 0, 0])
     assert (stored["groups"][0]["deals"], stored["groups"][0]["hinted"]) == (1, 1)
 
 

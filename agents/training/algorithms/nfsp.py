@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 import bezique_env as bz
-from agents.policy.networks import is_recurrent
+from agents.policy.modules import is_recurrent
 from agents.training import Actor, Algorithm, Decisions, Learner
 
 

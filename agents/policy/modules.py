@@ -1,0 +1,205 @@
+"""Networks in torch: the built-in ones, and making or restoring a user's.
+
+A network maps observations [n, size] to logits [n, 59] and values [n]. One with a method
+`initial_state(n)` is recurrent: it is called as `network(observations, state)`, once for each
+decision of a seat, and returns its next state too.
+"""
+
+import copy
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import bezique_env as bz
+from agents.policy.checkpoint import Description
+from agents.policy.scorer_kernels import ILLEGAL, POOLING, Passes, slots_in
+from agents.policy.tensor_files import CheckpointError
+from agents.references.labels import holds_label
+from agents.references.ownership import described
+from agents.references.reference import Reference
+from bezique_env.compiler.simd import LANES
+from bezique_env.core.layout import Array
+from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_PIECES, TABLE_WIDTH
+from bezique_env.rules.actions import ACTION_COUNT
+
+
+class Scorer(nn.Module):
+    """One small network scores every legal action, given a summary of them all and the table.
+
+    It maps `compact` observations to logits [n, 59], -1e9 where illegal, and values [n].
+
+    Args:
+        size: Ignored, since the same weights serve any number of slots.
+        width: Hidden units an action.
+        sparse: On a CPU in float32, and at a width that 8 divides, use kernels that skip spare
+            slots and zeros. They are about twice as fast, and give the weights' first derivatives
+            only: no hooks, tracing or `torch.func`.
+    """
+
+    encoding = "compact"
+
+    def __init__(self, size: int | None = None, width: int = 48, sparse: bool = False) -> None:
+        super().__init__()
+        self.sparse = sparse and width % LANES == 0
+        # With no bias, the zero rows that pad a short hand add nothing to the summary.
+        self.action_in = nn.Linear(ACTION_WIDTH, width, bias=False)
+        self.context_in = nn.Linear(TABLE_WIDTH + width, 2 * width)
+        self.context_mix = nn.Linear(2 * width, 2 * width)
+        self.context_out = nn.Linear(2 * width, 2 * width)
+        self.action_mix = nn.Linear(width, width, bias=False)
+        self.value = nn.Linear(2 * width, 1)
+        with torch.no_grad():
+            self.action_in.weight *= 2
+            self.context_out.weight[width:] *= 0.1
+            # Training on deals never sets these inputs, so they must not sway a match.
+            start = 0
+            for piece in TABLE_PIECES:
+                if piece.name == "match_scores":
+                    self.context_in.weight[:, start : start + piece.size] = 0
+                start += piece.size
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        if self.sparse and observations.is_cpu and observations.dtype == torch.float32:
+            trunk = {k: p for k, p in self.named_parameters() if not k.startswith("value")}
+            logits, context = _SparsePass.apply(observations, list(trunk), *trunk.values())
+            return logits, self.value(context)[:, 0]
+        slots = slots_in(int(observations.shape[1]))
+        rows, ids, table = observations.split([slots * ACTION_WIDTH, slots, TABLE_WIDTH], 1)
+        each = self.action_in(rows.reshape(-1, slots, ACTION_WIDTH)).relu()
+        context = self.context_in(torch.cat([table, each.sum(1) * POOLING], 1)).relu()
+        context = context + self.context_mix(context).relu()
+        shift, query = self.context_out(context).chunk(2, 1)
+        scores = ((self.action_mix(each) + shift[:, None]).relu() * query[:, None]).sum(2)
+        # A spare slot's id is -1, so its score lands in an extra first column.
+        blank = torch.full_like(scores[:, :1], ILLEGAL).repeat(1, ACTION_COUNT + 1)
+        return blank.scatter(1, ids.long() + 1, scores)[:, 1:], self.value(context)[:, 0]
+
+
+class _SparsePass(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, observations: Tensor, names: list[str], *weights: Tensor) -> Any:
+        ctx.names, ctx.observations = names, observations.contiguous().numpy()
+        ctx.passes = Passes({k: w.detach().numpy() for k, w in zip(names, weights, strict=True)})
+        logits, ctx.seen = ctx.passes.forward(ctx.observations)
+        return torch.from_numpy(logits), torch.from_numpy(ctx.seen.context)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *slopes: Tensor) -> Any:
+        arrays = (slope.contiguous().numpy() for slope in slopes)
+        found = ctx.passes.backward(ctx.observations, ctx.seen, *arrays)
+        return None, None, *(torch.from_numpy(found[name]) for name in ctx.names)
+
+
+class Mlp(nn.Module):
+    """Two hidden layers of `4 * width` units on any encoding. On the planes it is a weak player."""
+
+    encoding = "planes"
+
+    def __init__(self, size: int, width: int = 48) -> None:
+        super().__init__()
+        self.first = nn.Linear(size, 4 * width)
+        self.second = nn.Linear(4 * width, 4 * width)
+        self.logits = nn.Linear(4 * width, ACTION_COUNT)
+        self.value = nn.Linear(4 * width, 1)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.second(self.first(observations).relu()).relu()
+        return self.logits(hidden), self.value(hidden)[:, 0]
+
+
+BUILT_IN: dict[str, type[nn.Module]] = {"scorer": Scorer, "mlp": Mlp}
+
+
+def built_in_name(network: object) -> str | None:
+    """`scorer` or `mlp` for one of those classes or an instance, but not for a subclass."""
+    kinds = BUILT_IN.items()
+    return next((name for name, kind in kinds if network is kind or type(network) is kind), None)
+
+
+def width_of(network: str, weights: Mapping[str, Array]) -> int:
+    """The width of a built-in network with these weights."""
+    try:
+        return weights["value.weight"].shape[1] // (2 if network == "scorer" else 4)
+    except (KeyError, IndexError):
+        raise CheckpointError(f"the weights do not fit the network {network}") from None
+
+
+def is_recurrent(network: nn.Module) -> bool:
+    return hasattr(network, "initial_state")
+
+
+def build_network(
+    network: Any, layout: bz.Encoding, rules: bz.Rules, arguments: Mapping[str, Any]
+) -> nn.Module:
+    """A module in `eval` mode, from a class or a copy of an instance, tried on two real views."""
+    name = Reference.of(network).label
+    game = bz.Game(rules, 0)
+    observations = as_tensor(layout(game.view(game.to_move).as_batch()).repeat(2, axis=0))
+    try:
+        if isinstance(network, nn.Module):
+            module = copy.deepcopy(network).cpu()
+        else:
+            wants_layout = "layout" in inspect.signature(network).parameters
+            module = network(layout.size, **arguments, **{"layout": layout} if wants_layout else {})
+        with torch.no_grad():
+            before = [module.initial_state(2)] if is_recurrent(module) else []  # type: ignore[operator]
+            logits, values, *after = module.eval()(observations, *before)
+        if logits.shape != (2, ACTION_COUNT) or values.numel() != 2:
+            raise ValueError(f"it gave shapes {tuple(logits.shape)} and {tuple(values.shape)}")
+        if [(len(one), one.shape) for one in after] != [(2, one.shape) for one in before]:
+            raise ValueError(
+                "it must return a state just if it has initial_state(n), both [n, ...]"
+            )
+    except Exception as error:
+        raise bz.BeziqueError(
+            f"{name} must be a torch module, made from an observation's size, that maps "
+            f"[n, {layout.size}] to logits [n, {ACTION_COUNT}] and values [n]: "
+            f"{described(error)}"
+        ) from error
+    return module
+
+
+def restored_network(
+    network: Any,
+    weights: Mapping[str, Array],
+    description: Description,
+    layout: bz.Encoding,
+    source: object,
+) -> nn.Module:
+    """A module of a checkpoint's weights, made with the arguments that it stores."""
+    arguments = description.network_args
+    if description.network in BUILT_IN:
+        network = BUILT_IN[description.network]
+        arguments = {"width": width_of(description.network, weights)}
+    elif holds_label(arguments) and not isinstance(network, nn.Module):
+        raise CheckpointError(
+            f"{source} was made with the arguments {arguments}, and a file keeps no objects: "
+            "give an instance of its network"
+        )
+    with torch.random.fork_rng(devices=[]):
+        module = build_network(network, layout, description.rules, arguments)
+    load_weights(module, weights, source)
+    return module
+
+
+def weights_of(network: nn.Module) -> dict[str, Array]:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: Mapping[str, Array], source: Path | object) -> None:
+    try:
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:300]
+        raise CheckpointError(f"{source} does not fit this network: {cause}") from None
+
+
+def as_tensor(observations: Array) -> Tensor:
+    """As a network takes them: float32, whatever the encoding's type."""
+    return torch.from_numpy(np.require(observations, np.float32, ("C", "W")))
