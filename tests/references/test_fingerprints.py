@@ -1,0 +1,362 @@
+"""What counts as a change to something that a user names, and what does not."""
+
+import argparse
+import importlib
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from editing import edit, write
+
+import agents
+import bezique_env as bz
+from agents.loading import fingerprint_of
+from agents.references.fingerprint import what_changed
+from agents.references.reference import Reference
+from agents.references.snapshot import Snapshot
+
+MINE = '''\
+"""A bot."""
+import functools
+import numpy as np
+import aid
+from aid import shift
+
+RATE = 0.5
+TABLE = {"a": 1}
+TABLE["b"] = 2
+UNUSED = 7
+width = 3
+
+
+def scaled(factor):
+    return lambda x: factor * x
+
+
+double = scaled(2)
+
+
+@functools.cache
+def lookup(key):
+    return TABLE[key]
+
+
+def note(text):
+    with open("log.txt", "a") as log:
+        log.write(text)
+
+
+def unused():
+    return 8
+
+
+class Base:
+    depth = 1
+
+
+class Bot(Base):
+    """It plays."""
+
+    place = 4
+
+    def __init__(self, bias=0, width=5):
+        self.bias, self.weights = bias + width, np.load("weights.npy")
+
+    def choose(self, view):
+        import late
+
+        note("thinking")
+        total = double(self.place) + lookup("b") * RATE + shift() + aid.OFFSET + late.STEP
+        return view.legal[int(total) % len(view.legal)]
+
+
+if __name__ == "__main__":
+    print(unused())
+'''
+AID = "OFFSET = 1\nSPARE = 2\nINNER = 3\n\n\ndef shift():\n    return INNER\n"
+CHANGES = [
+    ("mine.py", "place = 4", "place = 64", "Bot.place was 4, and is now 64"),
+    ("mine.py", "depth = 1", "depth = 2", "Base.depth was 1, and is now 2"),
+    ("mine.py", "RATE = 0.5", "RATE = 1.5", "RATE was 0.5, and is now 1.5"),
+    ("mine.py", 'TABLE["b"] = 2', 'TABLE["b"] = 3', "TABLE differs"),
+    ("mine.py", "scaled(2)", "scaled(3)", "double differs"),
+    ("mine.py", "factor * x", "factor + x", "differs"),
+    ("mine.py", "return TABLE[key]", "return -TABLE[key]", "lookup differs"),
+    ("mine.py", "bias=0", "bias=1", "Bot.__init__ differs"),
+    ("mine.py", "int(total)", "round(total)", "Bot.choose differs"),
+    ("aid.py", "OFFSET = 1", "OFFSET = 2", "aid.OFFSET was 1, and is now 2"),
+    ("aid.py", "INNER = 3", "INNER = 4", "INNER was 3, and is now 4"),
+    ("late.py", "STEP = 1", "STEP = 2", "late"),
+]
+NO_CHANGES = [
+    ("mine.py", "    place = 4", "    # The fifth.\n\n    place = (4)  # so"),
+    ("mine.py", '"""It plays."""', '"""It plays well."""'),
+    ("mine.py", "        import late\n", '        """Choose."""\n        import late\n'),
+    ("mine.py", "UNUSED = 7", "UNUSED = 9\n\n\nclass Other:\n    pass"),
+    ("mine.py", "width = 3", "width = 30"),
+    ("mine.py", "return 8", "return 80"),
+    ("mine.py", "print(unused())", "print(RATE, Bot())"),
+    ("mine.py", "import numpy as np", "import json, numpy as np"),
+    ("mine.py", "\n", "\r\n"),
+    ("aid.py", "SPARE = 2", "SPARE = 20"),
+    ("log.txt", "thinking", "thinking again"),
+]
+
+
+def imported(name="mine"):
+    sys.path.append(str(Path.cwd()))
+    importlib.invalidate_caches()
+    for module in ("mine", "aid", "late"):
+        sys.modules.pop(module, None)
+    return importlib.import_module(name)
+
+
+FORMS = {
+    "file and class": lambda: "mine.py:Bot",
+    "file": lambda: "mine.py",
+    "module": lambda: "mine:Bot",
+    "object": lambda: imported().Bot,
+}
+
+
+@pytest.fixture(autouse=True)
+def files(home, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    write(mine=MINE, aid=AID, late="STEP = 1\n")
+    np.save("weights.npy", np.zeros(3))
+    Path("log.txt").write_text("thinking")
+
+
+def known(given):
+    return Reference.of(given).fingerprint
+
+
+def change(before, now):
+    return what_changed(known(before), known(now))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("file", "old", "new", "said"), CHANGES)
+def test_an_edit_to_whatever_it_reaches_is_named(form, file, old, new, said):
+    before = known(FORMS[form]())
+    edit(file, old, new)
+    assert said in what_changed(before, known(FORMS[form]()))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("file", "old", "new"), NO_CHANGES)
+def test_an_edit_to_comments_or_to_other_code_is_no_change(form, file, old, new):
+    before = known(FORMS[form]())
+    edit(file, old, new)
+    assert what_changed(before, known(FORMS[form]())) is None
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_that_it_loads_is_part_of_it(form):
+    before = known(FORMS[form]())
+    np.save("weights.npy", np.ones(3))
+    assert what_changed(before, known(FORMS[form]())) == "the file weights.npy differs"
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        ("import random\nrandom.seed(1)\ndef f(): return 0", "seed(1)", "seed(2)"),
+        ("K = 1\ndef f(): return globals()['K']", "K = 1", "K = 2"),
+        ("class A: k = 1\nA.k = 2\ndef f(): return A.k", "A.k = 2", "A.k = 3"),
+        ("try:\n K = 1\nexcept OSError:\n K = 0\ndef f(): return K", "K = 1", "K = 2"),
+        (
+            "A = []\ndef add(g): A.append(g)\n@add\ndef g(): return 1\ndef f(): return A",
+            "n 1",
+            "n 2",
+        ),
+        ("from math import sin as g\ndef f(): return g(1)", "sin", "cos"),
+        ("K = 1\ndef f(K=K): return K", "K = 1", "K = 2"),
+        ("K = 1\ndef f():\n global K\n K = K + 1", "K = 1", "K = 2"),
+    ],
+)
+def test_the_roundabout_ways_of_reaching_code(code, old, new):
+    write(other=code)
+    before = known("other.py:f")
+    edit("other.py", old, new)
+    assert what_changed(before, known("other.py:f"))
+
+
+def test_packages_star_imports_and_modules_elsewhere_are_followed(home):
+    for folder in ("pack", "elsewhere"):
+        Path(folder).mkdir()
+    sys.path.append(str(home / "elsewhere"))
+    inner = {"pack/__init__": "from .a import *", "pack/a": "from . import b\ndef g(): return b.K"}
+    write(**inner, **{"pack/b": "import far\nK = 1 + far.J", "elsewhere/far": "J = 5"})
+    write(other="import pack\ndef f(): return pack.g()")
+    for file, old, new in (("pack/b.py", "K = 1", "K = 2"), ("elsewhere/far.py", "5", "6")):
+        before = known("other.py:f")
+        edit(file, old, new)
+        assert what_changed(before, known("other.py:f"))
+
+
+def test_a_setting_from_the_environment_counts_but_not_a_secret_or_a_clock(monkeypatch):
+    reads = "os.environ.get('WIDTH'), os.getenv('MY_API_KEY'), time.time()"
+    write(other=f"import os, time\nK = {reads}\ndef f(): return K")
+    before = known("other.py:f")
+    monkeypatch.setenv("MY_API_KEY", "new")
+    assert what_changed(before, known("other.py:f")) is None
+    monkeypatch.setenv("WIDTH", "64")
+    assert what_changed(before, known("other.py:f")) == "the variable WIDTH differs"
+
+
+def test_fingerprinting_a_file_runs_none_of_it():
+    write(other="open('ran', 'w')\nclass Bot:\n def choose(self, view): pass")
+    assert "Bot.choose" in known("other.py")
+    assert not Path("ran").exists()
+
+
+def test_options_count_by_their_values_and_files():
+    assert change("mine.py:Bot,bias=1", "mine.py:Bot,Bias=1.0") is None
+    assert (
+        change("mine.py:Bot,bias=1", "mine.py:Bot,bias=2") == "the option bias was 1, and is now 2"
+    )
+    assert change("greedy", "heuristic") == "it was greedy, and is now heuristic"
+    np.save("more.npy", np.zeros(2))
+    before = known("mine.py:Bot,bias=more.npy")
+    np.save("more.npy", np.ones(2))
+    assert "the option bias differs" in what_changed(before, known("mine.py:Bot,bias=more.npy"))
+
+
+def test_a_shipped_agent_is_known_by_its_version():
+    latest, second, first = (
+        fingerprint_of(Reference.of(f"pretrained{end}")) for end in ("", ":version=2", ":version=1")
+    )
+    assert what_changed(latest, second) is None
+    assert what_changed(first, second) == "its version was 1, and is now 2"
+
+
+class Keeper:
+    def __init__(self, held):
+        self._held, self.lock, self.rng = held, threading.Lock(), np.random.default_rng()
+
+
+def seeded(seed):
+    torch.manual_seed(seed)
+    return torch.nn.Sequential(torch.nn.Linear(2, 2))
+
+
+def scaled(factor):
+    return lambda views: factor * views.mask
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Keeper,
+        lambda n: Keeper([{"deep": {n}}]),
+        lambda n: Keeper(np.full(5000, n)),
+        lambda n: Keeper(torch.full((2,), n, dtype=torch.bfloat16)),
+        lambda n: Keeper(argparse.Namespace(depth=n)),
+        lambda n: torch.nn.Dropout(n / 10),
+        seeded,
+        scaled,
+        lambda n: partial(max, n),
+        lambda n: agents.load(f"expert:worlds={n}"),
+        lambda n: agents.load(f"pretrained:version={n}"),
+        lambda n: agents.load(f"champion:worlds={n}"),
+        lambda n: [bz.Game("mini", seed=n)],
+    ],
+)
+def test_objects_are_told_apart_by_all_that_they_hold(make):
+    assert change(make(1), make(1)) is None
+    assert change(make(1), make(2))
+
+
+@pytest.mark.parametrize("name", ["random", "heuristic", "pretrained", "expert", "champion"])
+def test_a_shipped_agent_is_the_same_whatever_its_seed_and_whatever_it_has_played(name):
+    used, game = agents.load(name, 1), bz.Game("mini", seed=0)
+    used.choose(game.view(game.to_move))
+    assert change(used, agents.load(name, 2)) is None
+
+
+def test_of_a_scripts_arguments_only_those_that_are_read_count():
+    def script(**arguments):
+        names = {"args": argparse.Namespace(**arguments)}
+        exec("def reward(move): return args.scale", names)
+        return names["reward"]
+
+    assert change(script(scale=1, resume=False), script(scale=1, resume=True)) is None
+    assert change(script(scale=1), script(scale=2)) == "args.scale was 1, and is now 2"
+
+
+PROGRAM = """\
+import json, os, sys
+for line in sys.stdin:
+    message = json.loads(line)
+    if "view" in message:
+        action = message["view"]["legal"][int(open(sys.argv[1][::-1]).read())]
+        print(json.dumps({"id": message["id"], "action": action}), flush=True)
+"""
+
+
+def test_a_program_is_known_by_its_code_and_by_its_play():
+    def program():
+        reference = Reference.of(f'exec:"{sys.executable}" program.py ecalp')
+        return fingerprint_of(reference, bz.Rules.preset("mini"))
+
+    write(program=PROGRAM)
+    Path("place").write_text("0")
+    before = program()
+    edit("program.py", "import json", "# A comment.\nimport json")
+    assert what_changed(before, program()) is None
+    Path("place").write_text("-1")  # a file that no reading of its code could find
+    assert what_changed(before, program()) == "its play differs"
+    edit("program.py", "flush=True", "flush=1")
+    assert "its script" in what_changed(before, program())
+
+
+def test_a_scripts_javascript_helpers_are_part_of_it():
+    Path("bot.js").write_text("const aid = require('./aid');")
+    Path("aid.js").write_text("exports.k = 1")
+    before = known(f'exec:"{sys.executable}" bot.js')
+    edit("aid.js", "1", "2")
+    assert what_changed(before, known(f'exec:"{sys.executable}" bot.js'))
+
+
+def test_a_reference_stands_for_the_code_that_it_read():
+    write(other="import aid\ndef f():\n import late\n return 1, aid.OFFSET, late.STEP")
+    old = Reference.of("other.py:f")
+    for file in ("other.py", "aid.py", "late.py"):
+        edit(file, "1", "2")
+    assert old.load()() == (1, 1, 1)
+    assert Reference.of("other.py:f").load()() == (2, 2, 2)
+    edit("aid.py", "OFFSET = 2", "OFFSET = 3")
+    assert Reference.of("other.py:f").load()() == (2, 3, 2)
+
+
+COUNTER = """\
+import aid
+calls = 0
+
+class Count:
+    made = 0
+
+    def __call__(self):
+        global calls
+        calls, Count.made, aid.OFFSET = calls + 1, Count.made + 1, aid.OFFSET + 1
+        self.own = vars(self).get("own", 0) + 1
+        return calls, Count.made, aid.OFFSET, self.own
+
+count = Count()
+"""
+
+
+@pytest.mark.parametrize("form", ["mine.py:count", "mine:count", "object"])
+def test_each_copy_of_a_snapshot_starts_untouched(form):
+    write(mine=COUNTER)
+    original = imported().count if form == "object" else form
+    snapshot = Snapshot(Reference.of(original))
+    for _ in range(2):
+        with snapshot.copy() as reference:
+            assert [reference.load()() for _ in range(2)] == [(1, 1, 2, 1), (2, 2, 3, 2)]
+    assert Reference.of(original).load()() == (1, 1, 2, 1)
