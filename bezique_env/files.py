@@ -3,6 +3,8 @@
 import codecs
 import json
 import os
+import re
+import shlex
 import stat
 import threading
 import time
@@ -40,6 +42,20 @@ def read_text(path: str | os.PathLike[str], error: type[BeziqueError] = BeziqueE
     except UnicodeDecodeError:
         raise error("is not UTF-8 text: save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def shell_word(text: str | os.PathLike[str], windows: bool = os.name == "nt") -> str:
+    """A path or other text as one word of a command that is printed for the user to paste."""
+    word = os.fspath(text)
+    if not windows:
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w./:=+-]+", word):
+        return word
+    if re.search('[$`"“”„]', word):
+        # PowerShell would expand these between double quotes. It takes curly quotes for plain ones.
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+    # Double quotes suit both cmd and PowerShell. A last backslash would escape the closing one.
+    return '"' + re.sub(r"\\+\Z", r"\g<0>\g<0>", word) + '"'
 
 
 def check_format(

@@ -115,3 +115,20 @@ def test_a_file_keeps_its_permissions_and_a_new_one_gets_the_usual(tmp_path):
         path.chmod(mode)
         files.write_atomically(path, b"newer")
         assert stat.S_IMODE(path.stat().st_mode) == mode
+
+
+@pytest.mark.parametrize(
+    ("text", "posix", "windows"),
+    [
+        ("runs/a", "runs/a", "runs/a"),
+        ("", "''", '""'),
+        (r"C:\my games\a.jsonl", r"'C:\my games\a.jsonl'", r'"C:\my games\a.jsonl"'),
+        ("my games\\", "'my games\\'", '"my games\\\\"'),
+        ("search:a,worlds=8", "search:a,worlds=8", '"search:a,worlds=8"'),
+        ("Ann's&Bo", "'Ann'\"'\"'s&Bo'", '"Ann\'s&Bo"'),
+        ("it's $(x)", "'it'\"'\"'s $(x)'", "'it''s $(x)'"),
+    ],
+)
+def test_a_printed_word_is_quoted_for_the_shell_of_the_system(text, posix, windows):
+    assert files.shell_word(text, windows=False) == posix
+    assert files.shell_word(text, windows=True) == windows
