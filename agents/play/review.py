@@ -14,6 +14,7 @@ class Mistake(NamedTuple):
     action: str
     best: str
     cost: Estimate
+    reason: str = ""  # a sentence on why the move was worse, where the price has one
 
     @property
     def trick(self) -> int:
@@ -57,6 +58,7 @@ def review(deal: Record, seat: int) -> Review:
             price["action"],
             price["best"],
             Estimate(price["cost"], price["low"], price["high"]),
+            price.get("reason", ""),
         )
         for price in prices
         if price["mistake"]
