@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from bezique_env import turns
 from bezique_env.agent import as_agent
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
-from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules import Rules, RulesLike, as_rules
 
 __all__ = ["Duel", "duel"]
 
@@ -38,9 +39,14 @@ def duel(
     """
     rules = as_rules(rules)
     points = wins = Sums()
-    for margins, played, shares in shuffles(agent, opponent, rules, deals, seed, episode):
+    squares = 0.0
+    for ended in _outcomes(agent, opponent, rules, deals, seed, episode):
+        margins, played, shares = _by_shuffle(ended)
         points, wins = points.adding(margins, played), wins.adding(shares, rules.sides)
-    return Duel(ratio(points), rate(wins))
+        squares += float(((ended.margins[:, 0] / ended.deals) ** 2).sum())
+    is_exact = agent is opponent or (isinstance(agent, str) and agent == opponent)
+    unseen = 0.0 if is_exact else max(math.sqrt(squares / wins.y), 1.0)
+    return Duel(ratio(points, unseen=unseen), rate(wins))
 
 
 def shuffles(
@@ -56,7 +62,21 @@ def shuffles(
     For each shuffle, summed over its seatings: the agent's margin, the deals that were played,
     and the agent's share of the wins.
     """
-    rules = as_rules(rules)
+    return map(_by_shuffle, _outcomes(agent, opponent, as_rules(rules), deals, seed, episode))
+
+
+def _by_shuffle(ended: Outcomes) -> tuple[Array, Array, Array]:
+    sides = ended.margins.shape[1]
+
+    def own(by_side: Array) -> Array:
+        return by_side.reshape(-1, sides, sides).trace(axis1=1, axis2=2)
+
+    return own(ended.margins), ended.deals.reshape(-1, sides).sum(1), own(ended.shares())
+
+
+def _outcomes(
+    agent: object, opponent: object, rules: Rules, deals: int, seed: int, episode: str
+) -> Iterator[Outcomes]:
     deals = whole_number("deals", deals, 1, MOST_DEALS)
     seed = whole_number("seed", seed, 0, None)
     players = as_agent(agent), as_agent(opponent)
@@ -65,14 +85,10 @@ def shuffles(
     sides = np.arange(rules.sides)
     seatings = (np.arange(rules.players) % rules.sides != sides[:, None]).astype(np.int64)
 
-    def own(by_side: Array) -> Array:
-        return by_side.reshape(-1, rules.sides, rules.sides)[:, sides, sides].sum(axis=1)
-
     for first in range(0, deals, LARGEST_BLOCK):
         block = Block(0, first, min(LARGEST_BLOCK, deals - first))
         for number, player in enumerate(players):
             player.reset(agent_seed(seed, block, number))
         games = deal_block(rules, episode, seed, block, rules.sides)
         deque(turns(games, players, np.tile(seatings, (block.deals, 1))), maxlen=0)
-        ended = Outcomes.of(block, games)
-        yield own(ended.margins), ended.deals.reshape(-1, rules.sides).sum(1), own(ended.shares())
+        yield Outcomes.of(block, games)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -87,6 +89,7 @@ class Tally:
         self.notes.agents += [Conduct() for _ in plan.entrants[len(self.notes.agents) :]]
         self.done = [0] * len(plan.pairings)  # shuffles
         self.games = 0
+        self._squares = 0.0  # of each game's margin, in points a deal
         self.scores: Counter[float] = Counter()  # of a sequential test: shuffles by the first's
         self._sums: dict[Figure, dict[int, Array]] = defaultdict(dict)  # by pairing
         self._batches: dict[Figure, Array] = defaultdict(lambda: np.zeros((2, BATCHES)))
@@ -104,6 +107,7 @@ class Tally:
         block, plan = ended.block, self.plan
         self.done[block.pairing] += block.deals
         self.games += len(ended.winner)
+        self._squares += float(((ended.margins[:, 0] / ended.deals) ** 2).sum())
         samples = _samples(plan.pairings[block.pairing], ended)
         xs, ys = np.array(list(samples.values()), float).transpose(1, 0, 2)
         batch = (block.first + np.arange(block.deals)) % BATCHES
@@ -128,7 +132,11 @@ class Tally:
         if self.plan.same_deals and len(groups) > 1:
             groups = [Sums().adding(*self._filled(figure))]
         if figure[0] not in _RATES:
-            return ratio(*groups)
+            met = (self.plan.pairings[number].contestants for number in self._sums[figure])
+            unseen = self._unseen("points", {one for group in met for one in group})
+            return ratio(
+                *groups, unseen=unseen * sum(one.n for one in groups) / max(self.done) / len(groups)
+            )
         totals = self.totals(figure)
         return rate(*groups, sweep=totals.y / totals.n)
 
@@ -139,7 +147,10 @@ class Tally:
             x, y = self._filled((kind, contestant))
             own = x.sum() / y.sum()
             mean, errors = mean + weight * own, errors + weight * (x - own * y) / y.sum()
-        _, low, high = ratio(Sums().adding(errors.round(12) * len(errors)))
+        _, low, high = ratio(
+            Sums().adding(errors.round(12) * len(errors)),
+            unseen=self._unseen(kind, weights) * len(errors) / max(self.done),
+        )
         half = (high - low) / 2
         return Estimate(float(mean), float(mean - half), float(mean + half))
 
@@ -159,6 +170,14 @@ class Tally:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self.notes)
+
+    def _unseen(self, kind: str, contestants: Iterable[int]) -> float:
+        """How far a shuffle might lie from others that are all alike: 0 between copies."""
+        numbers = {one for team in contestants for one in self.plan.contestants[team]}
+        first, *others = (self.plan.entrants[number].fingerprint for number in numbers)
+        if first and all(other == first for other in others):
+            return 0.0
+        return 1.0 if kind in _RATES else max(math.sqrt(self._squares / self.games), 1.0)
 
     def _filled(self, figure: Figure) -> Array:
         return self._batches[figure][:, : max(self.done)]

@@ -38,10 +38,15 @@ def as_json(estimate: Estimate) -> dict[str, float | None]:
     return {name: x if math.isfinite(x) else None for name, x in estimate._asdict().items()}
 
 
-def mean_of(samples: Array) -> Estimate:
-    """The mean of independent samples, with Student's interval. One sample gives no interval."""
+def mean_of(samples: Array, unseen: float = math.inf) -> Estimate:
+    """The mean of independent samples, with Student's interval. `unseen` is as for `ratio`."""
     mean, count = float(samples.mean()), len(samples)
-    half = t_quantile(count - 1) * samples.std(ddof=1) / count**0.5 if count > 1 else math.inf
+    if count < 2:
+        half = math.inf
+    elif np.ptp(samples) <= 1e-12 * abs(mean):
+        half = _UNSEEN_SWEEPS * unseen / count
+    else:
+        half = t_quantile(count - 1) * samples.std(ddof=1) / count**0.5
     return Estimate(mean, float(mean - half), float(mean + half))
 
 
@@ -81,11 +86,15 @@ class Sums:
         return (0.0, 0.0) if is_rounding else (squares, max(fourths, 0.0))
 
 
-def ratio(*groups: Sums) -> Estimate:
+def ratio(*groups: Sums, unseen: float = math.inf) -> Estimate:
     """The total of x over the total of y, across independent groups, with Student's interval.
 
     Where a few samples hold all the variation, as when two bots seldom differ, the variance is
     poorly known. So the degrees of freedom follow from the fourth moment, as Satterthwaite's do.
+
+    Samples that are all alike do not show that every sample would be. `unseen` is then how far
+    a different one might lie, and the interval allows for three of those. By default there is no
+    telling, and so no interval; 0 says that the figure is exact.
     """
     mean, variance, freedom = _pooled(groups)
     if not freedom:
@@ -96,6 +105,7 @@ def ratio(*groups: Sums) -> Estimate:
         squares = sum(squares for _, squares, _ in spreads)
         freedom = min(freedom, max(int(2 * squares**2 / unsteadiness), 1))
     half = t_quantile(freedom) * math.sqrt(variance)
+    half = half or _UNSEEN_SWEEPS * unseen / sum(group.n for group in groups)
     return Estimate(mean, mean - half, mean + half)
 
 

@@ -26,7 +26,7 @@ def batch_values(totals: Array, counts: Array) -> Array:
 
 
 def over_seeds(table: Array) -> Estimate:
-    """The mean of a table of seeds by batches. One seed shows no spread, so has no interval."""
+    """The mean of a table of seeds by batches. Without any spread, it has no interval."""
     seeds, batches = table.shape
     if seeds < 2:
         return _around(table.mean(), math.inf)
@@ -37,6 +37,8 @@ def over_seeds(table: Array) -> Estimate:
         rest = table - by_seed[:, None] - by_batch + table.mean()
         shared = (rest**2).sum() / ((seeds - 1) * (batches - 1)) / table.size
         of_deals = max(by_batch.var(ddof=1) / batches - shared, 0.0)
+    if of_deals + of_seeds <= (1e-12 * table.mean()) ** 2:
+        return _around(table.mean(), math.inf)
     if of_deals == 0:
         return _around(table.mean(), t_quantile(seeds - 1) * math.sqrt(of_seeds))
     variance = of_seeds + of_deals

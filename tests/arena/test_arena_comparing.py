@@ -4,12 +4,16 @@ import json
 import shutil
 from collections import Counter
 
+import numpy as np
 import pytest
 from arena_helpers import ROOT, bot, rows_of
 from presets import PRESETS
 
 import bezique_env as bz
 from agents.arena import evaluate
+from agents.arena.duel import duel
+from agents.statistics.estimates import Sums, mean_of, ratio
+from agents.statistics.seeds import over_seeds
 from bezique_env import records
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -48,7 +52,23 @@ def test_a_bot_that_remembers_hands_gains_nothing_when_sealed():
     players = {"spy": bot("Spy"), "honest": bot("Honest")}
     settings = {"rules": "mini", "deals": 64, "against": "greedy", "same_deals": True}
     assert evaluate(players, **settings, time_limit=None).difference("spy", "honest").low > 0
-    assert evaluate(players, **settings, sealed=True).difference("spy", "honest") == (0, 0, 0)
+    assert evaluate(players, **settings, sealed=True).difference("spy", "honest").mean == 0
+
+
+def test_only_an_exact_figure_has_an_interval_of_no_width():
+    losers = {"first": lambda view: view.legal[-1], "last": lambda view: view.legal[-1]}
+    result = evaluate(losers, "six_pack", 20, against="heuristic", same_deals=True, time_limit=None)
+    assert result.win_rate("first").mean == result.win_rate("last").mean == 0
+    [row] = result.summary["differences"]
+    assert row["win_rate"] == pytest.approx({"mean": 0, "low": -3 / 20, "high": 3 / 20})
+    assert row["points"]["low"] < -100 < row["points"]["mean"] == 0
+    alike = evaluate(losers, "mini", 20, time_limit=None).points("first")
+    assert alike.low < alike.mean == 0 < alike.high
+    assert duel(*losers.values(), "mini", 20).points.high > 0
+    assert evaluate(["greedy", "greedy"], "mini", 20).points("greedy") == (0, 0, 0)
+    same = np.full((3, 5), 0.1)
+    for estimate in (mean_of(same[0]), over_seeds(same), ratio(Sums().adding(same[0]))):
+        assert estimate == pytest.approx((0.1, -np.inf, np.inf))
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,7 @@ def test_agents_may_be_objects_classes_or_functions():
     players = [agents.load("heuristic"), Local, lambda view: view.legal[0]]
     result = evaluate(players, "mini", deals=20)
     assert set(result.ranking) == {"heuristic", "Local", "<lambda>"}
-    assert result.points("Local", "<lambda>") == (0, 0, 0)
+    assert result.points("Local", "<lambda>").mean == 0
     assert "heuristic" in repr(pickle.loads(pickle.dumps(result)))
 
 

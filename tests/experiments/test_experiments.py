@@ -93,10 +93,17 @@ def test_the_files(done):
 
 def test_a_stored_experiment_opens_whole_and_takes_a_new_measure(tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "stored")
-    stored = json.loads((folder / "summary.json").read_text())
+
+    def corrected(figure):
+        """The sample's games were all split, which it took to give an interval of no width."""
+        is_flat = "low" in figure and figure["low"] == figure["high"]
+        return figure | {"low": None, "high": None} if is_flat else figure
+
+    stored = json.loads((folder / "summary.json").read_text(), object_hook=corrected)
     again = experiment(folder / "plan.toml", folder, quiet=True)
     assert (again.summary["groups"], again.unfinished) == (stored["groups"], [])
-    assert (folder / "results.csv").read_text() == (STORED / "results.csv").read_text()
+    rows = (STORED / "results.csv").read_text().replace("0.5,0.5,0.5", "0.5,,")
+    assert (folder / "results.csv").read_text() == rows
     more = experiment(folder / "plan.toml", folder, evaluate={"against": "random"}, quiet=True)
     assert {row["metric"] for row in more.rows} == {"points:random", "wins:random"}
     assert not weights_written(folder)
