@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bezique_env as bz
-from agents.analysis.judge import WORLDS, Judge, Price
+from agents.analysis.judge import WORLDS, Judge, Price, least_mistake
 from agents.references.reference import Reference
 from agents.runtime.pool import Pool, delivered
+from agents.search.beliefs import CardModel
 from agents.statistics.estimates import Sums, as_json, ratio
 from bezique_env.errors import did_you_mean, whole_number
+from bezique_env.game.view import name_of
 from bezique_env.records import Record
 from bezique_env.records.files import each_record
 
@@ -47,7 +49,8 @@ class PricedMove(Price):
     def to_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON, with the interval as `cost`, `low` and `high`."""
         mean, low, high = (round(end, 2) for end in self.cost)
-        return {**vars(self), "cost": mean, "low": low, "high": high}
+        parts = {name: round(points, 2) for name, points in self.parts.items()}
+        return {**vars(self), "cost": mean, "low": low, "high": high, "parts": parts}
 
 
 class _Moves(NamedTuple):
@@ -65,16 +68,17 @@ def price_moves(
     worlds: int = WORLDS,
     seed: int | None = 0,
     policy: object = None,
+    beliefs: CardModel | str | None = None,
 ) -> Iterator[PricedMove]:
     """Price a game's moves, in order. Forced moves, and those that were fined, are left out.
 
     Args:
         record: The game. Each move is judged from its mover's view alone.
         seats: Whose moves to price; by default, everybody's.
-        worlds, seed, policy: As in `analyse`.
+        worlds, seed, policy, beliefs: As in `analyse`.
     """
     (record,) = each_record([record])
-    judge, everybody = Judge(worlds, seed, policy), range(record.rules.players)
+    judge, everybody = Judge(worlds, seed, policy, beliefs), range(record.rules.players)
     chosen = {whole_number("seat", seat, 0, everybody[-1]) for seat in seats or ()}
     tasks = _tasks(0, record, everybody if seats is None else chosen)
     return (move for task in tasks for move in _priced(judge, task))
@@ -88,20 +92,21 @@ def review(
     policy: object = None,
     jobs: int = 1,
     progress: Callable[[int, int], None] | None = None,
+    beliefs: CardModel | str | None = None,
 ) -> dict[str, Any]:
     """What `bezique analyse --json` prints: each player's losses, and every priced move.
 
     Args:
         records: The games, all under the same rules.
         players: Whose moves to price, by their names in the records; by default, everybody's.
-        worlds, seed, policy: As in `analyse`.
+        worlds, seed, policy, beliefs: As in `analyse`.
         jobs: Processes to work in. The result does not depend on it.
         progress: Called with the number of moves passed so far, and the number in all.
     """
     games = list(each_record(records))
     names = _checked_names(games, [players] if isinstance(players, str) else players)
     reference = None if policy is None else Reference.of(policy)
-    judge, jobs = Judge(worlds, seed, reference), whole_number("jobs", jobs, 1, MOST_JOBS)
+    judge, jobs = Judge(worlds, seed, reference, beliefs), whole_number("jobs", jobs, 1, MOST_JOBS)
     judge.policy.check_rules(games[0].rules)
     tasks = (
         task
@@ -111,7 +116,7 @@ def review(
     starts = np.cumsum([0, *(len(game.actions) for game in games)]).tolist()
     jobs = min(jobs, starts[-1] // (4 * _VIEWS_AT_ONCE))  # starting a process takes seconds
     moves: list[dict[str, Any]] = []
-    pool = Pool(partial(_pricing, worlds, seed, reference), max(jobs, 1))
+    pool = Pool(partial(_pricing, worlds, seed, reference, judge.beliefs), max(jobs, 1))
     with pool.running(tasks) as outcomes:
         for task, priced in outcomes:
             for move in delivered(priced):
@@ -127,6 +132,7 @@ def review(
         "worlds": judge.worlds,
         "seed": seed,
         "policy": {"name": judge.policy.name, "version": judge.policy.version},
+        "beliefs": judge.beliefs and name_of(judge.beliefs),
         "players": {name: _account(name, games, moves) for name in names},
         "moves": moves,
     }
@@ -181,11 +187,11 @@ def _priced(judge: Judge, task: _Moves) -> list[PricedMove]:
 
 @contextmanager
 def _pricing(
-    worlds: int, seed: int, policy: Reference | None
+    worlds: int, seed: int, policy: Reference | None, beliefs: CardModel | None
 ) -> Iterator[Callable[[_Moves], list[PricedMove]]]:
     if policy and policy.kind != "object":
         policy.check_unchanged()
-    yield partial(_priced, Judge(worlds, seed, policy))
+    yield partial(_priced, Judge(worlds, seed, policy, beliefs))
 
 
 def _account(name: str, games: list[Record], moves: list[dict[str, Any]]) -> dict[str, Any]:
@@ -204,7 +210,10 @@ def _account(name: str, games: list[Record], moves: list[dict[str, Any]]) -> dic
 
     def a_deal(part: str) -> dict[str, float | None]:
         points = np.array([lost[part][deal] for deal in seats_taken])
-        found = ratio(Sums().adding(points, np.array(list(seats_taken.values()))))
+        found = ratio(
+            Sums().adding(points, np.array(list(seats_taken.values()))),
+            unseen=least_mistake(games[0].rules),
+        )
         return {name: end and round(end, 2) for name, end in as_json(found).items()}
 
     return {

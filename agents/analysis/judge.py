@@ -1,18 +1,19 @@
 """Prices actions from the mover's view alone, by rollouts in the worlds that it may be in."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import SupportsIndex
 
 import numpy as np
 
 import bezique_env as bz
+from agents.analysis.reasons import MARGIN, Account, parts_of, reason_for
 from agents.loading import load
 from agents.policy import Policy
 from agents.policy.pretrained import Pretrained, weights_for
 from agents.search import MOST_WORLDS
-from agents.search.beliefs import Beliefs
+from agents.search.beliefs import Beliefs, CardModel, checked_model
 from agents.search.rollouts import Rollouts, checked_policy
 from agents.search.solver import solvable
 from agents.statistics.estimates import Estimate, mean_of
@@ -26,6 +27,7 @@ _HORIZON = 5  # tricks; a shorter look-ahead overstates the cost of unusual move
 _CHALLENGERS = 2  # to the policy's choice
 _MISTAKE = 0.025  # of the spread of a deal's results
 _FREE = Estimate(0.0, 0.0, 0.0)
+_Accounts = dict[int, Array]  # by action: [worlds, the numbers that an `Account` keeps]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class Price:
             those that picked `best`, so luck adds nothing to a sum of costs. One may be below 0.
         exact: Whether the solver gave it.
         mistake: Whether even the interval's low end is a cost that matters: see `least_mistake`.
+        reason: Why the move was worse, in a sentence; empty if it was not.
+        parts: The cost split by where the points come from, in the same rollouts. The parts add
+            up to `cost.mean`. docs/analysis.md lists their names.
     """
 
     action: str
@@ -46,10 +51,16 @@ class Price:
     cost: Estimate
     exact: bool
     mistake: bool
+    reason: str = field(default="", kw_only=True, compare=False)
+    parts: dict[str, float] = field(default_factory=dict, kw_only=True, compare=False)
 
 
 def analyse(
-    view: bz.View, worlds: int = WORLDS, seed: int | None = 0, policy: object = None
+    view: bz.View,
+    worlds: int = WORLDS,
+    seed: int | None = 0,
+    policy: object = None,
+    beliefs: CardModel | str | None = None,
 ) -> dict[str, Estimate]:
     """The points that each legal action gives up against the best, with 95% intervals.
 
@@ -60,11 +71,24 @@ def analyse(
         worlds: The budget. Every action is tried in so many, and the leaders in twice as many more.
         seed: Fixes the worlds.
         policy: A `Policy`, or a name that `agents.load` takes, to play on with; `pretrained`.
+        beliefs: Your own model of the hidden cards: a function from views to [views, other
+            seats, 32] expected copies, or `file.py:function`. By default, the shipped one.
 
     Example:
         best, *others = agents.analyse(game.view(game.to_move))
     """
-    return Judge(worlds, seed, policy).costs(_to_move(view))[0]
+    return Judge(worlds, seed, policy, beliefs).costs(_to_move(view))[0]
+
+
+def ranking(
+    view: bz.View,
+    worlds: int = WORLDS,
+    seed: int | None = 0,
+    policy: object = None,
+    beliefs: CardModel | str | None = None,
+) -> list[Price]:
+    """As `analyse`, with the reason for each cost."""
+    return Judge(worlds, seed, policy, beliefs).rankings(_to_move(view))[0]
 
 
 def price_move(
@@ -73,12 +97,13 @@ def price_move(
     worlds: int = WORLDS,
     seed: int | None = 0,
     policy: object = None,
+    beliefs: CardModel | str | None = None,
 ) -> Price:
     """What a legal `action` gives up, and whether it is a mistake. The rest is as in `analyse`."""
     views, number = _to_move(view), bz.action_id(action)
     if not view.mask[number]:
         raise bz.IllegalAction(refusal(view, number))
-    return Judge(worlds, seed, policy).prices(views, np.array([number]))[0]
+    return Judge(worlds, seed, policy, beliefs).prices(views, np.array([number]))[0]
 
 
 @cache
@@ -91,44 +116,51 @@ def least_mistake(rules: bz.Rules) -> float:
 class Judge:
     """Prices many views at once. A view's result does not depend on the others."""
 
-    def __init__(self, worlds: int = WORLDS, seed: int | None = 0, policy: object = None) -> None:
+    def __init__(
+        self,
+        worlds: int = WORLDS,
+        seed: int | None = 0,
+        policy: object = None,
+        beliefs: CardModel | str | None = None,
+    ) -> None:
         self.worlds = whole_number("worlds", worlds, 2, MOST_WORLDS)
-        self.key = seed_key(seed)
+        self.key, self.beliefs = seed_key(seed), checked_model(beliefs)
         self.policy = _pretrained() if policy is None else checked_policy(load(policy, seed))
 
     def costs(self, views: bz.Views) -> list[dict[str, Estimate]]:
         """What `analyse` gives, for each view."""
-        margins, best = self._find_best(self._rollouts(views))
+        return [{one.action: one.cost for one in row} for row in self.rankings(views)]
+
+    def rankings(self, views: bz.Views) -> list[list[Price]]:
+        """For each view, every legal action's price: the best, then the others by their cost."""
+        accounts, best = self._find_best(self._rollouts(views))
         found = []
-        for row, by_action in enumerate(margins):
-            costs = {bz.ACTIONS[best[row]]: _FREE}
-            others = (action for action in np.flatnonzero(views.mask[row]) if action != best[row])
-            gaps = {
-                action: _estimate(by_action[best[row]] - by_action[action]) for action in others
-            }
-            for action in sorted(gaps, key=gaps.__getitem__):
-                costs[bz.ACTIONS[action]] = Estimate(*(max(0.0, end) for end in gaps[action]))
-            found.append(costs)
+        for row, view in enumerate(views):
+            actions = np.flatnonzero(view.mask).tolist()
+            prices = [_price(view, one, best[row], accounts[row]) for one in actions]
+            prices.sort(key=lambda one: (one.action != one.best, one.cost))
+            found.append(
+                [
+                    replace(one, cost=Estimate(*(max(0.0, end) for end in one.cost)))
+                    for one in prices
+                ]
+            )
         return found
 
     def prices(self, views: bz.Views, actions: Array) -> list[Price]:
         """What `price_move` gives, for each view and its action."""
         rollouts = self._rollouts(views)
-        margins, best = self._find_best(rollouts)
-        exact, each = solvable(views.rules, views.records["table"]), np.arange(len(views))
-        gaps = margins[each, best] - margins[each, actions]
-        best = np.where(exact & (gaps[:, 0] == 0), actions, best)
+        accounts, best = self._find_best(rollouts)
+        exact = solvable(views.rules, views.records["table"])
+        for row in np.flatnonzero(exact & (best != actions)):
+            margins = (accounts[row][one][0, MARGIN] for one in (best[row], actions[row]))
+            best[row] = actions[row] if len(set(margins)) == 1 else best[row]
         if len(rows := np.flatnonzero((best != actions) & ~exact)):
-            pairs, fresh = np.stack([best[rows], actions[rows]], axis=1), self._stage(3, 5)
-            tried = rollouts.margins(rows.repeat(2), pairs.ravel(), fresh)
-            gaps[rows] = np.nan
-            gaps[rows, : len(fresh)] = tried[::2] - tried[1::2]
-        least, found = least_mistake(views.rules), []
-        for row in each:
-            cost = _FREE if best[row] == actions[row] else _estimate(gaps[row])
-            names = bz.ACTIONS[actions[row]], bz.ACTIONS[best[row]]
-            found.append(Price(*names, cost, bool(exact[row]), cost.low >= least))
-        return found
+            pairs = np.stack([best[rows], actions[rows]], axis=1).ravel()
+            fresh = rollouts.watched(rows.repeat(2), pairs, self._stage(3, 5), Account)
+            for row, action, tried in zip(rows.repeat(2), pairs, fresh, strict=True):
+                accounts[row][action] = tried
+        return [_price(view, actions[n], best[n], accounts[n]) for n, view in enumerate(views)]
 
     def _rollouts(self, views: bz.Views) -> Rollouts:
         # A policy with no values in points must play each deal out.
@@ -136,13 +168,15 @@ class Judge:
         is_in_points = isinstance(policy, Policy) and policy.reward == "points"
         has_values = is_in_points and not np.isnan(policy.evaluate(views[0])[1])
         keys = np.full(len(views), self.key)
-        return Rollouts(Beliefs(views), keys, self.policy, _HORIZON if has_values else None)
+        return Rollouts(
+            Beliefs(views, model=self.beliefs), keys, self.policy, _HORIZON if has_values else None
+        )
 
     def _stage(self, start: int, stop: int) -> range:
         return range(start * self.worlds, stop * self.worlds)
 
-    def _find_best(self, rollouts: Rollouts) -> tuple[Array, Array]:
-        """Margins as [views, actions, worlds], NaN where not tried; and each view's best action.
+    def _find_best(self, rollouts: Rollouts) -> tuple[list[_Accounts], Array]:
+        """For each view, the accounts of the actions that were tried, and the best action.
 
         The policy's choice stands unless another is ahead of it by more than a standard error:
         the highest of several noisy means is more often lucky than good.
@@ -150,14 +184,17 @@ class Judge:
         views = rollouts.views
         legal, each = views.mask, np.arange(len(views))
         margins = np.full((*legal.shape, 3 * self.worlds), np.nan, np.float32)
+        accounts: list[_Accounts] = [{} for _ in each]
         usual = self.policy.probabilities(views).argmax(axis=1)
         exact = solvable(views.rules, views.records["table"])[:, None]
 
         def run(wanted: Array, worlds: range) -> None:
             if wanted.any():
                 rows, actions = np.nonzero(wanted)
-                found = rollouts.margins(rows, actions, worlds)
-                margins[wanted, worlds.start : worlds.stop] = found
+                found = rollouts.watched(rows, actions, worlds, Account)
+                margins[wanted, worlds.start : worlds.stop] = found[..., MARGIN]
+                for row, action, tried in zip(rows, actions.tolist(), found, strict=True):
+                    accounts[row][action] = np.vstack([*accounts[row].get(action, ()), *tried])
 
         run(legal & exact, range(1))
         run(legal & ~exact & (legal.sum(axis=1) > 1)[:, None], self._stage(0, 1))
@@ -170,13 +207,24 @@ class Judge:
         leads = margins - margins[each, usual, None]
         surely = leads.mean(axis=2) - leads.std(axis=2, ddof=1) / np.sqrt(leads.shape[2])
         surely = np.nan_to_num(np.where(exact, leads[:, :, 0], surely))
-        return margins, np.where(surely.max(axis=1) > 0, surely.argmax(axis=1), usual)
+        return accounts, np.where(surely.max(axis=1) > 0, surely.argmax(axis=1), usual)
 
 
-def _estimate(gaps: Array) -> Estimate:
-    """The mean of those gaps that were measured. A single one is the solver's."""
-    gaps = gaps[~np.isnan(gaps)].astype(np.float64)
-    return mean_of(gaps) if len(gaps) > 1 else Estimate(*[float(gaps[0])] * 3)
+def _price(view: bz.View, action: int, best: int, accounts: _Accounts) -> Price:
+    """From the worlds in which both actions were tried. A single one is the solver's."""
+    names, least = (bz.ACTIONS[action], bz.ACTIONS[best]), least_mistake(view.rules)
+    exact = bool(solvable(view.rules, view.as_batch().records["table"])[0])
+    if action == best:
+        return Price(*names, _FREE, exact, False)
+    worlds = min(len(accounts[action]), len(accounts[best]))
+    played, better = accounts[action][:worlds], accounts[best][:worlds]
+    gaps = better[:, MARGIN] - played[:, MARGIN]
+    unseen = max(float(played[:, MARGIN].std()), least)
+    cost = Estimate(*[float(gaps[0])] * 3) if exact else mean_of(gaps, unseen)
+    reason = reason_for(view, action, best, played, better) if cost.mean >= 0.5 else ""
+    return Price(
+        *names, cost, exact, cost.low >= least, reason=reason, parts=parts_of(played, better)
+    )
 
 
 def _to_move(view: bz.View) -> bz.Views:

@@ -16,9 +16,9 @@ from rich.table import Table
 from rich.text import Text
 
 import bezique_env as bz
-from agents.analysis import analyse, review, suite
+from agents.analysis import review, suite
 from agents.analysis.games import KINDS, PHASES
-from agents.analysis.judge import WORLDS, least_mistake
+from agents.analysis.judge import WORLDS, least_mistake, ranking
 from agents.reports.text import printable
 from agents.runtime.pool import usable_cores
 from bezique_env.errors import whole_number
@@ -41,6 +41,8 @@ class AnalyseFlags:
     """Fixes the worlds."""
     policy: Annotated[str | None, tyro.conf.arg(metavar="AGENT")] = None
     """The policy that plays on after a move: pretrained."""
+    beliefs: Annotated[str | None, tyro.conf.arg(metavar="FILE.py:FUNCTION")] = None
+    """Your own model of the hidden cards, in place of the shipped one."""
     worst: int = 10
     """How many mistakes to list."""
     jobs: int | None = None
@@ -97,18 +99,20 @@ def _price_games(path: Path, options: AnalyseFlags) -> dict[str, Any]:
             options.policy,
             jobs,
             lambda done, total: bar.update(task, completed=done, total=total),
+            options.beliefs,
         )
 
 
 def _price_position(path: Path, options: AnalyseFlags) -> dict[str, Any]:
     position = Position.load(path)
-    costs = analyse(position.view(), options.worlds, options.seed, options.policy)
+    prices = ranking(position.view(), options.worlds, options.seed, options.policy, options.beliefs)
     return {
         "position": position.to_dict(),
         "costs": {
-            action: {end: round(points, 2) for end, points in cost._asdict().items()}
-            for action, cost in costs.items()
+            one.action: {end: round(points, 2) for end, points in one.cost._asdict().items()}
+            for one in prices
         },
+        "reasons": {one.action: one.reason for one in prices if one.reason},
     }
 
 
@@ -158,20 +162,29 @@ def _show_games(result: dict[str, Any], options: AnalyseFlags, console: Console)
     console.print(f"A mistake is a move that surely cost {least:,.1f} points or more.")
     if mistakes[: options.worst]:
         table = _table("Player", "Played", "Better", "Cost", "Game", "Deal", "Move", left=3)
+        table.add_column("Why")
         for move in mistakes[: options.worst]:
             cost = _written(move["cost"], move["low"], move["high"])
             place = (str(move[key] + 1) for key in ("game", "deal", "index"))
-            table.add_row(printable(move["player"]), move["action"], move["best"], cost, *place)
+            table.add_row(
+                printable(move["player"]),
+                move["action"],
+                move["best"],
+                cost,
+                *place,
+                move["reason"],
+            )
         console.print("", table)
 
 
 def _show_position(result: dict[str, Any], options: AnalyseFlags, console: Console) -> None:
     table = _table("Action", "Points given up", "95% interval")
+    table.add_column("Why")
     for action, cost in result["costs"].items():
         interval = (
             f"{cost['low']:,.1f} to {cost['high']:,.1f}" if cost["low"] < cost["high"] else ""
         )
-        table.add_row(action, f"{cost['mean']:,.1f}", interval)
+        table.add_row(action, f"{cost['mean']:,.1f}", interval, result["reasons"].get(action))
     console.print(table)
 
 

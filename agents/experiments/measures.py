@@ -53,7 +53,7 @@ class Against:
 
     def identity(self, rules: Rules) -> object:
         with self._opponent.copy() as opponent:
-            known = opponent.label if opponent.kind == "name" else fingerprint_of(opponent, rules)
+            known = opponent.label if opponent.is_shipped else fingerprint_of(opponent, rules)
             agent = load(opponent)
             agent.check_rules(rules)
         # Stored figures are found by this list, so it keeps its shape.

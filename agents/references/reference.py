@@ -58,7 +58,7 @@ class Reference:
         given: The text or the object.
         spec: The text, taken apart; empty for an object.
         sources: The user's Python, for code.
-        code_options: Those of a checkpoint's options that name code, such as its network.
+        code_options: The options that name code for us to load, such as a checkpoint's network.
         folder: The working folder, to which paths are relative.
     """
 
@@ -80,13 +80,16 @@ class Reference:
         if spec.prefix == EXEC:
             words_of(spec.source)
             return cls("program", text, spec)
+        code = {key: word for key, word in spec.options.items() if names_code(word)}
+        if spec.is_class:  # whose own options stay text
+            code = {key: word for key, word in code.items() if spec.prefix and key == "beliefs"}
+        options = {key: cls.of(word) for key, word in code.items()}
         if spec.built_in:
-            return cls("name", text, spec)
+            return cls("name", text, spec, code_options=options)
         if spec.is_class:
             file = spec.source if spec.source.endswith(".py") else spec.source.rpartition(":")[0]
-            return cls("code", text, spec, Sources.read(file))
-        code = {key: cls.of(word) for key, word in spec.options.items() if names_code(word)}
-        return cls("path", text, spec, code_options=code)
+            return cls("code", text, spec, Sources.read(file), options)
+        return cls("path", text, spec, code_options=options)
 
     @property
     def label(self) -> str:
@@ -97,6 +100,11 @@ class Reference:
 
     def __str__(self) -> str:
         return self.label
+
+    @property
+    def is_shipped(self) -> bool:
+        """Whether its text and a version say all that there is to know of it."""
+        return self.kind == "name" and not self.code_options
 
     @property
     def path(self) -> Path:

@@ -3,33 +3,48 @@
 `python -m agents.search.fit_beliefs` makes the network's weights.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from safetensors.numpy import load_file
 
+from agents.references.reference import loaded
 from agents.search.evidence import evidence
 from agents.search.hidden_hands import deal_worlds
-from bezique_env import Views
+from bezique_env import BeziqueError, Views
 from bezique_env.core.layout import Array
+from bezique_env.game.view import name_of
 
 WEIGHTS_FILE = Path(__file__).with_name("beliefs.safetensors")
 STYLES = ("policy", "heuristic", "greedy", "random")
+_LEAST = 1e-4  # no card is ruled out altogether, so that a hand can always be dealt
+
+# From views to each other seat's expected copies of each card, leaving out those that it has shown.
+CardModel: TypeAlias = Callable[[Views], ArrayLike]
 
 
 class Beliefs:
     """What the mover of each of `views` believes about the other seats, from the next one on.
 
     `odds` [views, others, ODDS] weigh their hands, and `styles` [views, others, STYLES] is the
-    chance that each plays like one of `STYLES`. `weights` replace the shipped network's.
+    probability that each plays like one of `STYLES`. `weights` replace the shipped network's, and
+    a user's `model` replaces its odds.
     """
 
-    def __init__(self, views: Views, weights: Mapping[str, Array] | None = None) -> None:
+    def __init__(
+        self,
+        views: Views,
+        weights: Mapping[str, Array] | None = None,
+        model: CardModel | None = None,
+    ) -> None:
         self.views = views
         cards, traits, styles = forward(weights or _shipped(), *evidence(views))
+        if model is not None:
+            cards, traits = _log_odds(model, views).astype(cards.dtype), np.zeros_like(traits)
         self.odds = np.concatenate([cards, traits], axis=-1)
         probabilities = np.exp(styles - styles.max(axis=-1, keepdims=True))
         self.styles = probabilities / probabilities.sum(axis=-1, keepdims=True)
@@ -38,6 +53,32 @@ class Beliefs:
         """Fill `states`, as [rows, worlds], with the numbered worlds of each row's key."""
         views = self.views
         deal_worlds(views.specs, views.records, self.odds, rows, keys, worlds.start, states)
+
+
+def checked_model(beliefs: object) -> CardModel | None:
+    """A user's model of the hidden cards, from itself or from `file.py:function`."""
+    model = loaded(beliefs)
+    if model is not None and not callable(model):
+        raise BeziqueError(
+            f"beliefs must be a function of views, or file.py:function, not {beliefs!r}"
+        )
+    return model
+
+
+def _log_odds(model: CardModel, views: Views) -> Array:
+    """[views, others, 32] for one copy of each card being in a hand, and not in the stock."""
+    unseen = views.arrays.unseen[:, None]
+    shape = len(views), views.rules.players - 1, unseen.shape[-1]
+    copies = np.asarray(model(views.select(np.arange(len(views)))), np.float64)  # of a copy
+    copies = copies[:, None] if copies.ndim == 2 else copies
+    if copies.shape != shape or not (np.isfinite(copies).all() and copies.min() >= 0):
+        raise BeziqueError(
+            f"the beliefs {name_of(model)} must give each other seat's expected copies of each "
+            f"card, 0 or more and of shape {shape}: they gave shape {copies.shape}, "
+            f"from {copies.min(initial=np.inf):g} to {copies.max(initial=-np.inf):g}"
+        )
+    in_hand = np.clip(copies / np.maximum(unseen, 1), _LEAST, 1)
+    return np.log(in_hand / np.maximum(1 - in_hand.sum(axis=1, keepdims=True), _LEAST))
 
 
 def forward(weights: Mapping[str, Any], cards: Any, seat: Any) -> tuple[Any, Any, Any]:

@@ -6,7 +6,7 @@ from agents.bots.greedy import Greedy
 from agents.bots.heuristic import Heuristic
 from agents.policy.pretrained import LATEST, Pretrained, checked_version
 from agents.search import MOST_WORLDS
-from agents.search.beliefs import Beliefs
+from agents.search.beliefs import Beliefs, CardModel, checked_model
 from agents.search.fixed_odds import FixedOdds
 from agents.search.rollouts import Rollouts, SearchPolicy, checked_policy
 from agents.search.solver import solvable
@@ -32,6 +32,8 @@ class Champion(Agent):
         worlds: The most that one move may use.
         policy: Any `Policy`, or another agent that has `probabilities`; by default, `pretrained`.
         version: Which release's search, and `pretrained`, to play; by default, the latest.
+        beliefs: Your own model of the hidden cards, in place of the shipped one: a function from
+            views to [views, other seats, 32] expected copies, or `file.py:function`.
     """
 
     name = "champion"
@@ -43,8 +45,10 @@ class Champion(Agent):
         worlds: int = 144,
         policy: Agent | None = None,
         version: int | None = None,
+        beliefs: CardModel | str | None = None,
     ) -> None:
         self.version = checked_version(version)
+        self.beliefs = checked_model(beliefs)
         self.worlds = whole_number("worlds", worlds, 1, MOST_WORLDS)
         self.policy: SearchPolicy = (
             Pretrained(version=version) if policy is None else checked_policy(policy)
@@ -79,9 +83,10 @@ class Champion(Agent):
 
     def _rollouts(self, views: Views, keys: Array) -> Rollouts:
         if self.version == 1:
-            return Rollouts(FixedOdds(views), keys, self.policy)
+            odds = Beliefs(views, model=self.beliefs) if self.beliefs else FixedOdds(views)
+            return Rollouts(odds, keys, self.policy)
         stand_ins = (Heuristic(), Greedy(), RandomAgent(int(keys[0])))
-        return Rollouts(Beliefs(views), keys, self.policy, stand_ins=stand_ins)
+        return Rollouts(Beliefs(views, model=self.beliefs), keys, self.policy, stand_ins=stand_ins)
 
     def _solve(self, views: Views, logits: Array, keys: Array) -> Array:
         """A card that gets the best result against best play."""

@@ -1,6 +1,6 @@
 """A policy's rollouts in sampled worlds, many at once so that its network sees large batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, cast
 
 import numpy as np
@@ -17,6 +17,7 @@ from bezique_env.game.protocols import (
     SupportsValues,
     supports,
 )
+from bezique_env.game.view import raw
 
 _MOST_GAMES = 8192  # played side by side
 _ROUNDS_WORTH_FINISHING = 3  # with no more stock than this beyond the horizon, play to the end
@@ -39,12 +40,27 @@ class SearchPolicy(SupportsAct, SupportsProbabilities, SupportsValues, Protocol)
 
 
 def checked_policy(policy: object) -> SearchPolicy:
+    name = policy.name if isinstance(policy, bz.Agent) else policy
     if not (isinstance(policy, bz.Agent) and supports(policy, SupportsProbabilities)):
-        name = getattr(policy, "name", policy)
         raise bz.BeziqueError(
             f"search needs a policy, such as agents.load('pretrained'), and {name!r} is none"
         )
+    if getattr(policy, "recurrent", False):
+        raise bz.BeziqueError(
+            f"{name} is recurrent, and search and analysis cannot carry a memory into the "
+            "games that they imagine: use a policy without one, such as one that reads `history`"
+        )
     return cast(SearchPolicy, policy)
+
+
+class Watcher(Protocol):
+    """Follows the games of some rollouts. It is made from them before their first move."""
+
+    def moved(self, rows: Array, seats: Array, actions: Array) -> None:
+        """These seats have just made these moves."""
+
+    def ended(self, margins: Array, is_solved: Array) -> Array:
+        """Given each game's margin, all that is to be kept of it: [games, numbers]."""
 
 
 class Rollouts:
@@ -77,12 +93,32 @@ class Rollouts:
 
         All the actions of one view meet the same worlds.
         """
+        return self.watched(rows, actions, worlds, None)
+
+    def watched(
+        self,
+        rows: Array,
+        actions: Array,
+        worlds: range,
+        watch: Callable[[bz.GameArray], Watcher] | None,
+    ) -> Array:
+        """The same rollouts, with what a watcher keeps of each: [actions, worlds, numbers].
+
+        Where the view itself is an endgame that the solver takes, the watcher sees its best line.
+        """
         step = max(_MOST_GAMES // len(rows), 1)
         parts = (worlds[start : start + step] for start in range(0, len(worlds), step))
-        return np.hstack([self._play(rows, actions, part) for part in parts])
+        return np.hstack([self._play(rows, actions, part, watch) for part in parts])
 
-    def _play(self, rows: Array, actions: Array, worlds: range) -> Array:
+    def _play(
+        self,
+        rows: Array,
+        actions: Array,
+        worlds: range,
+        watch: Callable[[bz.GameArray], Watcher] | None,
+    ) -> Array:
         games = self._games(rows, worlds)
+        watcher = watch(games) if watch else None
         tables, seats = games.states["table"], games.to_move
         seating, last_stock = self._seating(rows, worlds), self._last_stock(tables["stock_size"])
         all_play_well = ~seating.any(axis=1)
@@ -102,14 +138,25 @@ class Rollouts:
                 still_to_come[live[is_far]] = POINTS_A_REWARD * values
             return is_exact | is_far
 
-        live = np.flatnonzero(~games.advance(None, np.repeat(actions, len(worlds))).done)
+        is_shown = solvable(self.rules, tables) & (watcher is not None)
+        first = np.repeat(actions, len(worlds))
+        is_live = ~games.advance(None, first).done
+        if watcher:
+            watcher.moved(games.all_rows, seats, first)
+            solver = _BestLine(games, self._memory)
+            for turn in bz.turns(games, [solver], rows=np.flatnonzero(is_live & is_shown)):
+                watcher.moved(turn.rows, turn.seats, turn.actions)
+        live = np.flatnonzero(is_live & ~is_shown)
         players: list[SupportsAct] = [self.policy, *self.stand_ins]
         for turn in bz.turns(games, players, seating, rows=live[~settle(live)]):
+            if watcher:
+                watcher.moved(turn.rows, turn.seats, turn.actions)
             live = turn.rows[~turn.done]
             turn.stop(live[settle(live)])
         reached = games.results().margins[np.arange(len(games)), seats % self.rules.sides]
         margins = np.where(np.isnan(solved), reached + still_to_come, solved)
-        return margins.reshape(len(rows), len(worlds))
+        kept = watcher.ended(margins, ~np.isnan(solved)) if watcher else margins
+        return kept.reshape(len(rows), len(worlds), *kept.shape[1:])
 
     def _games(self, rows: Array, worlds: range) -> bz.GameArray:
         different, place = np.unique(rows, return_inverse=True)
@@ -140,3 +187,22 @@ class Rollouts:
                 seats = (self.views.seats[rows] + steps) % players
                 seating[np.arange(len(rows)), :, seats] = styles
         return seating.reshape(-1, players)
+
+
+class _BestLine:
+    """Plays solved endgames as the solver would. In them, each seat knows both hands."""
+
+    def __init__(self, games: bz.GameArray, memory: Array) -> None:
+        self._games, self._memory = games, memory
+
+    def act(self, views: bz.Views) -> Array:
+        rows, cards = np.nonzero(views.mask)
+        tried = bz.GameArray(views.rules, len(rows), 0)
+        raw(tried.states)[:] = raw(self._games.states)[views.rows[rows]]
+        live = np.flatnonzero(~tried.advance(None, cards).done)
+        margins, solved = tried.results().margins[:, 0], np.empty(len(live))
+        solve_rows(tried.specs, tried.states, live, self._memory, solved)
+        margins[live] = solved
+        by_card = np.full(views.mask.shape, -np.inf)
+        by_card[rows, cards] = margins * (1 - 2 * views.seats[rows].astype(np.int64))
+        return by_card.argmax(axis=1)

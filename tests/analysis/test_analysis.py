@@ -160,7 +160,8 @@ def test_the_command_adds_up_each_player_s_losses(games, capsys):
     result = json.loads(capsys.readouterr().out)
     weak, strong = result["players"].values()
     sample = json.loads(POSITION.with_name("analysis_1.json").read_text())
-    assert sample.keys() == result.keys() and sample["moves"][0].keys() == result["moves"][0].keys()
+    assert result.keys() - sample.keys() == {"beliefs"} and sample.keys() <= result.keys()
+    assert result["moves"][0].keys() ^ sample["moves"][0].keys() == {"reason", "parts"}
     assert sample["players"]["greedy"].keys() == weak.keys()
     assert weak["given_up"]["mean"] > 100 + abs(strong["given_up"]["mean"])
     assert weak["mistakes"] > strong["mistakes"]
