@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -15,20 +16,23 @@ from matplotlib.ticker import EngFormatter
 
 from agents.arena import result
 from agents.arena.blocks import SOURCES
-from agents.arena.folder import REPLAY_PREFIX, REPORT
+from agents.arena.folder import RECORDS, REPLAY_PREFIX, REPORT
 from agents.arena.result import Summary
-from agents.arena.tally import UNRECORDED, Tally
-from agents.reports.charts import COLOURS, as_address, chart_style, saved, shortened
+from agents.arena.tally import FORFEIT, UNRECORDED, Tally
+from agents.reports.charts import COLOURS, as_address, chart_style, saved
 from agents.reports.page import report_page
+from agents.reports.text import told_apart
 from bezique_env import BeziqueError
+from bezique_env.core.layout import NONE
+from bezique_env.files import shell_word
 from bezique_env.render import replay_page
 
 LONGEST_REPLAY = 5_000  # moves: about twenty usual matches
 _AHEAD, _BEHIND = "0 114 178", "213 94 0"
-_LONGEST_LABEL = 32
+_LONGEST_LABEL, _LONGEST_IN_A_TABLE = 22, 44
 
 
-def pages(summary: Summary, tally: Tally) -> Iterator[tuple[str, str]]:
+def pages(summary: Summary, tally: Tally, folder: Path) -> Iterator[tuple[str, str]]:
     """Each page's file name and HTML."""
     plan, replays = tally.plan, []
     for why, kept in tally.notes.telling.items():
@@ -38,8 +42,13 @@ def pages(summary: Summary, tally: Tally) -> Iterator[tuple[str, str]]:
                 page = replay_page(plan.record(**asdict(game)))
                 yield (file := f"{REPLAY_PREFIX}{why.replace(' ', '_')}.html"), page
         sides = zip(plan.pairings[game.pairing].sides[game.seating], kept.scores, strict=True)
-        scores = ", ".join(f"{plan.names[side]} {score:,}" for side, score in sides)
-        replays.append({"why": why, "file": file, "scores": scores, **asdict(game)})
+        outcome = ", ".join(f"{plan.names[side]} {score:,}" for side, score in sides)
+        if game.forfeited != NONE:
+            offender = plan.pairings[game.pairing].seatings[game.seating][game.forfeited]
+            why, outcome = f"{FORFEIT} by {plan.entrants[offender].name}", f"it stood at {outcome}"
+        place = result.place_of({**asdict(game), "number": kept.number})
+        title = why[0].upper() + why[1:]
+        replays.append({"title": title, "file": file, "outcome": outcome, "place": place})
 
     rank = {row["name"]: place for place, row in enumerate(summary["standings"], 1)}
     agents = sorted(summary["agents"], key=lambda agent: rank[agent["name"]])
@@ -51,6 +60,7 @@ def pages(summary: Summary, tally: Tally) -> Iterator[tuple[str, str]]:
         summary,
         say=result,
         rank=rank,
+        labels=dict(zip(rank, told_apart([*rank], _LONGEST_IN_A_TABLE), strict=True)),
         agents=agents,
         field=[name for name in rank if name in summary["against"]],
         challengers=[name for name in rank if name not in summary["against"]],
@@ -59,6 +69,7 @@ def pages(summary: Summary, tally: Tally) -> Iterator[tuple[str, str]]:
         combinations=[name for name in SOURCES if name in made],
         sources=[name for name in (*SOURCES, UNRECORDED) if name in scored],
         replays=replays,
+        records=shell_word(folder / RECORDS),
         shade=_shade,
         tint=_tint,
         charts=_charts(summary),
@@ -105,8 +116,8 @@ def _charts(summary: Summary) -> dict[str, str]:
 
 def _intervals(names: list[str], series: dict[str, list[dict[str, Any]]], label: str) -> Figure:
     """A row a name, with a dot and its 95% interval for each series."""
-    height = 1.1 + len(names) * (0.15 + 0.07 * len(series))
-    figure = Figure(figsize=(8.5, height), layout="constrained")
+    height = 1.1 + len(names) * (0.17 + 0.07 * len(series))
+    figure = Figure(figsize=(5, height), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color="#999999", linewidth=0.8)
     for number, (title, estimates) in enumerate(series.items()):
@@ -115,7 +126,7 @@ def _intervals(names: list[str], series: dict[str, list[dict[str, Any]]], label:
         low, mean, high = _columns(estimates)
         axes.hlines(rows, low, high, color=COLOURS[number])
         axes.plot(mean, rows, "o", markersize=4, color=COLOURS[number], label=title)
-    axes.set_yticks(range(len(names)), [shortened(name, _LONGEST_LABEL) for name in names])
+    axes.set_yticks(range(len(names)), told_apart(names, _LONGEST_LABEL))
     axes.tick_params(axis="y", length=0)
     axes.tick_params(axis="x", labeltop=len(names) > 20)
     axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
@@ -141,7 +152,7 @@ def _learning_curves(summary: Summary) -> Figure:
             lines += axes.plot(steps, mean, "o-", markersize=3, color=colour)
         axes.set(xlabel="steps of training", ylabel=label)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    runs = [shortened(curve["run"], _LONGEST_LABEL) for curve in curves]
+    runs = told_apart([curve["run"] for curve in curves], _LONGEST_LABEL)
     figure.legend(lines, runs, loc="outside upper right", ncols=min(len(runs), 3), frameon=False)
     return figure
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import io
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from rich import box
@@ -14,6 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from agents.reports.text import listed
 from agents.statistics.estimates import Estimate
 from bezique_env import Rules
 from bezique_env.errors import BeziqueError, did_you_mean
@@ -142,8 +144,8 @@ def legend(summary: Summary) -> str:
 
 
 def findings(summary: Summary) -> list[str]:
-    """The verdict of a sequential test, and every warning."""
-    lines = [_verdict(summary)] if summary["sprt"] else []
+    """Every warning."""
+    lines = []
     if cycle := summary["cycle"]:
         chain = " beats ".join([*cycle, cycle[0]])
         lines.append(f"Warning: the results are cyclic ({chain}), so read the matrix, not the Elo.")
@@ -155,9 +157,55 @@ def findings(summary: Summary) -> list[str]:
             first = forfeits["first"]
             lines.append(
                 f"Warning: {agent['name']} forfeited {games} {_CAUSES[cause]}, first in "
-                f"pairing {first['pairing']}, deal {first['deal']}: {first['detail']}"
+                f"{place_of(first)}: {first['detail']}"
             )
+    if any(agent["forfeits"] for agent in summary["agents"]):
+        fine = Rules.from_dict(summary["rules"]).forfeit_points
+        lines.append(
+            f"A forfeited game counts as a loss by {fine:,} points, so a few of them outweigh "
+            "any difference in play."
+        )
     return lines
+
+
+def place_of(game: Mapping[str, Any]) -> str:
+    """Its number is its row in `games.csv`, and what `bezique replay --game` takes."""
+    if number := game.get("number"):
+        return f"game {number:,}"
+    return f"pairing {game['pairing']}, deal {game['deal']}"
+
+
+def answer(summary: Summary) -> str:
+    """Who is first, and whether that is clear."""
+    if summary["sprt"]:
+        return _verdict(summary)
+    rows = summary["standings"]
+    challengers = [row for row in rows if row["name"] not in summary["against"]]
+    first, *others = challengers if len(challengers) > 1 else rows
+    among = " among the challengers" * (1 < len(challengers) < len(rows))
+    cells = {row["opponent"]: row for row in summary["matrix"] if row["agent"] == first["name"]}
+    paired = {row["other"]: row for row in summary["differences"] if row["agent"] == first["name"]}
+
+    def is_ahead_of(other: Figure) -> bool:
+        if figures := cells.get(other["name"]) or paired.get(other["name"]):
+            even = 0.5 if other["name"] in cells else 0.0
+            ends = [(figures["points"], 0.0), (figures["win_rate"], even)]
+            known = [
+                (one["low"] - at, one["high"] - at) for one, at in ends if one["low"] is not None
+            ]
+            return any(low > 0 for low, _ in known) and all(high > 0 for _, high in known)
+        return first["elo"]["low"] > other["elo"]["high"]
+
+    if close := [other["name"] for other in others if not is_ahead_of(other)]:
+        return (
+            f"{first['name']} is first{among}, but it is not clearly better than {listed(close)}."
+        )
+    second = others[0]["name"]
+    figures = cells.get(second) or paired.get(second)
+    lead = (
+        f" Its lead over {second} is {points(figures['points'])} points a deal." if figures else ""
+    )
+    return f"{first['name']} is first{among}, and that is clear.{lead}"
 
 
 def _verdict(summary: Summary) -> str:
@@ -223,10 +271,9 @@ def show(summary: Summary, console: Console) -> None:
                 table.add_row(*map(text, row))
             console.print(table)
     console.print(text(legend(summary), "dim"), soft_wrap=True)
+    console.print(text(answer(summary), "bold"), soft_wrap=True)
     for line in findings(summary):
-        console.print(
-            text(line, "yellow" if line.startswith("Warning") else "bold"), soft_wrap=True
-        )
+        console.print(text(line, "yellow"), soft_wrap=True)
 
 
 def _standings(summary: Summary) -> _Sheet:

@@ -18,6 +18,7 @@ from bezique_env.core.layout import NONE, Array
 from bezique_env.rules.actions import ACTION_COUNT
 
 BATCHES = 256  # shuffles are dealt round into so many, which stay independent across pairings
+FORFEIT = "first forfeit"  # with an entrant's number, the reason for a highlight
 UNRECORDED = "unrecorded"  # the source of points from games whose sources were not kept
 
 # `points` or `wins` of a contestant, perhaps in one position; `lead` or `ahead` of one contestant
@@ -38,6 +39,7 @@ class Place:
 @dataclass
 class Incident(Place):
     detail: str
+    number: int | None = None  # among the tournament's games, from 1; an old state has none
 
 
 @dataclass
@@ -69,6 +71,7 @@ class Highlight:
     merit: float
     scores: list[int]
     game: Moves
+    number: int | None = None  # as for an `Incident`
 
 
 @dataclass
@@ -205,7 +208,7 @@ class Tally:
             agent.deals += int((ended.deals * (seated == number).sum(axis=1)).sum())
         for row, fault in sorted(played.faults.items()):
             forfeits = self.notes.agents[seated[row, ended.forfeited[row]]].forfeits
-            first = Incident(*self._place(ended.block, row), fault.detail)
+            first = Incident(*self._place(ended.block, row), fault.detail, self._number(ended, row))
             forfeits.setdefault(fault.cause, Forfeits(0, first)).games += 1
 
     def _add_highlights(self, played: Played) -> None:
@@ -216,14 +219,22 @@ class Tally:
             "widest win": np.where(is_won, best, -np.inf),
             "closest win": np.where(is_won, -best, -np.inf),
             "best losing score": np.where(is_won, np.sort(ended.scores)[:, -2], -np.inf),
-            "first forfeit": np.where(is_forfeit, 0, -np.inf),
         }
+        seated = np.tile(self.plan.pairings[ended.block.pairing].seatings, (ended.block.deals, 1))
+        offenders = np.where(is_forfeit, seated[np.arange(len(seated)), ended.forfeited], NONE)
+        for entrant in np.unique(offenders[is_forfeit]).tolist():
+            merits[f"{FORFEIT} {entrant}"] = np.where(offenders == entrant, 0, -np.inf)
         for why, merit in merits.items():
             row = int(merit.argmax())
             if merit[row] > (kept[why].merit if why in kept else -np.inf):
                 moves = [move for move in played.moves[row].tolist() if move != NONE]
                 game = Moves(*self._place(ended.block, row), moves, int(ended.forfeited[row]))
-                kept[why] = Highlight(float(merit[row]), ended.scores[row].tolist(), game)
+                scores, number = ended.scores[row].tolist(), self._number(ended, row)
+                kept[why] = Highlight(float(merit[row]), scores, game, number)
+
+    def _number(self, ended: Outcomes, row: int) -> int:
+        """Of a game in the block that has just been counted."""
+        return self.games - len(ended.winner) + row + 1
 
     def _place(self, block: Block, row: int) -> tuple[int, int, int]:
         deal, seating = divmod(row, len(self.plan.pairings[block.pairing].seatings))

@@ -219,7 +219,7 @@ def _write_report(folder: TournamentFolder, result: Result, tally: Tally) -> Non
         return
     from agents.arena.report import pages
 
-    for name, page in pages(result.summary, tally):
+    for name, page in pages(result.summary, tally, folder.path):
         folder.write(name, page)
 
 

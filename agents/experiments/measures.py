@@ -122,6 +122,11 @@ def combined(by_measure: Mapping[Measure, Metrics]) -> Metrics:
     return means | metrics
 
 
+def direction_of(metric: str) -> int:
+    """1 if more is better, -1 if less is, and 0 for a user's own measure, where we cannot know."""
+    return -1 if metric == EXPLOITABILITY else int(metric.startswith((f"{POINTS}:", f"{WINS}:")))
+
+
 def title_of(metric: str) -> str:
     kind, _, opponent = metric.partition(":")
     if opponent and kind == POINTS:

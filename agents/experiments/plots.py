@@ -11,7 +11,8 @@ from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, Null
 
 from agents.experiments.measures import EXPLOITABILITY
 from agents.experiments.wording import heading
-from agents.reports.charts import COLOURS, chart_style, saved, shortened
+from agents.reports.charts import COLOURS, chart_style, saved
+from agents.reports.text import told_apart
 
 Json = dict[str, Any]
 _MARKERS, _DASHES = "os^Dv", ("-", "--", ":")
@@ -23,7 +24,7 @@ def curves(panels: Sequence[tuple[Json, str]], kind: str) -> bytes:
     """A picture with a row for each group and metric: by decisions, and by time."""
     names = list(dict.fromkeys(arm["name"] for group, _ in panels for arm in group["arms"]))
     styles = {name: _style(number) for number, name in enumerate(names)}
-    labels = [shortened(name, _LONGEST_LABEL) for name in names]
+    labels = told_apart(names, _LONGEST_LABEL)
     columns = max(1, min(len(names), 110 // (max(map(len, labels)) + 8)))
     with chart_style():
         height = 2.9 * len(panels) + 0.25 * -(-len(names) // columns) + 0.2

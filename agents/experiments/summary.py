@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.experiments.measures import WINS, title_of
+from agents.experiments.measures import WINS, direction_of, title_of
 from agents.experiments.plan import TENTHS, Arm, ExperimentPlan
 from agents.experiments.runs import PlannedRun, RunRecord
 from agents.runtime.output_folder import versions
@@ -59,6 +59,7 @@ def summarise(
         "version": VERSION,
         "seeds": list(plan.seeds),
         "groups": [_group(name, arms) for name, arms in groups.items()],
+        "best": [found for name, arms in groups.items() if (found := _best(name, arms))],
         "unfinished": unfinished,
         "stopped_early": [
             _place(record)
@@ -99,11 +100,14 @@ class _Finished:
             for clock in CLOCKS
         }
 
-    def figures(self, metric: str, first: "_Finished") -> Json:
-        own, base = self.final[metric], first.final.get(metric, {})
-        # Runs of one seed share their first weights and their deals, so they are paired.
+    def less(self, other: "_Finished", metric: str) -> Estimate | None:
+        """Runs of one seed share their first weights and their deals, so they are paired."""
+        own, base = self.final[metric], other.final.get(metric, {})
         paired = [np.subtract(own[seed], base[seed]) for seed in own if seed in base]
-        is_compared = paired and first is not self
+        return over_seeds(np.array(paired)) if paired and other is not self else None
+
+    def figures(self, metric: str, first: "_Finished") -> Json:
+        own, difference = self.final[metric], self.less(first, metric)
         curve = [
             {
                 "share": tenth / 10,
@@ -115,10 +119,26 @@ class _Finished:
         ]
         return {
             "final": {key: curve[-1][key] for key in Estimate._fields},
-            "difference": _figure(over_seeds(np.array(paired))) if is_compared else None,
+            "difference": _figure(difference) if difference else None,
             "by_seed": {str(seed): float(np.mean(values)) for seed, values in own.items()},
             "curve": curve,
         }
+
+
+def _best(group: str, arms: list[_Finished]) -> Json | None:
+    """The best of several arms by the first metric that has a direction, and its near rivals."""
+    metric = next((name for one in arms for name in one.final if direction_of(name)), "")
+    sign, measured = direction_of(metric), [one for one in arms if metric in one.final]
+    if len(measured) < 2:
+        return None
+    best, *others = sorted(measured, key=lambda one: -sign * np.mean([*one.final[metric].values()]))
+    leads = {other.arm.name: best.less(other, metric) for other in others}
+    close = [
+        name
+        for name, lead in leads.items()
+        if not (lead and min(sign * lead.low, sign * lead.high) > 0)
+    ]
+    return {"group": group, "metric": metric, "arm": best.arm.name, "not_clearly_worse": close}
 
 
 def _group(name: str, arms: list[_Finished]) -> Json:

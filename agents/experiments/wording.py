@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from agents.experiments.measures import WINS
+from agents.experiments.measures import WINS, direction_of, title_of
+from agents.reports.text import listed, told_apart
 
 Json = dict[str, Any]
+_LONGEST_HEADING = 24  # of an arm's name
 _LISTED = 12  # runs in a notice
 
 
@@ -20,8 +22,8 @@ def table(group: Json, metric: str, seeds: int) -> list[list[str]]:
     """A heading, and a row for each arm. `seeds` is how many each should have."""
     found = [arm["metrics"].get(metric) for arm in group["arms"]]
     time = "CPU seconds" if group["clock"] == "cpu_seconds" else "Seconds"
-    first = group["arms"][0]["name"]
-    rows = [["Arm", "Final", f"Less {first}", "Seeds", "Decisions", time]]
+    first = told_apart([arm["name"] for arm in group["arms"]], _LONGEST_HEADING)[0]
+    rows = [["Arm", "Final", f"Difference from {first}", "Seeds", "Decisions", time]]
     for arm, figures in zip(group["arms"], found, strict=True):
         count = len(figures["by_seed"]) if figures else 0
         counted = str(count) if count == seeds else f"{count} of {seeds}"
@@ -48,6 +50,23 @@ def figure(estimate: Json | None, sign: str = "") -> str:
 
 def number(value: float, sign: str = "") -> str:
     return f"{value:{sign}z,.{_places(value, 3)}f}"
+
+
+def answers(summary: Json) -> Iterator[str]:
+    """For each group, which arm is best, and whether that is clear."""
+    for best in summary.get("best", ()):
+        title = title_of(best["metric"]).partition(", points")[0]
+        start = f"In {best['group']}, " * bool(best["group"])
+        end = "highest" if direction_of(best["metric"]) > 0 else "lowest"
+        start += f"{best['arm']} has the {end} {title[0].lower()}{title[1:]}"
+        if close := best["not_clearly_worse"]:
+            yield f"{start}, but it is not clearly better than {listed(close)}."
+        else:
+            yield f"{start}, and that is clear."
+
+
+def direction(metric: str) -> str:
+    return {1: "Higher is better.", -1: "Lower is better.", 0: ""}[direction_of(metric)]
 
 
 def notices(summary: Json) -> Iterator[str]:
@@ -87,8 +106,9 @@ def markdown(summary: Json) -> str:
                 f"| {row[0]:{widths[0]}} | {' | '.join(map(str.rjust, row[1:], widths[1:]))} |"
                 for row in cells
             ]
-            parts += [_escaped(heading(group, metric)), "\n".join(lines)]
-    return "\n\n".join([*parts, *map(_escaped, notices(summary))])
+            title = f"{heading(group, metric)}. {direction(metric)}".rstrip()
+            parts += [_escaped(title), "\n".join(lines)]
+    return "\n\n".join([*parts, *map(_escaped, [*answers(summary), *notices(summary)])])
 
 
 def heading(group: Json, metric: str) -> str:

@@ -44,7 +44,3 @@ def saved(figure: Figure, kind: str) -> bytes:
 def as_address(svg: bytes) -> str:
     """For an `<img>` in a report."""
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-
-
-def shortened(name: str, longest: int) -> str:
-    return name if len(name) <= longest else f"…{name[1 - longest :]}"

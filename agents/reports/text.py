@@ -1,5 +1,8 @@
 """Users' names and messages, kept as text wherever they are written."""
 
+import os
+from collections.abc import Sequence
+
 
 def csv_cell(cell: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
@@ -11,3 +14,26 @@ def csv_cell(cell: object) -> object:
 def printable(text: str) -> str:
     """With no control codes, which a terminal would obey."""
     return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def listed(names: Sequence[str]) -> str:
+    """Some alternatives in a sentence: "a, b or c"."""
+    *others, last = names if len(names) <= 3 else [names[0], f"{len(names) - 1:,} others"]
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def told_apart(names: Sequence[str], longest: int) -> list[str]:
+    """Labels of so many letters at most. A long name keeps the part that is unlike the others."""
+
+    def label(name: str) -> str:
+        if len(name) <= longest:
+            return name
+        others = (other for other in names if other != name)
+        shared = (len(os.path.commonprefix([name, other])) for other in others)  # noqa: RUF071
+        start = min(max(max(shared, default=0) - longest // 2, 0), len(name) - longest)
+        part = name[start : start + longest]
+        part = f"…{part[1:]}" if start else part
+        return f"{part[:-1]}…" if start + longest < len(name) else part
+
+    labels = [label(name) for name in names]
+    return [f"{one} ({n})" if labels.count(one) > 1 else one for n, one in enumerate(labels, 1)]

@@ -132,7 +132,7 @@ def test_the_report_in_a_browser(marked_up):
         page.goto((out / "report.html").as_uri())
         assert [url for url in fetched if not url.startswith("data:")] == [page.url]
         assert page.locator("#standings tbody th").all_inner_texts() == result.ranking
-        assert "<b>no plan</b>" in page.locator(".finding").inner_text()
+        assert "<b>no plan</b>" in page.locator(".finding").first.inner_text()
         assert page.evaluate("[...document.images].map(one => one.naturalWidth > 0)") == [True] * 2
         page.get_by_role("link", name="First forfeit").click()
         assert "<img src=x onerror=alert(1)>" in page.title()

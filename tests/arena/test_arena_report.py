@@ -1,0 +1,116 @@
+"""What the reports of tournaments and experiments say first, and whether they can be read."""
+
+import re
+import shlex
+
+import pytest
+from arena_bots import Cheats, Raises
+from arena_helpers import rows_of
+from browsers import chromium
+
+import agents
+from agents.arena.result import answer
+from agents.cli import main
+from agents.reports.text import told_apart
+
+PREFIX = "runs/sweep_of_learning_rates/with_a_long_common_prefix_"
+SIZES = [(360, 640), (390, 844), (1366, 768), (1920, 1080)]
+
+
+@pytest.mark.parametrize(
+    ("players", "settings", "said"),
+    [
+        (
+            ["random", "pretrained"],
+            {},
+            "pretrained is first, and that is clear. Its lead over random is +",
+        ),
+        (["greedy", "greedy"], {}, "greedy is first, but it is not clearly better than greedy#2."),
+        (
+            ["random", "pretrained"],
+            {"against": "greedy", "same_deals": True},
+            "pretrained is first among the challengers, and that is clear.",
+        ),
+        (["random"], {"against": "pretrained"}, "pretrained is first, and that is clear."),
+    ],
+)
+def test_the_answer(players, settings, said):
+    assert answer(agents.evaluate(players, "mini", 200, **settings).summary).startswith(said)
+
+
+def test_long_names_keep_what_tells_them_apart():
+    names = ["short", *(f"{PREFIX}{rate}/checkpoints/final_policy" for rate in (1, 2)), "x" * 40]
+    labels = told_apart(names, 22)
+    assert labels[0] == "short" and "prefix_1/" in labels[1] and "prefix_2/" in labels[2]
+    assert max(map(len, labels)) == 22
+    twins = [f"{one}{'=' * 40}{other}" for one in "ab" for other in "cd"]
+    assert len(set(told_apart(twins, 22))) == 4
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    out = tmp_path_factory.mktemp("a crowd")
+    players = {f"{PREFIX}{n:02}": f"pretrained:temperature={n}" for n in range(11)}
+    players |= {"raises": Raises, "cheats": Cheats}
+    return out, agents.evaluate(players, "mini", 12, time_limit=None, out=out, records=True)
+
+
+def test_a_forfeit_is_explained_linked_and_can_be_replayed(crowded, capsys):
+    out, result = crowded
+    report = (out / "report.html").read_text("utf-8")
+    assert "counts as a loss by 1,000 points" in report
+    command = re.search(r"<code>bezique (replay .*) 1</code>", report)[1].replace("&#39;", "'")
+    for name in ("raises", "cheats"):
+        file, number = re.search(
+            rf'href="(.*)">First forfeit by {name}<.*\(game ([\d,]+)\)', report
+        ).groups()
+        row = rows_of(out)[int(number := number.replace(",", "")) - 1]
+        assert row[f"agent_{row['forfeit_seat']}"] == name and (out / file).exists()
+        assert f"first in game {int(number):,}:" in repr(result).replace("\n", " ")
+        assert main([*shlex.split(command.replace("&#34;", '"').replace("\\", "/")), number]) == 0
+        assert name in capsys.readouterr().out
+
+
+def test_a_cell_has_the_shade_of_what_it_prints(crowded):
+    report = (crowded[0] / "report.html").read_text("utf-8")
+    matrix = report[report.index('id="matrix"') :].partition("</table>")[0]
+    cells = re.findall(r"background: rgb\((\d+) [^>]*>(-?\d+)<", matrix)
+    assert len(cells) > 10
+    assert all((red == "0") == (int(points) > 0) for red, points in cells)
+
+
+@pytest.fixture(scope="module")
+def page():
+    for browser in chromium():
+        yield browser.new_page()
+
+
+def check_readable(page, file):
+    """At every size: nothing is cut off, and no chart is shrunk below 8 pixels a letter."""
+    page.goto(file.as_uri())
+    for width, height in SIZES:
+        page.set_viewport_size({"width": width, "height": height})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        scales = page.evaluate("[...document.images].map(one => one.width / one.naturalWidth)")
+        assert min(scales) * 13.3 >= 8  # the pixels of 10-point text
+        cut = "[...document.querySelectorAll('th span')].filter(e => e.scrollWidth > e.clientWidth)"
+        assert page.evaluate(f"{cut}.length") == 0
+
+
+def test_a_crowded_report_can_be_read(crowded, page):
+    check_readable(page, crowded[0] / "report.html")
+    assert " is first" in page.locator("p").first.inner_text()
+
+
+def test_an_experiment_says_what_is_best_and_which_way_is_better(tmp_path, page):
+    train = {"rules": "mini", "steps": 0, "threads": 1}
+    arms = {f"{PREFIX}a": {"width": 8}, f"{PREFIX}b": {"init": "pretrained"}}
+    evaluate = {"exploitability": True, "checkpoints": "last"}
+    found = agents.experiment(
+        None, tmp_path, seeds=3, train=train, arms=arms, evaluate=evaluate, quiet=True
+    )
+    said = f"{PREFIX}b has the lowest exploitability, and that is clear."
+    check_readable(page, tmp_path / "report.html")
+    assert page.locator("p").first.inner_text() == said
+    for text in (str(found), page.inner_text("body")):
+        assert said in text and "Lower is better." in text and "Difference from …" in text
