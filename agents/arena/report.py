@@ -29,7 +29,7 @@ from bezique_env.render import replay_page
 
 LONGEST_REPLAY = 5_000  # moves: about twenty usual matches
 _AHEAD, _BEHIND = "0 114 178", "213 94 0"
-_LONGEST_LABEL, _LONGEST_IN_A_TABLE = 22, 44
+_LONGEST_LABEL, _LONGEST_IN_A_TABLE = 22, 32
 
 
 def pages(summary: Summary, tally: Tally, folder: Path) -> Iterator[tuple[str, str]]:
