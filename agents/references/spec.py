@@ -12,6 +12,8 @@ from bezique_env import BeziqueError
 SHIPPED = ("random", "greedy", "heuristic", "expert", "pretrained", "champion")
 SEARCH, EXEC = "search:", "exec:"
 _CODE = re.compile(r"(?:.+\.py|[\w.]+):[^\W\d]\w*", re.DOTALL)
+_BATCH_SUFFIXES = (".bat", ".cmd")
+_WINDOWS_SUFFIXES = (".com", ".exe", *_BATCH_SUFFIXES)
 _NEXT_OPTION = re.compile(r"[,:]\s*(\w+)=")
 
 
@@ -89,11 +91,30 @@ def words_of(command: str) -> list[str]:
         raise BeziqueError(f"cannot read the command {command!r}: {str(error).lower()}") from None
     if not found:
         raise BeziqueError("exec: needs a command, as in 'exec:node bot.js'")
-    if shutil.which(found[0]) is None:
+    if (program := program_named(found[0])) is None:
         is_there = os.path.isfile(found[0])
         cause = "is not a program: name its interpreter first" if is_there else "was not found"
         raise BeziqueError(f"cannot run {command!r}: {found[0]} {cause}")
+    if os.name == "nt" and program.lower().endswith(_BATCH_SUFFIXES):
+        for special in re.findall(r'[&|<>^%"\r\n]', "".join(found[1:])):
+            raise BeziqueError(
+                f"cannot run {command!r}: {found[0]} is a batch file, "
+                f"so cmd would act on the {special!r} in its arguments"
+            )
     return found
+
+
+def program_named(name: str, folder: str = os.curdir) -> str | None:
+    """The file that a command's first word stands for, in a process that works in `folder`."""
+    if os.path.dirname(name):
+        name = os.path.join(folder, name)
+    if os.name != "nt":
+        return shutil.which(name)
+    # `shutil.which` also finds what Windows cannot start, such as bot.js, and differs by release.
+    suffixes = ("",) if name.lower().endswith(_WINDOWS_SUFFIXES) else _WINDOWS_SUFFIXES
+    places = [""] if os.path.dirname(name) else [folder, *os.get_exec_path()]
+    paths = (os.path.join(place.strip('"'), name + end) for place in places for end in suffixes)
+    return next((os.path.abspath(path) for path in paths if os.path.isfile(path)), None)
 
 
 def _split(text: str) -> tuple[str, str]:

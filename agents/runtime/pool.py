@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from agents.runtime.process import Launcher, close_all
+from agents.runtime.process import LONGEST_WAIT, Launcher, close_all
 from agents.runtime.worker import Lost, Outcome, Service, Task, Worker, pack
 from bezique_env import BeziqueError
 
@@ -102,7 +102,9 @@ def _gathered(
         started |= {workers.submit(task): task for task in itertools.islice(unstarted, room)}
         if not started:
             return
-        ready = started if in_order else wait(started, return_when=FIRST_COMPLETED).done
+        awaited = [next(iter(started))] if in_order else started
+        while not (ready := wait(awaited, LONGEST_WAIT, FIRST_COMPLETED).done):
+            pass
         future = next(iter(ready))
         yield started.pop(future), future.result()
 

@@ -15,18 +15,21 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 import msgspec
-import psutil
 
+from agents.references.spec import program_named
 from agents.reports.text import printable
 from bezique_env import BeziqueError
 
 LONGEST_LINE = 1 << 20
 MOST_OUTPUT = 10 << 20  # bytes of a bot's error output that are kept
 _GRACE = 2.0  # seconds in which a process may end by itself once its input is closed
+# On Windows, Ctrl-C does not break into a wait on a lock, so a long wait is made of short ones.
+LONGEST_WAIT = 0.2
 _CHUNK, _CHUNKS_AHEAD, _TAIL, _LONGEST_DETAIL = 1 << 16, 64, 4096, 300
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 # Not `multiprocessing`: that runs the user's script again in every process.
@@ -115,16 +118,24 @@ class Launcher:
             self._server = None
 
     def _popen(
-        self, command: Sequence[str], stdin: int, stdout: int, stderr: int | None = None
+        self,
+        command: Sequence[str],
+        stdin: int,
+        stdout: int,
+        stderr: int | None = None,
+        flags: int = 0,
     ) -> subprocess.Popen[bytes]:
+        # One order for sets; and the protocol and the logs are UTF-8, whatever the code page.
+        for_python = {"PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8"}
         return subprocess.Popen(
             command,
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
             cwd=self.folder,
-            env={**os.environ, **_ONE_THREAD, "PYTHONHASHSEED": "0"},  # one order for sets
+            env={**os.environ, **_ONE_THREAD, **for_python},
             start_new_session=True,  # Ctrl-C must not look like a bot's crash
+            creationflags=flags,
         )
 
     def _start(self, request: dict[str, Any], sink: Sink | None) -> Process:
@@ -133,9 +144,14 @@ class Launcher:
         )
         streams = stdin, stdout, stderr
         try:
-            life: _UnderKeeper | _Direct
+            life: _Life
             if sys.platform == "win32":
-                life = _Direct(self._popen(request["command"], *streams))
+                from agents.runtime.windows import InJob
+
+                # Left to itself, Windows finds no npx.cmd, and prefers the python.exe beside ours.
+                name, *arguments = request["command"]
+                command = [program_named(name, self.folder) or name, *arguments]
+                life = InJob(partial(self._popen, command, *streams))
             else:
                 life = self._ask_server(request, streams)
         except BaseException:
@@ -161,6 +177,14 @@ class Launcher:
         return _UnderKeeper(lifeline)
 
 
+class _Life(Protocol):
+    """A process and all that it has started, as the system lets us hold them."""
+
+    def kill(self) -> None: ...
+
+    def wait(self) -> int: ...
+
+
 class _UnderKeeper:
     """A process under one of the launcher's keepers."""
 
@@ -178,25 +202,12 @@ class _UnderKeeper:
             return int(self._lines.readline() or -signal.SIGKILL)
 
 
-class _Direct:
-    """A process on Windows, which has no forks and so no keepers."""
-
-    def __init__(self, child: subprocess.Popen[bytes]) -> None:
-        self._child, self.wait = child, child.wait
-
-    def kill(self) -> None:
-        with contextlib.suppress(psutil.Error):
-            for process in psutil.Process(self._child.pid).children(recursive=True):
-                process.kill()
-        self._child.kill()
-
-
 class Process:
     """Lines to and from a process. Threads do the writing and reading, so that no call blocks."""
 
     def __init__(
         self,
-        life: _UnderKeeper | _Direct,
+        life: _Life,
         its_input: int,
         stdin: int,
         stdout: int,
@@ -220,14 +231,14 @@ class Process:
         self._outbox.put(data)
 
     def greet(self, data: bytes, seconds: float | None) -> None:
-        """Send the first line, and wait until the process has loaded: it reads, or it writes."""
+        """Send the first line, and wait until the process has loaded, which is when it reads."""
         os.write(self._stdin, data)  # it is short, so this cannot block
-        deadline = _deadline(seconds)
-        while self._is_unread() and self._inbox.empty():
+        is_unread, deadline = self._watch_input(), _deadline(seconds)
+        while is_unread() and self._reader.is_alive() and not self._inbox.full():
             if deadline is not None and time.monotonic() > deadline:
                 raise Failure("timeout", f"it did not read its input within {seconds:g} s")
             time.sleep(0.005)
-        if self._is_unread() and self._inbox.queue[0] == b"":
+        if is_unread() and self._inbox.queue[0] == b"":
             raise self._death()
 
     def line(self, seconds: float | None, longest: float = LONGEST_LINE) -> bytes:
@@ -236,8 +247,10 @@ class Process:
         while not self._lines:
             left = None if deadline is None else deadline - time.monotonic()
             try:
-                chunk = self._inbox.get(timeout=left and max(left, 0))
+                chunk = self._inbox.get(timeout=_short_wait(deadline))
             except queue.Empty:
+                if left is None or left > 0:
+                    continue
                 raise Failure("timeout", f"no move within {seconds:g} s") from None
             if not chunk:
                 raise self._death()
@@ -267,7 +280,9 @@ class Process:
 
     def wait(self, seconds: float) -> None:
         """Give it so long to end by itself."""
-        self._waiter.join(seconds)
+        deadline = time.monotonic() + seconds
+        while self._waiter.is_alive() and (wait := _short_wait(deadline)):
+            self._waiter.join(wait)
 
     def kill(self) -> None:
         """End it, and all that it started. Any thread may call this."""
@@ -288,12 +303,14 @@ class Process:
             with contextlib.suppress(queue.Empty):
                 self._inbox.get(timeout=0.001)
 
-    def _is_unread(self) -> bool:
+    def _watch_input(self) -> Callable[[], bool]:
+        """A function that tells whether what has been written to it is still unread."""
         if sys.platform == "win32":
-            return False
+            # A peek would wait behind its next read. Flushing a pipe lasts until it is read.
+            return _started(_flush, os.dup(self._stdin)).is_alive
         waiting = select.poll()
         waiting.register(self._its_input or 0, select.POLLIN)
-        return bool(waiting.poll(0))
+        return lambda: bool(waiting.poll(0))
 
     def _death(self) -> Failure:
         self._waiter.join(_GRACE)
@@ -350,6 +367,17 @@ def close_all(processes: Iterable[Process | None]) -> None:
 
 def _deadline(seconds: float | None) -> float | None:
     return None if seconds is None else time.monotonic() + min(seconds, threading.TIMEOUT_MAX / 2)
+
+
+def _short_wait(deadline: float | None) -> float:
+    left = LONGEST_WAIT if deadline is None else deadline - time.monotonic()
+    return min(max(left, 0), LONGEST_WAIT)
+
+
+def _flush(handle: int) -> None:
+    with contextlib.suppress(OSError):
+        os.fsync(handle)
+    os.close(handle)
 
 
 def _started(function: Callable[..., None], *arguments: int) -> threading.Thread:

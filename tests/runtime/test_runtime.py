@@ -2,14 +2,20 @@
 
 import contextlib
 import os
+import signal
+import subprocess
+import sys
+import threading
 import time
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 from agents.runtime.output_folder import OutputFolder
 from agents.runtime.pool import AHEAD, Pool
+from agents.runtime.process import Launcher
 from agents.runtime.worker import Lost
 from bezique_env import BeziqueError
 
@@ -55,6 +61,57 @@ def test_a_patient_pool_lets_a_task_save_its_work(tmp_path):
     with Pool(serving(work), 2, patience=600).running(["long", "short"], False) as outcomes:
         assert next(outcomes) == ("short", None)
     assert (tmp_path / "saved").exists()
+
+
+def test_ctrl_c_breaks_into_the_wait_for_a_task(tmp_path):
+    def work(task):
+        (tmp_path / task).touch()
+        time.sleep(3600)
+
+    def press():
+        while not (tmp_path / "begun").exists():
+            time.sleep(0.01)
+        signal.raise_signal(signal.SIGINT)  # as on Windows, another thread takes it
+
+    threading.Thread(target=press, daemon=True).start()
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), Pool(serving(work), 2).running(["begun"]) as outcomes:
+        next(outcomes)
+    signal.signal(signal.SIGINT, usual)
+
+
+def test_a_program_is_kept_apart_from_the_terminals_ctrl_c():
+    # On Windows, the lowest bit of a process's console flags says that it ignores Ctrl-C.
+    script = """
+import ctypes, os
+if os.name == "nt":
+    def word(address): return ctypes.c_size_t.from_address(address).value
+    ctypes.windll.ntdll.RtlGetCurrentPeb.restype = ctypes.c_size_t
+    print(word(word(ctypes.windll.ntdll.RtlGetCurrentPeb() + 0x20) + 0x18) & 1)
+else:
+    print(int(os.getsid(0) == os.getpid()))
+"""
+    with contextlib.closing(Launcher()) as launcher:
+        process = launcher.run([sys.executable, "-S", "-c", script], None)
+        assert process.line(120).strip() == b"1"
+        process.close()
+
+
+def test_a_program_and_its_child_go_when_their_starter_is_killed():
+    sleeper = "import os, time; print(os.getpid(), flush=True); time.sleep(600)"
+    bot = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {sleeper!r}], stdout=1)"
+    script = f"""
+import sys, time
+from agents.runtime.process import Launcher
+process = Launcher().run([sys.executable, "-c", {f"{bot}.wait()"!r}], None)
+print(int(process.line(None)), flush=True)
+time.sleep(600)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as starter:
+        child = psutil.Process(int(starter.stdout.readline()))
+        family = [child, child.parent()]
+        starter.kill()
+    assert not psutil.wait_procs(family, 60)[1]
 
 
 def test_a_folder_is_refused_resumed_or_locked(tmp_path):
