@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 import os
+import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -38,14 +39,28 @@ _VIEWS_PROBED = 48
 _LINES = msgspec.json.Encoder()
 
 
+def plain_number(value: Any) -> Any:
+    """2.0 as 2, since JSON has one kind of number. Anything else is left as it is."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 1 << 53
+    return int(value) if is_whole else value
+
+
 def answer_in(message: Mapping[str, Any]) -> int | Fault:
     """The action that a reply names, which may yet be illegal."""
     if "action" not in message and "error" in message:
         return Fault("raised", one_line(str(message["error"])))
     try:
-        return action_id(message.get("action", ""))
+        return action_id(plain_number(message.get("action", "")))
     except IllegalAction as error:
         return Fault("illegal", one_line(str(error)))
+
+
+def _is_aside(message: Mapping[str, Any]) -> bool:
+    """Whether a line is not meant as the answer to a move: it is news, or a reply to `hello`."""
+    has_id, has_action = (message.get(key) is not None for key in ("id", "action"))
+    if message.get("type") in (None, "move"):
+        return not (has_id or has_action)
+    return not (has_id and (has_action or "error" in message))
 
 
 class Program:
@@ -93,8 +108,8 @@ class Program:
         waiting = set(range(first, self._next_id))
         try:
             while waiting:
-                message = self.process.message(self.limits.move)
-                number = message.get("id")
+                message = _next_answer(self.process, self.limits.move)
+                number = plain_number(message.get("id"))
                 if type(number) is not int or number not in waiting:
                     raise Failure("illegal", f"its answer has no id that is awaited: {message}")
                 waiting.remove(number)
@@ -135,6 +150,24 @@ class Program:
     def _send(self, lines: list[dict[str, object]]) -> None:
         if lines and self.process is not None:
             self.process.send(_LINES.encode_lines(lines))
+
+
+def _next_answer(process: Process, seconds: float | None) -> dict[str, Any]:
+    """Other lines are passed over, and do not stop the clock."""
+    started = time.monotonic()
+    message = process.message(seconds)
+    while _is_aside(message):
+        left = None if seconds is None else started + seconds - time.monotonic()
+        try:
+            if left is not None and left < 0:
+                raise Failure("timeout", "")
+            message = process.message(left)
+        except Failure as failure:
+            if failure.fault.cause != "timeout":
+                raise
+            detail = f"no move within {seconds:g} s, only lines such as {message}"
+            raise Failure("timeout", detail) from None
+    return message
 
 
 def _settings(rules: Rules) -> bytes:

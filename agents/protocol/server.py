@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from agents.protocol.client import VERSION
+from agents.protocol.client import VERSION, plain_number
 from agents.references.ownership import described
 from agents.runtime.process import LONGEST_LINE
 from bezique_env import ACTIONS, Agent, BeziqueError, Views, action_id
@@ -100,7 +100,8 @@ class _Server:
 
 def _parsed(line: bytes) -> dict[str, Any] | None:
     try:
-        if isinstance(message := json.loads(line), dict):
+        message = json.loads(line, parse_float=lambda text: plain_number(float(text)))
+        if isinstance(message, dict):
             return message
     except (ValueError, RecursionError):
         pass

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -21,20 +22,33 @@ SAMPLE = ROOT / "tests/formats/protocol_1.jsonl"
 SCRIPT = """
 import json, os, sys, time
 print("pid", os.getpid(), file=sys.stderr, flush=True)
+if sys.argv[1] == "slow":
+    print('{"type": "info", "loading": true}', flush=True)
+    time.sleep(4)
 for line in sys.stdin:
     message = json.loads(line)
+    if sys.argv[1] == "chatty":
+        print(json.dumps({"type": message["type"], "name": "Chatty"}))
+        print('{"ok": true}\\n{"id": null, "error": "what?"}\\n{"type": "best", "action": "AS"}')
+        print(json.dumps({"type": "info", "id": message.get("id"), "depth": 3}), flush=True)
     if sys.argv[1] == "echo":
         print(line, end="", file=sys.stderr, flush=True)
     if "view" not in message:
         continue
     view = message["view"]
     answer = {"id": message["id"], "action": view["legal"][0]}
+    if sys.argv[1] == "chatty":
+        answer |= {"type": "answer", "id": float(message["id"])}
     if view["recall"]["dealt"] == sys.argv[2:] and len(view["history"]) < 2:
         match sys.argv[1]:
             case "junk": print("thinking...")
             case "endless":
                 while True: sys.stdout.write("x" * 4096)
             case "silent": continue
+            case "musing":
+                while True: print('{"type": "info"}', flush=True); time.sleep(0.01)
+            case "nameless": del answer["id"]
+            case "between": answer["id"] += 0.5
             case "crash": sys.exit("out of ideas")
             case "illegal": answer["action"] = "double_bezique"
             case "error": answer = {"id": message["id"], "error": "no idea"}
@@ -88,20 +102,45 @@ def test_a_program_is_told_of_each_games_start_and_end(tmp_path):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        *[(fault, "illegal") for fault in ("junk", "endless", "illegal")],
-        *[("silent", "timeout"), ("crash", "died"), ("error", "raised")],
+        *[(fault, "illegal") for fault in ("junk", "endless", "illegal", "nameless", "between")],
+        *[("silent", "timeout"), ("musing", "timeout"), ("crash", "died"), ("error", "raised")],
     ],
 )
 def test_a_fault_costs_one_game_and_leaves_no_process(fault, cause, tmp_path):
     hand = next(one for one in conversation(tmp_path, "two_player") if "view" in one)["view"]
     players = {"bot": program(tmp_path, fault, *hand["recall"]["dealt"]), "greedy": "greedy"}
-    out, limit = tmp_path / "cup", 2 if fault == "silent" else 60
+    out, limit = tmp_path / "cup", 2 if cause == "timeout" else 60
     agents.evaluate(players, deals=2, time_limit=limit, out=out)
     assert sorted(row["forfeit_cause"] for row in rows_of(out)) == ["", "", "", cause]
     assert ("out of ideas" in log_of(out)) == (fault == "crash")
     pids = [int(line.split()[1]) for line in log_of(out).splitlines() if line.startswith("pid")]
     assert pids
     wait_until(lambda: all(map(has_ended, pids)))
+
+
+@pytest.mark.parametrize("habit", ["chatty", "slow"])
+def test_other_lines_ids_as_floats_and_slow_loading_cost_nothing(habit, tmp_path):
+    for name in ("plain", habit):
+        players = {"bot": program(tmp_path, name), "greedy": "greedy"}
+        agents.evaluate(players, "mini", 3, time_limit=3, out=tmp_path / name)
+    assert games_of(tmp_path / habit) == games_of(tmp_path / "plain")
+    assert not any(row["forfeit_cause"] for row in rows_of(tmp_path / habit))
+
+
+def test_the_program_that_the_path_names_is_the_one_that_starts(tmp_path, monkeypatch):
+    program(tmp_path)
+    words = f'"{sys.executable}" -S "{tmp_path / "bot.py"}"'
+    (folder := tmp_path / "my tools").mkdir()
+    (folder / "python").write_text(f'#!/bin/sh\nexec {words} "$@"\n')  # as npm installs its tools
+    (folder / "python").chmod(0o755)
+    (folder / "python.cmd").write_text(f"@{words} %*\n")
+    monkeypatch.setenv("PATH", str(folder), os.pathsep)
+    assert len(bz.rollout("mini", agents.load("exec:python fine"), 2))
+    if os.name == "nt":
+        with pytest.raises(bz.BeziqueError, match="cmd would act on the '&'"):
+            agents.load("exec:python fine&calc")
+    with pytest.raises(bz.BeziqueError, match="name its interpreter first"):
+        agents.load("exec:" + shlex.quote(str(tmp_path / "bot.py")))
 
 
 def test_a_program_plays_outside_a_tournament_and_no_shell_reads_its_command(tmp_path, monkeypatch):
@@ -123,3 +162,12 @@ def test_the_server_answers_the_stored_sample_and_survives_a_bad_view():
         {"id": one["id"], "action": choose(bz.View.from_dict(one["view"]))} for one in asked
     ]
     assert last.keys() == {"id", "error"}
+
+
+def test_the_server_reads_whole_numbers_that_are_written_as_floats():
+    lines = [json.loads(line, parse_int=float) for line in SAMPLE.read_text().splitlines()]
+    floats = "".join(json.dumps(line) + "\n" for line in lines).encode()
+    replies = io.BytesIO(), io.BytesIO()
+    for requests, reply in zip((SAMPLE.read_bytes(), floats), replies, strict=True):
+        serve(agents.load("random"), io.BytesIO(requests), reply)
+    assert replies[0].getvalue() == replies[1].getvalue()
