@@ -1,6 +1,8 @@
 """The `bezique` command. Each subcommand is a module here with a `main(arguments)`."""
 
+import errno
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +27,10 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, turning a user's mistake into one line and exit status 2."""
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    for stream in (sys.stdout, sys.stderr):
+        # A name that the console's code page lacks is shown as an escape, as in Python's errors.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         if command in ("-h", "--help"):
             listed = "\n".join(f"  {name:<12}{job}" for name, job in COMMANDS.items())
@@ -35,12 +41,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return importlib.import_module(f"{__name__}.{command}").main(rest) or 0
         else:
             raise BeziqueError(f"unknown command {command!r}: {did_you_mean(command, COMMANDS)}")
-    except BrokenPipeError:
+    except (BeziqueError, MissingExtra, OSError) as error:
+        if not _is_broken_pipe(error):
+            print(f"error: {error}", file=sys.stderr)
+            return 2
         # The reader has left, as `head` does; stop Python complaining at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (BeziqueError, MissingExtra, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _is_broken_pipe(error: Exception) -> bool:
+    """Windows calls it an invalid argument, so there the output is tried once more."""
+    if os.name == "nt" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        try:
+            print(flush=True)
+        except OSError:
+            return True
+    return isinstance(error, BrokenPipeError)
