@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+_LONGEST_SHOWN = 200
+
 
 class BeziqueError(ValueError):
     """Bad input. The message names the cause, and nothing has changed."""
@@ -39,10 +41,20 @@ def require(extra: str, *modules: str) -> None:
             )
 
 
+def shown(value: object) -> str:
+    """A user's value for a message: its `repr`, cut short if it is long."""
+    try:
+        text = repr(value)
+    except ValueError:  # Python refuses to write out an int of thousands of digits
+        return "a number too long to print"
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
 def did_you_mean(word: object, choices: Collection[str]) -> str:
     """The tail of an error message: the nearest choice, or all of them."""
     spellings = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(str(word).lower(), spellings, n=1)
+    text = word if isinstance(word, str) else shown(word)
+    close = difflib.get_close_matches(text[:_LONGEST_SHOWN].lower(), spellings, n=1)
     if close:
         return f"did you mean {spellings[close[0]]!r}?"
     return f"choose from {', '.join(choices)}"
@@ -56,7 +68,7 @@ def one_of(
         return value
     word = value.strip().lower().replace("-", "_") if isinstance(value, str) else None
     if word is None or word not in choices:
-        raise error(f"unknown {name} {value!r}: {did_you_mean(value, choices)}")
+        raise error(f"unknown {name} {shown(value)}: {did_you_mean(value, choices)}")
     return word
 
 
@@ -65,11 +77,12 @@ def whole_number(
 ) -> int:
     """Return `value` as an int within the bounds, which are inclusive."""
     if isinstance(value, bool) or not isinstance(value, int | Integral):
-        raise error(f"{name} must be a whole number, not {value!r}")
+        raise error(f"{name} must be a whole number, not {shown(value)}")
     number = int(value)
     if number < low or (high is not None and number > high):
         bounds = f"at least {low:,}" if high is None else f"from {low:,} to {high:,}"
-        raise error(f"{name} must be {bounds}, not {number:,}")
+        given = f"{number:,}" if abs(number) < 10**30 else "a number of over 30 digits"
+        raise error(f"{name} must be {bounds}, not {given}")
     return number
 
 
@@ -77,6 +90,8 @@ def check_memory(count: int, things: str, bytes_each: int) -> None:
     """Refuse more `things` than fit in half the memory: temporary arrays need the rest."""
     allowed = _memory() // 2
     if count * bytes_each > allowed:
+        if count > 10**30:  # too many to write out, or for a float to hold
+            whole_number(f"the number of {things}", count, 0, allowed // bytes_each)
         raise BeziqueError(
             f"{count:,} {things} need {count * bytes_each / (1 << 30):,.1f} GiB, over half of this "
             f"machine's {_memory() / (1 << 30):,.1f} GiB: use at most {allowed // bytes_each:,}"

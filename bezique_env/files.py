@@ -8,7 +8,7 @@ import shlex
 import stat
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -32,10 +32,20 @@ def encoding_of(first_bytes: bytes) -> str:
     return "utf-16" if is_utf16 else "utf-8-sig"
 
 
-def read_text(path: str | os.PathLike[str], error: type[BeziqueError] = BeziqueError) -> str:
-    """A small file's text, with no BOM and plain newlines. The caller names the file in errors."""
+def read_text(
+    path: str | os.PathLike[str],
+    error: type[BeziqueError] = BeziqueError,
+    most_bytes: int | None = None,
+) -> str:
+    """A small file's text, with no BOM and plain newlines. The caller names the file in errors.
+
+    A file of over `most_bytes` is refused without being read to its end.
+    """
     try:
-        data = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            data = file.read(-1 if most_bytes is None else most_bytes + 1)
+        if most_bytes is not None and len(data) > most_bytes:
+            raise error(f"is too large: it may have at most {most_bytes:,} bytes")
         text = data.decode(encoding_of(data))
     except OSError as cause:
         raise error(f"cannot be read: {cause.strerror}") from None
@@ -87,6 +97,19 @@ def validated(
         raise error(f"{source}: {str(cause).replace('`$.', '`')}") from None
 
 
+def check_replaceable(
+    path: Path,
+    kind: str,
+    is_of_kind: Callable[[Path], bool],
+    error: type[BeziqueError] = BeziqueError,
+) -> None:
+    """Let a save replace an earlier one of its `kind`, or an empty file, and nothing else."""
+    if path.is_dir():
+        raise error(f"{path} is a folder: name a file")
+    if path.is_file() and path.stat().st_size and not is_of_kind(path):
+        raise error(f"{path} exists, and is not {kind}: choose another name, or delete it first")
+
+
 def move(source: Path, target: Path) -> None:
     """`os.replace`, which waits a while for a file that another program holds."""
     for pause in _PAUSES:
@@ -103,7 +126,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     A crash or an error leaves the old one.
     """
     path = path.absolute()
-    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_native_id()}.partial")
+    draft = path.with_name(f".{path.name[:48]}.{os.getpid()}-{threading.get_native_id()}.partial")
     draft.unlink(missing_ok=True)  # left by a process that crashed, and had the same id
     try:
         mode = stat.S_IMODE(path.stat().st_mode)
@@ -111,7 +134,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         mode = None
     # The draft of a private file is private from the start.
     opener = partial(os.open, mode=0o666 if mode is None else mode)
-    file = open(draft, "x+b", opener=opener)  # noqa: SIM115
+    try:
+        file = open(draft, "x+b", opener=opener)  # noqa: SIM115
+    except OSError as error:
+        error.filename = os.fspath(path)  # the user has never heard of the draft
+        raise
     try:
         if mode is not None:
             draft.chmod(mode)  # the umask may have taken some of it away
@@ -121,11 +148,10 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         file.close()
         move(draft, path)
     except BaseException:
-        # Windows cannot remove an open file. Neither step may hide the error that led here.
-        with suppress(OSError):
-            file.close()
-        with suppress(OSError):
-            draft.unlink()
+        # Windows cannot remove an open or read-only file. No step may hide the error that led here.
+        for step in (file.close, partial(draft.chmod, 0o600), draft.unlink):
+            with suppress(OSError):
+                step()
         raise
 
 

@@ -132,3 +132,11 @@ def test_a_file_keeps_its_permissions_and_a_new_one_gets_the_usual(tmp_path):
 def test_a_printed_word_is_quoted_for_the_shell_of_the_system(text, posix, windows):
     assert files.shell_word(text, windows=False) == posix
     assert files.shell_word(text, windows=True) == windows
+
+
+def test_a_long_name_can_be_written_and_an_error_names_the_users_file(tmp_path):
+    files.write_atomically(path := tmp_path / ("x" * (100 if os.name == "nt" else 250)), b"new")
+    assert contents(path) == [b"new"]
+    with pytest.raises(FileNotFoundError) as caught:
+        files.write_atomically(tmp_path / "missing" / "a", b"new")
+    assert caught.value.filename == str(tmp_path / "missing" / "a")

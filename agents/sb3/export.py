@@ -27,7 +27,7 @@ from agents.sb3.description import (
 from agents.sb3.environment import check_wrappers, setting
 from agents.sb3.loading import read_zip, rebuilt
 from bezique_env import BeziqueError
-from bezique_env.files import write_atomically
+from bezique_env.files import check_replaceable, read_text, write_atomically
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -45,7 +45,7 @@ def export(model: BaseAlgorithm, path: str | os.PathLike[str]) -> Path:
 
     Args:
         model: an SB3 model that has its Bezique environment.
-        path: where to save it; `.zip` is added if need be.
+        path: where to save it; `.zip` is added if need be. It may replace only an SB3 model.
     """
     return save(model, Path(path).expanduser(), {})
 
@@ -54,6 +54,8 @@ def save(model: BaseAlgorithm, path: Path, training: dict[str, Any]) -> Path:
     """As `export`, with notes for resuming."""
     if path.suffix.lower() != ".zip":
         path = path.with_name(f"{path.name}.zip")
+    check_replaceable(path, "an SB3 model", _is_model)
+    check_replaceable(path.with_suffix(".json"), "an SB3 model's description", _is_description)
     description, saved = _description(model, training), io.BytesIO()
     model.save(saved, exclude=["_last_obs", "_last_original_obs"])  # megabytes, and stale
     refusal = None
@@ -73,6 +75,22 @@ def save(model: BaseAlgorithm, path: Path, training: dict[str, Any]) -> Path:
     if refusal:
         raise BeziqueError(f"{path} is saved, but only SB3 can load it: {refusal}")
     return path
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "policy.pth" in archive.namelist()
+    except zipfile.BadZipFile:  # as `model.save` leaves it when it is stopped
+        with path.open("rb") as file:
+            return file.read(34)[30:] == b"data"  # the name of the first member
+
+
+def _is_description(path: Path) -> bool:
+    try:
+        return json.loads(read_text(path))["format"] == FORMAT
+    except (ValueError, TypeError, KeyError):
+        return False
 
 
 def _description(model: BaseAlgorithm, training: dict[str, Any]) -> SB3Description:

@@ -7,20 +7,22 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from bezique_env.errors import RulesError, did_you_mean
-from bezique_env.files import read_text
+from bezique_env.errors import RulesError, did_you_mean, shown
+from bezique_env.files import read_text, write_atomically
 from bezique_env.rules.combinations import DEFAULT_VALUES
 
 _SUFFIXES = (".toml", ".json")
+LONGEST = 100_000  # bytes of a file, or characters of the one-line form; every setting takes 2,000
+_MOST_DIGITS = 30
 
 
 def is_path(text: str) -> bool:
-    return text.lower().endswith(_SUFFIXES) or os.sep in text
+    return text.lower().endswith(_SUFFIXES) or os.sep in text or "/" in text
 
 
 def read(path: str | os.PathLike[str]) -> Any:
     # Text pasted from a web page may have no-break spaces.
-    text = read_text(path, RulesError).replace("\xa0", " ")
+    text = read_text(path, RulesError, LONGEST).replace("\xa0", " ")
     if not text.strip():
         raise RulesError("the file is empty")
     is_json = Path(path).suffix.lower() == ".json" or text.lstrip().startswith("{")
@@ -37,16 +39,18 @@ def write(path: str | os.PathLike[str], settings: Mapping[str, Any]) -> None:
     if suffix not in _SUFFIXES:
         raise RulesError(f"{os.fspath(path)}: a rules file ends in .toml or .json")
     text = json.dumps(settings, indent=2) if suffix == ".json" else _as_toml(settings)
-    Path(path).write_text(text + "\n", encoding="utf-8")
+    write_atomically(Path(path).resolve(), f"{text}\n".encode())
 
 
 def read_inline(text: str) -> dict[str, Any]:
+    if len(text) > LONGEST:
+        raise RulesError(f"rules may have at most {LONGEST:,} characters, not {len(text):,}")
     preset, _, changes = text.partition(":")
     settings: dict[str, Any] = {"preset": preset, "values": {}}
     for change in filter(str.strip, changes.split(",")):
         key, equals, word = (piece.strip() for piece in change.lower().partition("="))
         if not equals:
-            raise RulesError(f"expected key=value, not {change!r}, as in four_pack:players=3")
+            raise RulesError(f"expected key=value, not {shown(change)}, as in four_pack:players=3")
         if key == "values":
             raise RulesError("set a combination's points as values.NAME=POINTS")
         table = settings["values"] if key.startswith("values.") else settings
@@ -81,6 +85,8 @@ def _read_word(key: str, word: str) -> object:
     if word in ("true", "false"):
         return word == "true"
     if key != "ranks" and word.removeprefix("-").isdecimal():
+        if len(word) > _MOST_DIGITS:
+            raise RulesError(f"{key} is far too large: it has {len(word):,} digits")
         return int(word)
     return word.replace("+", " ")
 

@@ -8,9 +8,11 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from bezique_env.errors import BeziqueError, RulesError, did_you_mean, one_of, whole_number
+from bezique_env.errors import BeziqueError, RulesError, did_you_mean, one_of, shown, whole_number
+from bezique_env.files import check_replaceable
 from bezique_env.rules import rules_file
 from bezique_env.rules.cards import CARDS, RANKS, SUITS, card_ids, tidy
 from bezique_env.rules.combinations import DEFAULT_VALUES
@@ -189,7 +191,8 @@ class Rules:
             raise RulesError(f"{os.fspath(path)}: {error}") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a rules file, TOML or JSON by its suffix."""
+        """Write a rules file, TOML or JSON by its suffix. It may replace only a rules file."""
+        check_replaceable(Path(path), "a rules file", _is_rules_file, RulesError)
         rules_file.write(path, self.to_dict())
 
     def __repr__(self) -> str:
@@ -250,10 +253,20 @@ def as_rules(rules: RulesLike) -> Rules:
     if isinstance(rules, Mapping):
         return Rules.from_dict(rules)
     if not isinstance(rules, str | os.PathLike):
-        raise RulesError(f"rules must be Rules, a preset's name or a file's path, not {rules!r}")
+        raise RulesError(
+            f"rules must be Rules, a preset's name or a file's path, not {shown(rules)}"
+        )
     if isinstance(rules, str) and not rules_file.is_path(rules):
         return Rules.from_dict(rules_file.read_inline(rules))
     return Rules.load(rules)
+
+
+def _is_rules_file(path: Path) -> bool:
+    try:
+        Rules.load(path)
+    except RulesError:
+        return False
+    return True
 
 
 def _preset_settings(name: str, players: int) -> dict[str, Any]:
@@ -271,12 +284,12 @@ def _refuse_unknown(settings: Mapping[str, object], known: list[str]) -> None:
         if key in DEFAULT_VALUES:
             raise RulesError(f"{key!r} is a combination: set its points under 'values'")
         if key not in known:
-            raise RulesError(f"unknown setting {key!r}: {did_you_mean(key, known)}")
+            raise RulesError(f"unknown setting {shown(key)}: {did_you_mean(key, known)}")
 
 
 def _as_mapping(name: str, value: object) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise RulesError(f"{name} must be a table of names and values, not {value!r}")
+        raise RulesError(f"{name} must be a table of names and values, not {shown(value)}")
     return value
 
 
@@ -294,19 +307,26 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
             return tuple(CARDS[card] for card in sorted(card_ids(value)))
         except BeziqueError as error:
             raise RulesError(f"left_out: {error}") from None
+        except ValueError:  # the message about it could not be written
+            raise RulesError(f"left_out must list cards, not {shown(value)}") from None
     if isinstance(field.default, bool):
         if not isinstance(value, bool):
-            raise RulesError(f"{name} must be true or false, not {value!r}")
+            raise RulesError(f"{name} must be true or false, not {shown(value)}")
         return value
-    if name == "target" and str(value).lower() == "none":
+    if name == "target" and (value is None or (isinstance(value, str) and value.lower() == "none")):
         return None
     return whole_number(name, value, *_BOUNDS.get(name, (0, MAX_POINTS)), RulesError)
 
 
+def _letter(value: object) -> str:
+    """A list of ranks may hold 7 as a number."""
+    return value if isinstance(value, str) else str(value) if value in range(100) else "?"
+
+
 def _letters(name: str, value: object, alphabet: str) -> str:
-    text = "".join(map(str, value)) if isinstance(value, list | tuple) else value
+    text = "".join(map(_letter, value)) if isinstance(value, list | tuple) else value
     given = tidy(text).replace(",", "") if isinstance(text, str) else ""
     letters = "".join(letter for letter in alphabet if letter in given)
     if not letters or len(letters) != len(given):
-        raise RulesError(f"{name} must be some of {alphabet}, each once, not {value!r}")
+        raise RulesError(f"{name} must be some of {alphabet}, each once, not {shown(value)}")
     return letters

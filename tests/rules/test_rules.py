@@ -1,6 +1,7 @@
 """`Rules`: what is refused, and rules as files and as one line."""
 
 import dataclasses
+import os
 import pickle
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from presets import PRESETS
 
 import bezique_env as bz
-from bezique_env.rules import as_rules
+from bezique_env.rules import as_rules, rules_file
 
 HOUSE = bz.Rules.preset("classic", target=1500, offsuit_wins=True, values={"double_bezique": 400})
 TOML = 'preset = "classic"\ntarget = 1500\noffsuit_wins = true\n[values]\ndouble_bezique = 400\n'
@@ -144,3 +145,41 @@ def test_the_manual_lists_every_setting_and_value():
     manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
     names = [field.name for field in dataclasses.fields(bz.Rules)] + list(bz.Rules().values)
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    "name", [field.name for field in dataclasses.fields(bz.Rules)] + ["preset"]
+)
+def test_a_huge_number_is_refused_in_one_line_wherever_it_stands(name, tmp_path):
+    (toml := tmp_path / "hex.toml").write_text(f"{name} = 0x{'f' * 5000}")
+    (digits := tmp_path / "digits.json").write_text(f'{{"{name}": {"9" * 5000}}}')
+    inline = [f"two_player:{key}={'9' * 5000}" for key in (name, "values.bezique")]
+    for given in (*inline, toml, digits, {name: -(10**5000)}, {name: [10**5000]}):
+        with pytest.raises(bz.RulesError) as caught:
+            as_rules(given)
+        assert len(str(caught.value)) < 600
+
+
+def test_rules_that_are_too_long_are_not_parsed(tmp_path):
+    (path := tmp_path / "long.toml").write_text("#" * rules_file.LONGEST)
+    assert bz.Rules.load(path) == bz.Rules()
+    path.write_text("[" * (rules_file.LONGEST + 1))
+    for given in (path, "two_player:" + "," * rules_file.LONGEST):
+        with pytest.raises(bz.RulesError, match="at most 100,000"):
+            as_rules(given)
+
+
+def test_saving_replaces_only_rules_and_only_when_whole(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError("no space left")
+
+    (other := tmp_path / "config.json").write_text('{"steps": 5}')
+    with pytest.raises(bz.RulesError, match="is not a rules file"):
+        HOUSE.save(other)
+    bz.Rules().save(path := tmp_path / "house.toml")
+    HOUSE.save(path)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="no space"):
+        bz.Rules().save(path)
+    assert (bz.Rules.load(path), other.read_text()) == (HOUSE, '{"steps": 5}')
+    assert len(list(tmp_path.iterdir())) == 2

@@ -372,3 +372,18 @@ def test_a_users_encoding_is_named_again_on_loading(tmp_path):
     assert np.array_equal(
         found, model.predict(hand(views), deterministic=True, action_masks=views.mask)[0]
     )
+
+
+def test_an_export_replaces_only_an_earlier_model(tmp_path):
+    model = MaskablePPO("MlpPolicy", BeziqueVecEnv(4, rules="mini"), **QUICK)
+    (tmp_path / "config.json").write_text('{"steps": 5}')
+    with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
+        archive.writestr("cat.png", "a cat")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    for name in ("config", "photos"):
+        with pytest.raises(bz.BeziqueError, match="exists, and is not an SB3 model"):
+            export(model, tmp_path / name)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+    path = export(model, tmp_path / "model")
+    export(model, path).write_bytes(path.read_bytes()[:1000])
+    assert agents.load(export(model, path)).name
