@@ -1,6 +1,7 @@
 """Stored games: JSON Lines, one game a line. docs/records.md describes the format."""
 
 from bezique_env.records.arrays import DecisionArrays, Decisions, to_arrays
+from bezique_env.records.copies import distinct
 from bezique_env.records.files import read, write
 from bezique_env.records.record import Record, RecordedResult, Result
 
@@ -10,6 +11,7 @@ __all__ = [
     "Record",
     "RecordedResult",
     "Result",
+    "distinct",
     "read",
     "to_arrays",
     "write",

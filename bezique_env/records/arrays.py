@@ -12,6 +12,7 @@ from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.rewards import RewardLike, checked_reward
 from bezique_env.game.view import Views
 from bezique_env.observations.encodings import Encoding
+from bezique_env.records.copies import warning_of_copies
 from bezique_env.records.files import each_record
 from bezique_env.records.record import Record
 from bezique_env.rules import Rules
@@ -40,14 +41,14 @@ def to_arrays(
     """Every legal move of some games, with what its player saw and went on to earn.
 
     Args:
-        records: one or many.
+        records: one or many. Copies of a game are converted too, with a warning.
         encoding: a name, or a function of `Views`.
         reward: `points`, `win`, or a function of a `Transition`.
     """
     reward = checked_reward(reward)
     layouts: dict[Rules, Encoding] = {}
     games: list[DecisionArrays] = []
-    for number, record in enumerate(each_record(records)):
+    for number, record in enumerate(warning_of_copies(each_record(records))):
         if record.rules not in layouts:
             layouts[record.rules] = encodings.encoding(encoding, record.rules)
         (first_rules, first), layout = next(iter(layouts.items())), layouts[record.rules]

@@ -41,7 +41,8 @@ def write(
 ) -> int:
     """Write games, gzipped if the name ends in `.gz`, and return how many there were.
 
-    An existing file is refused, unless it is to be appended to or overwritten.
+    An existing file is refused, unless it is to be appended to or overwritten. Without `append`
+    the file is whole or absent; with it, the games written before a failure stay.
     """
     path = Path(path).expanduser()
     lines = map(Record.to_line, each_record(records))
@@ -52,14 +53,18 @@ def write(
             gzipped = _prepare_to_append(path)
             with path.open("ab") as file:
                 return _write_lines(file, lines, gzipped)
-        if path.exists() and not (append or overwrite):
-            raise RecordError(f"{path} exists: pass append=True or overwrite=True")
+        if not (append or overwrite):
+            _refuse_existing(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         gzipped = path.suffix.lower() == ".gz"
-        if path.exists():
-            return _replace(path, lines, gzipped)
-        with path.open("xb") as file:
-            return _write_lines(file, lines, gzipped)
+        if append:
+            with path.open("ab") as file:
+                return _write_lines(file, lines, gzipped)
+        with replacing(path.resolve()) as draft:
+            count = _write_lines(draft, lines, gzipped)
+            if not overwrite:
+                _refuse_existing(path)  # the games may have taken hours to play
+        return count
 
 
 def each_record(records: Record | Iterable[Record]) -> Iterator[Record]:
@@ -71,6 +76,11 @@ def each_record(records: Record | Iterable[Record]) -> Iterator[Record]:
     if isinstance(records, list | tuple):  # these can be checked before any work is done
         return iter([_only_record(record) for record in records])
     return map(_only_record, records)
+
+
+def _refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise RecordError(f"{path} exists: pass append=True or overwrite=True")
 
 
 def _only_record(record: object) -> Record:

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import shutil
 from pathlib import Path
 
@@ -102,3 +103,27 @@ def test_a_refused_export_leaves_no_dataset_and_harms_none():
             to_minari(records, name, **options)
     assert list(minari.list_local_datasets()) == ["kept-v0"]
     assert minari.load_dataset("kept-v0").total_episodes == 2
+
+
+@pytest.mark.parametrize("kind", [list, iter])
+def test_a_misspelt_player_is_refused_beside_a_right_one(kind, tmp_path):
+    games = [dataclasses.replace(recorded(seed=n), players=("ann", "bob")) for n in range(5)]
+    with pytest.raises(bz.RecordError, match="'bbo': did you mean 'bob'"):
+        to_minari(kind(games), "club/new-v0", players=["ann", "bbo"])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_relative_folder_serves_and_never_shows_half_a_dataset(tmp_path, monkeypatch):
+    def games():
+        for seed in (0, 1, 2, 2):
+            assert not minari.list_local_datasets()
+            yield recorded(seed=seed)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "sets")
+    with pytest.warns(UserWarning, match="1 only repeat"):
+        dataset = to_minari(games(), "club/near-v0")
+    assert len(list(dataset)) == 8 and dataset.id == "club/near-v0"
+    assert list(minari.list_local_datasets()) == ["club/near-v0"]
+    assert minari.namespace.list_local_namespaces() == ["club"]
+    assert (os.environ["MINARI_DATASETS_PATH"], os.listdir("sets")) == ("sets", ["club"])

@@ -326,3 +326,46 @@ def test_a_tilde_is_the_home_folder(games, tmp_path, monkeypatch):
     records.write("~/games.jsonl", games)
     assert list(records.read("~/games.jsonl")) == games
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+def test_a_new_file_is_whole_or_absent_and_an_append_keeps_its_games(games, tmp_path):
+    def stopped():
+        yield games[0]
+        raise KeyboardInterrupt
+
+    def overtaken():
+        yield games[0]
+        path.write_text("another program's")
+
+    path = tmp_path / "games.jsonl"
+    with pytest.raises(KeyboardInterrupt):
+        records.write(path, stopped())
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(KeyboardInterrupt):
+        records.write(path, stopped(), append=True)
+    assert list(records.read(path)) == games[:1]
+    path.unlink()
+    with pytest.raises(bz.RecordError, match="exists"):
+        records.write(path, overtaken())
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["another program's"]
+
+
+def test_each_game_counts_once():
+    def after(moves, seed=0, pick=0, players=("ann", "bo"), loser=None):
+        game = bz.Game("mini", seed)
+        while moves and not game.over:
+            game.play(game.legal()[pick])
+            moves -= 1
+        if loser is not None:
+            game.forfeit(loser)
+        return Record.from_game(game, players, {"saved with": moves})
+
+    whole, abandoned = after(99), after(3, seed=1)
+    others = [after(99, pick=-1), after(99, players=("bo", "ann")), after(0, loser=1)]
+    given = [after(2), abandoned, whole, after(98), *others, after(0, seed=2), after(2, seed=1)]
+    assert records.distinct(iter(given)) == [abandoned, whole, *others]
+    assert records.distinct(given, unfinished=False) == [whole, *others]
+    with pytest.warns(UserWarning, match="of 9 records, 3 only repeat"):
+        assert set(records.to_arrays(given).games) == {0, 1, 2, 3, 4, 5, 8}
+    with warnings.catch_warnings(action="error"):
+        records.to_arrays(records.distinct(given))
