@@ -87,6 +87,12 @@ lowest: install
 		echo "Bezique needs Python 3.11 or newer, and '$(PYTHON)' is not that." >&2; \
 		echo "Name one, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; \
 		exit 1; }
+ifdef INTEL_MAC
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 14))' || { \
+		echo "On an Intel Mac, Numba has builds only for Python 3.11 to 3.13." >&2; \
+		echo "Name one, as in: make $(MAKECMDGOALS) PYTHON=python3.13" >&2; \
+		exit 1; }
+endif
 	$(PYTHON) -m venv $*
 
 $(VENV)/.demo-installed: pyproject.toml constraints.txt | $(BIN)/pip
