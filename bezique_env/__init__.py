@@ -2,7 +2,7 @@
 
 import logging
 
-from bezique_env import records
+from bezique_env import language, records
 from bezique_env.agent import Agent, name_clash
 from bezique_env.batch.batch import Batch, Step
 from bezique_env.batch.game_array import GameArray
@@ -41,6 +41,7 @@ __all__ = [
     "action_id",
     "encoding",
     "env",
+    "language",
     "parallel_env",
     "records",
     "rollout",

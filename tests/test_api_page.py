@@ -11,7 +11,7 @@ import pytest
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 MODULES = (
-    *("bezique_env", "bezique_env.records", "bezique_env.render"),
+    *("bezique_env", "bezique_env.language", "bezique_env.records", "bezique_env.render"),
     *("agents", "agents.policy", "agents.policy.networks", "agents.training", "agents.arena"),
     *("agents.experiments", "agents.exact", "agents.analysis", "agents.export"),
 )

@@ -29,6 +29,7 @@ LAYERS = {
         "agent",
         "batch",
         "records",
+        "language",
         "render",
         "envs",
         "__init__",
@@ -215,7 +216,7 @@ def test_the_public_names():
         *("Rules", "Game", "View", "Views", "Batch", "Step", "Agent"),
         *("Encoding", "GameArray", "Position", "Trajectories", "Transition", "rollout", "turns"),
         *("BeziqueError", "IllegalAction", "RecordError", "RulesError"),
-        *("ACTIONS", "action_id", "encoding", "env", "parallel_env", "records"),
+        *("ACTIONS", "action_id", "encoding", "env", "language", "parallel_env", "records"),
     }
     for package in (agents, bz):
         assert [name for name in package.__all__ if not hasattr(package, name)] == []

@@ -1,7 +1,6 @@
 """A person's game in the terminal."""
 
-import re
-import shlex
+import textwrap
 from functools import cached_property
 from pathlib import Path
 
@@ -12,19 +11,24 @@ from agents.play.saved_game import SaveFile, Seating
 from agents.play.sitting import Sitting, seated
 from agents.references.spec import parse
 from bezique_env import Agent, BeziqueError, IllegalAction
+from bezique_env.files import shell_word
+from bezique_env.language import describe_rules, describe_view, parse_action
+from bezique_env.language.situation import legal_moves
 from bezique_env.records import Record
 from bezique_env.render import guide
 from bezique_env.render.opinions import opinion_of
 from bezique_env.render.scene import scene_of
 
 _HELP = """\
-Type a card (QS, 10h) or a declaration (marriage hearts, bezique, seven, pass), or:
+Type a card (QS, 10h, queen of spades) or a declaration (royal marriage, bezique, pass), or:
   hint        price each of your moves, and ask the agent what it would do in your place
-  rules       show the combinations, and how to play
+  rules       explain the game, with the combinations and what they score
+  describe    tell the position in words, with every trick so far
   show        show the table again
   save FILE   keep the game in FILE from now on; it is saved after every move anyway
   q, quit     leave; so do Ctrl-C and Ctrl-D"""
 _MISTAKES_SHOWN = 5
+_WIDEST_PROSE = 100
 
 
 class TerminalGame:
@@ -66,6 +70,7 @@ class TerminalGame:
 
     def _take_turn(self) -> bool:
         """Read until a move has been made; False if the person leaves instead."""
+        game, spell = self.sitting.game, self.screen.spell
         while (typed := self.screen.ask("> ")) is not None:
             command, _, rest = typed.partition(" ")
             try:
@@ -77,13 +82,16 @@ class TerminalGame:
                     case "show" | "":
                         self._show()
                     case "rules":
-                        self._show_rules()
+                        self._say_prose(describe_rules(game.rules, game.episode, spell=spell))
+                    case "describe":
+                        self._say_prose(describe_view(self.sitting.view, spell=spell))
                     case "hint":
                         self._hint()
                     case "save":
                         self._save_as(rest.strip().strip("'\""))
                     case _:
-                        self.sitting.play(re.sub("(?i) in ", " ", typed), self.screen.spell)
+                        action = parse_action(typed, self.sitting.view, spell=spell)
+                        self.sitting.play(action, spell)
                         return True
             except IllegalAction as error:
                 self.screen.say(f"{error}\nType help for the commands.", "yellow")
@@ -104,7 +112,7 @@ class TerminalGame:
         view = self.sitting.view
         self.screen.show(scene_of(view, self.sitting.players))
         if view.legal:
-            self.screen.say("legal: " + ", ".join(map(self.screen.spell, view.legal)))
+            self.screen.say(f"legal: {legal_moves(view, self.screen.spell)}")
 
     def _show_combinations(self) -> None:
         rows = guide.combinations(self.sitting.game.rules, self.screen.spell)
@@ -112,10 +120,9 @@ class TerminalGame:
         for name, cards, points in rows:
             self.screen.say(f"{points:>6}  {name:<{width}}  {cards}".rstrip())
 
-    def _show_rules(self) -> None:
-        game = self.sitting.game
-        self.screen.say("\n\n".join(guide.how_to_play(game.rules, game.episode)) + "\n")
-        self._show_combinations()
+    def _say_prose(self, text: str) -> None:
+        width = min(self.screen.console.width, _WIDEST_PROSE)
+        self.screen.say("\n".join(textwrap.fill(line, width) for line in text.split("\n")))
 
     @cached_property
     def _adviser(self) -> Agent:
@@ -143,6 +150,8 @@ class TerminalGame:
             after = f", after {' '.join(map(spell, view.trick))}" if view.trick else ""
             screen.say(f"  trick {mistake.trick}{after}, holding {' '.join(map(spell, view.hand))}")
             screen.say(f"    {screen.verdict(mistake.action, mistake.best, mistake.cost)}")
+            if mistake.reason:
+                screen.say(f"    {mistake.reason}")
 
     def _keep(self, record: Record) -> None:
         was_saved, self.is_saved = self.is_saved, False
@@ -166,11 +175,11 @@ class TerminalGame:
     def _say_where_it_is(self) -> None:
         if not self.is_saved and not self._rescue():
             return
-        path, agent = shlex.quote(str(self.file.path)), self.sitting.seating.agent
+        path, agent = shell_word(self.file.path), self.sitting.seating.agent
         if self.sitting.game.over:
             self.screen.say(f"Saved. To watch it: bezique replay {path}")
         else:
-            code = shlex.quote(agent) + " " if parse(agent).runs_code else ""
+            code = shell_word(agent) + " " if parse(agent).runs_code else ""
             self.screen.say(f"Saved. To go on: bezique play {code}--resume {path}")
 
     def _rescue(self) -> bool:

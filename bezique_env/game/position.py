@@ -7,12 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from bezique_env.core import kernels
-from bezique_env.core.layout import NONE, PLAYING, STATE, Array
+from bezique_env.core.layout import MAX_CARDS, NONE, PLAYING, STATE, Array
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, whole_number
 from bezique_env.rules import MAX_TARGET, Rules
 from bezique_env.rules.actions import ACTIONS, EXCHANGE_SEVEN, FIRST_COMBINATION, PASS, action_id
-from bezique_env.rules.cards import CARDS, KINDS, SEVEN, card_id, card_ids, suit_id
+from bezique_env.rules.cards import CARDS, KINDS, SEVEN, suit_id
+from bezique_env.rules.phrases import read_cards
 
 T = TypeVar("T")
 
@@ -27,9 +28,11 @@ def state_from_position(
     scores: Sequence[int] | None,
     declared: Sequence[Sequence[str]] | None,
 ) -> Array:
-    held = [card_ids(hand) for hand in _one_each("hands", hands, rules.players, "seat")]
-    hidden = card_ids(stock)
-    face_up = [] if turn_up is None else [card_id(turn_up)]
+    held = [
+        read_cards(hand, MAX_CARDS) for hand in _one_each("hands", hands, rules.players, "seat")
+    ]
+    hidden = read_cards(stock, MAX_CARDS)
+    face_up = [] if turn_up is None else read_cards([turn_up], 1)
     _check_cards(rules, held, hidden + face_up)
 
     states = np.zeros(1, STATE)

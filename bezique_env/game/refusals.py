@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from bezique_env.core.spec import cards_for, points_for
 from bezique_env.game.view import View
 from bezique_env.rules.actions import ACTIONS, EXCHANGE_SEVEN, FIRST_COMBINATION
 from bezique_env.rules.cards import CARDS, RANKS, SUIT_WORDS, SUITS
-from bezique_env.rules.combinations import ANY_SUIT, CLASSES, COMBINATIONS
+from bezique_env.rules.combinations import ANY_SUIT, CLASSES, COMBINATIONS, Part
+from bezique_env.rules.phrases import RANK_WORDS, label, listed
 
 _SEQUENCE_LEVEL = 3
 
@@ -20,13 +22,21 @@ _SEQUENCE_LEVEL = 3
 def refusal(view: View, action: int, spell: Callable[[str], str] = str, you: bool = False) -> str:
     """The rule that stops the mover, whose view this is, from taking an illegal action.
 
-    `spell` writes an action's name, and `you` addresses the mover.
+    `spell` writes an action's name. `you` addresses the mover, and calls each declaration what
+    its button does.
     """
     if view.over:
         return "the game is over"
     if view.phase not in ("play", "declare"):
         return "a card must be supplied first"
+    if you:
+        spell = partial(worded, spell=spell)
     return f"{spell(ACTIONS[action])} is illegal: {_Reasons(view, spell, you).against(action)}"
+
+
+def worded(action: str, spell: Callable[[str], str]) -> str:
+    """An action in a sentence for a person: a card as spelt, or a button's words in quotes."""
+    return spell(action) if action in CARDS else f'"{label(action)}"'
 
 
 @dataclass
@@ -55,6 +65,8 @@ class _Reasons:
 
     def _card(self, card: str) -> str:
         view, must = self.view, "you must" if self.you else "must"
+        if self.you and card not in view.rules.deck:
+            return f"there is no {self.spell(card)} in this game"
         if card not in view.hand:
             holder = "you do" if self.you else f"seat {view.seat} does"
             return f"{holder} not hold {self.spell(card)}"
@@ -67,7 +79,7 @@ class _Reasons:
 
     def _seven(self) -> str:
         view = self.view
-        if view.turn_up is None or not view.rules.values["seven"]:
+        if view.turn_up is None or not view.rules.values["seven"] or "7" not in view.rules.ranks:
             return "sevens score nothing in this game"
         if (seven := f"7{view.trump}") in view.hand:
             return f"{self.spell(seven)} has already scored"
@@ -77,19 +89,22 @@ class _Reasons:
         view, combination = self.view, COMBINATIONS[action - FIRST_COMBINATION]
         trump = int(self._table.trump)
         if not points_for(combination, view.rules, trump):
-            if not view.rules.values[combination.trump_value]:
-                return "it does not score under these rules"
-            return "there are no trumps yet" if trump == NONE else "it scores only in trumps"
-        parts = []
+            if view.rules.values[combination.trump_value]:
+                return "there are no trumps yet" if trump == NONE else "it scores only in trumps"
+            if view.rules.values[combination.plain_value]:
+                return "it scores only in a plain suit"
+            return "it does not score under these rules"
+        parts, short = [], []
         for part in combination.parts:
             cards = cards_for(part, trump)
             held = sum(view.hand.count(CARDS[card]) for card in cards)
+            if (copies := sum(view.rules.deck.count(CARDS[card]) for card in cards)) < part.copies:
+                return f"it needs {self._wanted(part, cards)}, and this game has only {copies}"
             if held < part.copies:
-                wanted = self.spell(CARDS[cards[0]])
-                wanted = f"of rank {RANKS[part.rank]}" if part.suit == ANY_SUIT else wanted
-                has = "you have" if self.you else "the hand has"
-                return f"it needs {part.copies} {wanted}, and {has} {held}"
+                short.append((part, cards, held))
             parts.append((cards, held - part.copies))
+        if short:
+            return self._shortage(short)
 
         family, all_spent = CLASSES[combination.family], self._spent(action)
         for cards, to_spare in parts:
@@ -100,6 +115,22 @@ class _Reasons:
                     family = "sequence"
                 return f"{self.spell(CARDS[highest.card])} has already scored in a {family}"
         return f"it needs a card that has not yet scored in a {family}"
+
+    def _wanted(self, part: Part, cards: list[int]) -> str:
+        if part.suit != ANY_SUIT:
+            return f"{part.copies} {self.spell(CARDS[cards[0]])}"
+        rank = f"{RANK_WORDS[part.rank]}s" if self.you else f"of rank {RANKS[part.rank]}"
+        return f"{part.copies} {rank}"
+
+    def _shortage(self, short: list[tuple[Part, list[int], int]]) -> str:
+        """Every part of a combination that the hand cannot fill."""
+        if short[0][0].copies == 1:
+            cards = listed(self.spell(CARDS[cards[0]]) for _, cards, _ in short)
+            return f"{'you lack' if self.you else 'the hand lacks'} {cards}"
+        has = "you have" if self.you else "the hand has"
+        return "; ".join(
+            f"it needs {self._wanted(part, cards)}, and {has} {held}" for part, cards, held in short
+        )
 
     def _spent(self, action: int) -> list[ShownCard]:
         """The mover's shown cards that may not serve in a combination which the hand holds."""

@@ -9,14 +9,17 @@ from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from bezique_env.core.layout import MAX_CARDS
 from bezique_env.errors import BeziqueError, did_you_mean, one_of, whole_number
 from bezique_env.files import check_format, write_atomically
 from bezique_env.game.seat_table import records_of
 from bezique_env.game.view import View, Views
-from bezique_env.rules import MAX_TARGET, Rules, as_rules, rules_file
-from bezique_env.rules.cards import CARDS, SUITS, card_id, card_ids, suit_id
+from bezique_env.rules import MAX_HAND, MAX_PLAYERS, MAX_TARGET, Rules, as_rules, rules_file
+from bezique_env.rules.cards import CARDS, SUITS, suit_id
+from bezique_env.rules.phrases import LONGEST_PHRASE, quoted, read_cards
 
 FORMAT, VERSION = "bezique-position", 1
+LARGEST_FILE = 32_768  # bytes: the largest deck fits, with every card written out
 
 T = TypeVar("T")
 Cards: TypeAlias = str | Sequence[str]
@@ -27,8 +30,9 @@ BySeat: TypeAlias = Mapping[int, Cards] | Sequence[Cards]
 class Position:
     """What the seat to move knows. One that no game could reach raises `BeziqueError`.
 
-    Cards are a list of names, or one string of them. The sizes of the other hands and of the stock
-    follow from the cards played.
+    Cards are a list of names, or one string of them. Cards and declarations may also be written as
+    in a book: `♥K`, `queen of spades`, `royal marriage`. The sizes of the other hands and of the
+    stock follow from the cards played.
 
     Args:
         rules: As `Game` takes them.
@@ -74,20 +78,20 @@ class Position:
         rules = as_rules(self.rules)
         readers = {
             "rules": lambda _: rules,
-            "hand": _sorted_cards,
+            "hand": _held,
             "played": _sorted_cards,
             "unseen": _sorted_cards,
-            "trick": lambda cards: tuple(CARDS[card] for card in card_ids(cards)),
-            "turn_up": lambda card: CARDS[card_id(card)],
-            "trump": lambda suit: SUITS[suit_id(suit)],
+            "trick": lambda cards: tuple(CARDS[card] for card in read_cards(cards, MAX_PLAYERS)),
+            "turn_up": _one_card,
+            "trump": lambda suit: SUITS[suit_id(_short(suit))],
             "face_up": lambda given: tuple(map(_entries, _by_seat(given, rules))),
-            "known": lambda given: tuple(map(_sorted_cards, _by_seat(given, rules))),
+            "known": lambda given: tuple(map(_held, _by_seat(given, rules))),
             "voids": lambda given: tuple(map(_suits, _by_seat(given, rules))),
             "scores": lambda numbers: _by_side(numbers, rules),
             "brisques": lambda numbers: _by_side(numbers, rules),
-            "phase": lambda word: one_of("phase", word, ("play", "declare")),
+            "phase": lambda word: one_of("phase", _short(word), ("play", "declare")),
             "seat": lambda seat: whole_number("it", seat, 0, rules.players - 1),
-            "episode": lambda word: one_of("episode", word, ("deal", "match")),
+            "episode": lambda word: one_of("episode", _short(word), ("deal", "match")),
         }
         for field in fields(self):
             value = getattr(self, field.name)
@@ -128,15 +132,19 @@ class Position:
         names = [field.name for field in fields(cls)]
         for key in given:
             if key not in names:
-                raise BeziqueError(f"unknown key {key!r}: {did_you_mean(key, names)}")
+                raise BeziqueError(f"unknown key {quoted(key)}: {did_you_mean(_short(key), names)}")
         if "hand" not in given:
             raise BeziqueError("a position needs a hand")
         return cls(_stored_rules(given.pop("rules", "two_player")), **given)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Position:
-        """Read a TOML or JSON position file."""
+        """Read a TOML or JSON position file, of at most 32,768 bytes."""
         try:
+            if os.path.isfile(path) and (size := os.path.getsize(path)) > LARGEST_FILE:
+                raise BeziqueError(
+                    f"a position file has at most {LARGEST_FILE:,} bytes, and this has {size:,}"
+                )
             return cls.from_dict(rules_file.read(path))
         except BeziqueError as error:
             raise BeziqueError(f"{os.fspath(path)}: {error}") from None
@@ -156,25 +164,45 @@ def _stored_rules(rules: str | Mapping[str, object]) -> Rules:
     return Rules.from_dict(rules_file.read_inline(rules) if isinstance(rules, str) else rules)
 
 
-def _sorted_cards(cards: Cards) -> tuple[str, ...]:
-    return tuple(CARDS[card] for card in sorted(card_ids(cards)))
+def _short(text: T) -> T:
+    if isinstance(text, str) and len(text) > LONGEST_PHRASE:
+        raise BeziqueError(f"{quoted(text)} has over {LONGEST_PHRASE} characters")
+    return text
+
+
+def _sorted_cards(cards: Cards, most: int = MAX_CARDS) -> tuple[str, ...]:
+    return tuple(CARDS[card] for card in sorted(read_cards(cards, most)))
+
+
+def _held(cards: Cards) -> tuple[str, ...]:
+    return _sorted_cards(cards, MAX_HAND)
+
+
+def _one_card(card: str) -> str:
+    if not (cards := _sorted_cards([card], 1)):
+        raise BeziqueError("name a card, such as 9H")
+    return cards[0]
 
 
 def _suits(suits: Cards) -> tuple[str, ...]:
-    words = suits.replace(",", " ").split() if isinstance(suits, str) else _listed(suits)
-    return tuple(SUITS[suit] for suit in sorted(set(map(suit_id, words))))
+    words = _short(suits).replace(",", " ").split() if isinstance(suits, str) else _listed(suits)
+    return tuple(SUITS[suit] for suit in sorted(set(map(suit_id, map(_short, words)))))
 
 
 def _entries(entries: Cards) -> tuple[str, ...]:
     listed = [entries] if isinstance(entries, str) else _listed(entries)
     if not all(isinstance(entry, str) for entry in listed):
-        raise BeziqueError(f"write each declaration as text, such as 'marriage:S KS', not {listed}")
-    return tuple(" ".join(entry.split()) for entry in listed if entry.strip())
+        raise BeziqueError(
+            f"write each declaration as text, such as 'marriage:S KS', not {quoted(listed)}"
+        )
+    return tuple(" ".join(entry.split()) for entry in map(_short, listed) if entry.strip())
 
 
 def _listed(items: Sequence[T]) -> list[T]:
     if isinstance(items, str | Mapping) or not isinstance(items, Sized):
-        raise BeziqueError(f"expected a list, not {items!r}")
+        raise BeziqueError(f"expected a list, not {quoted(items)}")
+    if len(items) > MAX_CARDS:
+        raise BeziqueError(f"a list has at most {MAX_CARDS} entries, not {len(items):,}")
     return list(items)
 
 
@@ -182,18 +210,18 @@ def _by_seat(given: BySeat, rules: Rules) -> list[Cards]:
     if isinstance(given, Mapping):
         found: list[Cards] = [()] * rules.players
         for key, value in given.items():
-            seat = int(key) if isinstance(key, str) and key.isdecimal() else key
+            seat = int(key) if isinstance(key, str) and _short(key).isdecimal() else key
             found[whole_number("a seat", seat, 0, rules.players - 1)] = value
         return found
     if isinstance(given, str) or len(_listed(given)) not in (0, rules.players):
         raise BeziqueError(
             f"say whose they are: give one entry a seat, {rules.players} in all, or a table by "
-            f"seat number, not {given!r}"
+            f"seat number, not {quoted(given)}"
         )
     return list(given) or [()] * rules.players
 
 
 def _by_side(numbers: Sequence[int], rules: Rules) -> tuple[int, ...]:
     if len(_listed(numbers)) != rules.sides:
-        raise BeziqueError(f"give one number a side, {rules.sides} in all, not {numbers!r}")
+        raise BeziqueError(f"give one number a side, {rules.sides} in all, not {quoted(numbers)}")
     return tuple(whole_number("each", number, 0, MAX_TARGET) for number in numbers)

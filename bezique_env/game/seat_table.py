@@ -29,20 +29,22 @@ from bezique_env.core.past import begin_past
 from bezique_env.core.spec import spec_of
 from bezique_env.core.tricks import play_card, playable
 from bezique_env.errors import BeziqueError
+from bezique_env.rules import MAX_HAND
 from bezique_env.rules.actions import ACTIONS, EXCHANGE_SEVEN, PASS, action_id
 from bezique_env.rules.cards import (
     CARDS,
     KINDS,
     SEVEN,
     SUIT_WORDS,
+    SUITS,
     TEN,
     card_id,
     card_ids,
     counted_names,
     suit_id,
-    tidy,
 )
 from bezique_env.rules.combinations import MARRIAGES
+from bezique_env.rules.phrases import in_plain_spelling, in_words, phrases_in, read_cards
 
 if TYPE_CHECKING:
     from bezique_env.game.seat_position import Position
@@ -124,23 +126,38 @@ def _set_trumps(position: Position, table: TableRecord) -> None:
     table["trump"] = NONE if trump is None else suit_id(trump)
 
 
-def _read_entry(entry: str) -> tuple[int, list[_Listed]]:
-    words = entry.replace(",", " ").split()
-    cards: list[_Listed] = []
-    while words and tidy(words[-1].removeprefix(_TWIN)) in CARDS:
-        word = words.pop()
-        cards.insert(0, _Listed(card_id(word.removeprefix(_TWIN)), word.startswith(_TWIN)))
-    action = action_id(" ".join(words).rstrip(":")) if words else PASS
-    if action < KINDS or action == PASS:
+def _read_entry(entry: str, trump: str | None) -> tuple[int, list[_Listed]]:
+    """A declaration and the cards after it. Those, or the trumps, may be what shows its suit."""
+    text = in_plain_spelling(entry)
+    first = next(phrases_in(text), None)
+    is_seven = first and first.rank == "7" and not first.suit
+    if first is None or text[: first.start].lower() not in ("", "a ", "the "):
+        action_id(text[: first.start].strip() if first else text)  # its refusal has a hint
+    if first is None or (first.kind in ("card", "pass") and not is_seven):
         raise BeziqueError("name the declaration first, as in 'marriage:S KS'")
-    return action, cards
+    cards = [
+        _Listed(card, is_twin=number > 0 and place == 0)
+        for number, piece in enumerate(text[first.end :].split(_TWIN))
+        for place, card in enumerate(read_cards(piece, MAX_HAND))
+    ]
+    names = ["seven"] if is_seven else first.meanings(trump)
+    if not names:
+        raise BeziqueError("there is no such declaration with these trumps")
+    if len(names) > 1 and cards:
+        names = [name for name in names if name[-1] == CARDS[cards[0].card][1]] or names
+    elif len(names) > 1 and first.kind == "sequence" and not first.role:
+        names = [name for name in names if name[-1] == trump] or names
+    if len(names) > 1:
+        raise BeziqueError(f"say which it is, as in {in_words(names[0])!r}")
+    return action_id(names[0]), cards
 
 
 def _lay_down(
     specs: Array, states: Array, seat: int, entry: str
 ) -> tuple[int, list[tuple[list[int], int]]]:
     """Show what is left of a declaration. Return its points, and the cards gone from each part."""
-    (action, listed), spec, table = _read_entry(entry), specs[0], states[0]["table"]
+    spec, table = specs[0], states[0]["table"]
+    action, listed = _read_entry(entry, None if table["trump"] == NONE else SUITS[table["trump"]])
     place, menu = table["seats"][seat], spec["menus"][table["trump"] + 1]
     if action == EXCHANGE_SEVEN:
         return _note_exchange(spec, table, place, listed), []

@@ -1,13 +1,11 @@
 """A scene as text."""
 
 from collections import Counter
-from collections.abc import Callable
 
 from bezique_env.game.table import Move
+from bezique_env.language.scoring import Spelling
 from bezique_env.render.scene import Scene, SeatScene, in_words
 from bezique_env.rules.cards import CARDS, SUIT_SYMBOLS, SUITS
-
-Spelling = Callable[[str], str]
 
 
 def write_scene(scene: Scene, spell: Spelling = str) -> str:

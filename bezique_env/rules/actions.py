@@ -1,12 +1,12 @@
 """The action table. An id means the same in every preset."""
 
 import operator
-import re
 from typing import SupportsIndex
 
-from bezique_env.errors import BeziqueError, IllegalAction, did_you_mean
-from bezique_env.rules.cards import CARDS, KINDS, SUITS, card_id, suit_id
+from bezique_env.errors import IllegalAction
+from bezique_env.rules.cards import CARDS, KINDS
 from bezique_env.rules.combinations import COMBINATIONS
+from bezique_env.rules.phrases import read_action
 
 ACTIONS = (*CARDS, *(combination.name for combination in COMBINATIONS), "seven", "pass")
 ACTION_COUNT = len(ACTIONS)
@@ -18,9 +18,9 @@ _IDS = {name: action for action, name in enumerate(ACTIONS)}
 
 
 def action_id(action: str | SupportsIndex) -> int:
-    """The id of an action given by id or by name: `qs`, `10H`, `Q♠`, `Marriage hearts`."""
+    """The id of an action given by id or by name: `qs`, `10H`, `♠Q`, `Marriage in hearts`."""
     if isinstance(action, str):
-        return _IDS[action] if action in _IDS else _read_loosely(action)
+        return _IDS[action if action in _IDS else read_action(action)]
     try:
         if isinstance(action, bool):
             raise TypeError
@@ -40,19 +40,3 @@ def action_names(actions: int) -> list[str]:
         names.append(ACTIONS[lowest.bit_length() - 1])
         actions ^= lowest
     return names
-
-
-def _read_loosely(text: str) -> int:
-    words = re.split(r"[\s:_-]+", text.strip().lower().replace("é", "e"))
-    name = "_".join(words)
-    if name in _IDS:
-        return _IDS[name]
-    try:
-        if (stem := "_".join(words[:-1])) + ":S" in _IDS:
-            return _IDS[f"{stem}:{SUITS[suit_id(words[-1])]}"]
-        return card_id(text)
-    except BeziqueError:
-        hint = did_you_mean(name, ACTIONS[FIRST_COMBINATION:])
-        if not hint.startswith("did"):
-            hint = "write a card such as QS, or a declaration such as marriage:H or pass"
-        raise IllegalAction(f"{text!r} is not an action: {hint}") from None

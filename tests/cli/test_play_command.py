@@ -9,9 +9,11 @@ from watched_games import recorded
 
 import bezique_env as bz
 from agents.cli import main
+from agents.play.review import review
 from bezique_env import records
 from bezique_env.records import Record
 from bezique_env.render.writing import with_symbol
+from bezique_env.rules.phrases import in_words
 
 SAVED = Path("runs/play/game-1.jsonl")
 MOVE = object()  # stands for the first legal move listed
@@ -160,10 +162,29 @@ def test_mistakes_are_explained_before_anything_is_written(play, arguments, mess
 
 def test_the_combinations_and_the_card_drawn_are_shown(play):
     out = play("greedy --rules two_player:values.bezique=45 --seed 3", [MOVE, MOVE, "rules", "Q"])
-    assert out.count("45  bezique         Q♠ J♦") == 2
-    assert "While the stock lasts, play any card." in out
+    assert "45  bezique         Q♠ and J♦" in out
+    assert "bezique, 45 points: Q♠ and J♦" in out
+    assert "A trick is one card from each player in turn." in out
     game = bz.Game(seed=3)
     assert re.search("you drew (.+?)\\.", out)[1] in map(with_symbol, game.stock[:2])
+
+
+def test_a_move_may_be_typed_in_words_and_the_position_told_in_them(play):
+    card = bz.Game(seed=3).hand(0)[0]
+    out = play("greedy --seed 3", [f"the {in_words(card)}", "describe"])
+    assert saved().actions[0] == card
+    assert f"Trick 1: you {with_symbol(card)}, your opponent" in out
+
+
+def test_a_mistake_is_shown_with_its_reason(play, monkeypatch):
+    def explained(*arguments):
+        found = review(*arguments)
+        mistakes = [one._replace(reason="It loses the lead.") for one in found.mistakes]
+        return found._replace(mistakes=mistakes)
+
+    monkeypatch.setattr("agents.cli.terminal_game.review", explained)
+    out = play("greedy --rules mini:target=60 --seed 2", [MOVE] * 50, review=True)
+    assert re.search(r"; better is .*\n    It loses the lead\.", out)
 
 
 def test_a_deal_ends_with_its_mistakes(play):

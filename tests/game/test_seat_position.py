@@ -180,3 +180,67 @@ def test_a_bad_file_is_named(tmp_path, data, reason):
     path.write_text(json.dumps(data))
     with pytest.raises(bz.BeziqueError, match=f"bad.json: .*{reason}"):
         Position.load(path)
+
+
+@pytest.mark.parametrize(
+    "hand",
+    [
+        "♠ Q Q 9 8 ♦ J J 7 ♣ 7",
+        "♠QQ98 ♦JJ7 ♣7",
+        "♠Q ♠Q ♦J ♦J ♠9 ♠8 ♦7 ♣ 7",
+        "Q♠Q♠J♦J♦9♠8♠7♦7♣",
+        "Q ♠ Q ♠ J ♦ J ♦ 9 ♠ 8 ♠ 7 ♦ 7 ♣",
+        "queen of spades, Q of spades, knave of diamonds, jd, 9S, 8S, 7D and the seven of clubs",
+        ["Q S", "♠Q", "jack of diamonds", "J♦", "9s", "♠ 8", "7-D", "7 of clubs"],
+    ],
+)
+def test_cards_are_read_as_books_print_them(hand):
+    assert Position("two_player", hand, turn_up="♥ 9") == Position("two_player", HAND, turn_up="9H")
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("royal marriage", "marriage:H"),
+        ("Marriage in hearts: ♥K, ♥Q", "marriage:H KH QH"),
+        ("marriage ♣K ♣Q", "marriage:C"),
+        ("common marriage K♣ Q♣", "marriage:C"),
+        ("sequence", "sequence:H"),
+        ("four aces (♥A ♠A ♠A +♦A)", "four_aces AH AS AS +AD"),
+    ],
+)
+def test_declarations_are_read_as_books_name_them(words, name):
+    early = {"hand": HAND, "turn_up": "9H", "played": "7S 7S"}
+    views = [Position.from_dict({**early, "face_up": {1: [one]}}).view() for one in (words, name)]
+    assert views[0].face_up(1)
+    assert views[0].to_dict() == views[1].to_dict()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"face_up": {1: ["marriage"]}}, "say which it is"),
+        ({"face_up": {1: ["royal marriage in clubs"]}}, "no such declaration with these trumps"),
+        ({"face_up": {1: ["marraige clubs"]}}, "did you mean 'marriage:C'"),
+        ({"face_up": {1: ["double marriage:C"]}}, "'double' is not an action"),
+        ({"hand": "QS queen JD"}, "'queen' is not a card"),
+        ({"hand": "QS 5H"}, "'5H' is not a card"),
+        ({"hand": "QS " * 17}, "hand: there can be at most 16 cards"),
+        ({"played": "QS " * 3_000_000}, "at most 10,000 characters"),
+        ({"played": ["QS"] * 3_000_000}, "at most 320 cards"),
+        ({"face_up": {1: ["bezique" + " QS" * 3_000_000]}}, "has over 200 characters"),
+        ({"face_up": {1: ["bezique"] * 1_000_000}}, "at most 320 entries"),
+        ({"phase": "play" * 1_000_000}, "has over 200 characters"),
+        ({"key" * 1_000_000: 1}, "has over 200 characters"),
+    ],
+)
+def test_what_cannot_be_read_or_is_past_a_limit_gets_a_short_refusal(changes, message):
+    with pytest.raises(bz.BeziqueError, match=message) as refusal:
+        Position.from_dict({"hand": HAND, "turn_up": "9H", "played": "7S 7S", **changes})
+    assert len(str(refusal.value)) < 200
+
+
+def test_a_large_file_is_refused_before_it_is_read(tmp_path):
+    (path := tmp_path / "large.toml").write_bytes(b"\xff" * 9_000_000)  # not even text
+    with pytest.raises(bz.BeziqueError, match="at most 32,768 bytes, and this has 9,000,000"):
+        Position.load(path)

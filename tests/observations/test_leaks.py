@@ -13,6 +13,7 @@ from playing import both_games, collector, seen_by, stacked_games
 from presets import PRESETS
 
 import bezique_env as bz
+from bezique_env.language import describe_view
 
 
 def sight(referee, seat):
@@ -83,6 +84,7 @@ def test_redealing_hidden_cards_changes_nothing_that_a_seat_receives(preset):
                 if other and sight(other[1], seat) == sight(referee, seat):
                     assert seen_by(other[0], seat) == seen_by(game, seat)
                     assert other[0].view(seat).history == game.view(seat).history
+                    assert describe_view(other[0].view(seat)) == describe_view(game.view(seat))
                     checked[seat, stage] += any(other[0].hand(n) != game.hand(n) for n in seats)
             action = collector(game.legal(), game.hand(game.to_move), rng)
             if action != "pass":
@@ -111,6 +113,7 @@ def test_a_declined_declaration_leaves_no_trace(always_ask):
     assert "marriage:D" in options and "marriage:D" not in no_options
     for _ in range(2):
         assert seen_by(declined, 1) == seen_by(had_none, 1)
+        assert describe_view(declined.view(1)) == describe_view(had_none.view(1))
         assert "pass" not in [move.action for move in declined.view(0).history]
         for game in (declined, had_none):
             game.play(game.legal()[0] if game.to_move else "KD")

@@ -1,0 +1,213 @@
+"""Finding the move in what a person or a model wrote."""
+
+import random
+
+import pytest
+from presets import PRESETS
+
+import bezique_env as bz
+from bezique_env.language import describe_view, parse_action
+from bezique_env.language.answers import LONGEST_ANSWER
+from bezique_env.render.writing import spelt
+
+HAND = "AS QS KH QH TC JD 7H"
+
+
+def leading(hand=HAND, rules="two_player"):
+    game = bz.Game.from_position(rules, [hand, "7S 7S 8S 8S 9S 9S 9D"], "8C 9C 8D", "TH")
+    return game.view(0)
+
+
+def declaring(hand="QS KH QH KC QC JD 7H", rules="two_player:always_ask=true"):
+    others = " ".join(["7S", "8S", "8S", "9S", "9S", "9D", "9D", "7D"][: len(hand.split()) + 1])
+    game = bz.Game.from_position(rules, [f"TS {hand}", others], "8C 9C 8D", "9H")
+    game.play("TS")
+    game.play("7S")
+    return game.view(0)
+
+
+CARDS = {
+    "KH": ["♥K", "K♥", "♥ K", "k h", "K ♡", "heart king", "the king", "I play a ♥K", "ＫＨ"],
+    "TC": ["♣ 10", "10♣\ufe0f", "10c", "ten of clubs", "10 of Clubs", "♣10", "10-C"],
+    "QH": ["Q of hearts", "queen of trumps", "the trump queen", "Queen-of-Hearts"],
+    "JD": ["knave of diamonds", "I play the jack."],
+    "AS": ["as", "AS", "I play as.", "As I lead, I play the ace of spades", "a of spades"],
+    "7H": ["seven", "seven of trumps", "7 of hearts"],
+    "QS": [
+        *("QS.", "**QS**", "`QS`", '"QS"', "'QS'", "__QS__", "[QS]", "(QS)", "qs", "Qs!"),
+        *("I play the queen of spades", "I'll play the **queen of spades**.", "Q♠ (QS)"),
+        *("Play: QS", "My move is QS.", "QS is best", "I would lead with the Q♠."),
+        "KH is tempting, and JD keeps a bezique.\n\nAnswer: QS",
+        "I could play AS or KH.\n**Final answer:** QS",
+        "Answer: AS. No, wait.\nFinal answer:\n\nQS",
+        "The answer is QS, because AS is too valuable.",
+        "Answer: QS (keeping KH and QH)",
+        "Answer: the queen of spades, as AS wins later",
+        "<think>I play AS.</think>QS",
+        "AS wins, KH does not. <answer>QS</answer>",
+        r"AS or KH? $\boxed{\text{QS}}$",
+        '{"reasoning": "AS is high", "move": "QS"}',
+        "AS is strong. KH is a trump. So I play QS.",
+        "AS is strong and KH is a trump.\n\nQS",
+        "QS\n\nIt is cheaper than AS.",
+        "I won't play AS. QS.",
+        "Not AS but QS",
+        "I keep AS and KH, and play QS",
+        "I play QS instead of AS",
+        "Rather than AS, I play QS",
+        "If I play AS, I lose it. I play QS.",
+        "I play QS to keep the marriage in hearts.",
+        "In Bezique, as a rule, QS works well.",
+        "I play QS and then declare a marriage",
+    ],
+}
+DECLARATIONS = {
+    "marriage:H": [
+        *("royal marriage", "marriage in hearts", "Marriage of Hearts", "trump marriage"),
+        *("marriage in trumps", "marriage:H", "marriage ♥", "heart marriage", "marriage (hearts)"),
+        *("I declare the king and queen of hearts", "I declare KH and QH", "marriage ♥K ♥Q"),
+        *("marriage in hearts (40 points)", "I declare a royal marriage, then lead 7H."),
+        "Bezique scores 40 too, but I declare the royal marriage.",
+    ],
+    "marriage:C": ["common marriage", "plain marriage", "marriage K♣ Q♣", "marriage clubs"],
+    "bezique": ["Bézique!", "I declare bezique (QS and JD).", "single bezique", "QS JD"],
+    "seven": [
+        *("seven", "Exchange the seven", "seven of trumps", "swap the 7♥", "dix"),
+        *("I exchange the seven of hearts for the 9H.", "exchange the seven (10 points)"),
+    ],
+    "pass": [
+        *("pass", "Declare nothing", "I pass.", "none", "No declaration", "Answer: nothing"),
+        *("I will not declare anything.", "Bezique can wait, so I pass", "I don't declare."),
+    ],
+}
+
+
+def cases(table):
+    return [(text, action) for action, texts in table.items() for text in texts]
+
+
+@pytest.mark.parametrize(("text", "action"), cases(CARDS))
+def test_a_card_is_read_however_it_is_written(text, action):
+    assert parse_action(text, leading()) == action
+
+
+@pytest.mark.parametrize(("text", "action"), cases(DECLARATIONS))
+def test_a_declaration_is_read_however_it_is_written(text, action):
+    assert parse_action(text, declaring()) == action
+
+
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        *(("four aces", "four_aces"), ("100 aces", "four_aces"), ("4 Aces", "four_aces")),
+        *(("AS AS AH AD", "four_aces"), ("four of a kind", "four_aces")),
+        *(("sequence", "sequence:H"), ("trump sequence", "sequence:H"), ("marriage", "marriage:H")),
+    ],
+)
+def test_words_that_fit_one_legal_move_choose_it(text, action):
+    hand = "AH TH KH QH JH" if action[-1] == "H" else "AS AS AH AD"
+    assert parse_action(text, declaring(hand)) == action
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("QS or KH", "more than one move, 'QS' and 'KH'"),
+        ("I play QS or maybe KH", "more than one move"),
+        ("Answer: QS or KH", "more than one move"),
+        ("Answer: QS, KH", "more than one move"),
+        ("QS\nKH", "more than one move"),
+        ("I play QS. Actually, I play KH.", "more than one move"),
+        ("QS is good. KH is good.", "more than one move"),
+        ("QS or 9C", "more than one move"),  # although only one of them is legal
+        ("♥ K Q", "more than one move"),
+        ("the queen", "'queen' could be QS or QH: say which"),
+        ("I won't play QS", "does not choose a move to play: choose from AS, QS"),
+        ("QS would be a bad idea", "does not choose a move"),
+        ("My opponent led QS", "does not choose a move"),
+        ("I hold QS and", "does not choose a move"),
+        ("I play QS.\nAnswer: not QS", "does not choose a move"),
+        ("<think>I play QS", "the answer is empty"),
+        ("As far as I know, the king is dead", "does not choose a move"),
+        ("", "the answer is empty"),
+        ("KS", "KS is illegal: you do not hold KS"),
+        ("QS is fine. Answer: KS", "you do not hold KS"),
+        ("two of hearts", "there is no two of hearts in this game"),
+        ("the nine", "you have no nine to play"),
+        ("pass", '"Declare nothing" is illegal: a card must be played now'),
+        ("qeen of spades", r"did you mean QS\?"),
+        ("kign of spades", "choose from"),  # KS is not held, and KH is another suit
+        (None, "an answer is text, not NoneType"),
+        pytest.param("QS " * LONGEST_ANSWER, "at most 200,000 characters", id="too long"),
+    ],
+)
+def test_a_card_is_never_guessed(text, reason):
+    with pytest.raises(bz.IllegalAction, match=reason):
+        parse_action(text, leading())
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("marriage", 'could be "Marriage in hearts" or "Marriage in clubs"'),
+        ("bezique or pass", "more than one move"),
+        ("royal marriage in clubs", "does not fit, as hearts are trumps"),
+        ("exchange the seven of clubs", "does not fit, as hearts are trumps"),
+        ("marriage in spades", '"Marriage in spades" is illegal: you lack K♠$'),
+        ("sequence", '"Sequence in hearts" is illegal: you lack A♥, 10♥ and J♥$'),
+        ("sequence in clubs", "scores only in trumps"),
+        ("triple bezique", "it needs 3 Q♠, and this game has only 2"),
+        ("double bezique", "2 Q♠, and you have 1; it needs 2 J♦, and you have 1"),
+        ("four queens", "it needs 4 queens, and you have 3"),
+        ("four tens", "does not score under these rules"),
+        ("royal marraige", r'did you mean "Marriage in hearts"\?'),
+        ("marraige in spades", "choose from"),
+        ("7H", 'must first choose from .*"Exchange the seven", "Declare nothing"'),
+        ("I can't declare bezique", "does not choose a move to declare"),
+    ],
+)
+def test_a_refused_declaration_is_told_what_is_really_wrong(text, reason):
+    with pytest.raises(bz.IllegalAction, match=reason):
+        parse_action(text, declaring(), spell=spelt)
+
+
+def test_only_the_seat_to_move_can_answer():
+    game = bz.Game(seed=0)
+    with pytest.raises(bz.IllegalAction, match="not your turn"):
+        parse_action("QS", game.view(1 - game.to_move))
+    with pytest.raises(bz.BeziqueError, match="expected a view"):
+        parse_action("QS", game)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_move_is_read_back_as_it_is_listed_and_no_illegal_one_is(preset):
+    game, rng = bz.Game(preset, 1, episode="deal"), random.Random(0)
+    while not game.over:
+        view = game.view(game.to_move)
+        offered = describe_view(view).rpartition("Legal moves: ")[2].split(", ")
+        assert [parse_action(words, view) for words in offered] == view.legal
+        for action in rng.sample(bz.ACTIONS, 8):
+            if action in view.legal:
+                assert parse_action(spelt(action), view) == action
+            elif action != "seven":  # in play, the word means a card
+                with pytest.raises(bz.IllegalAction):
+                    parse_action(spelt(action), view)
+        game.play(rng.choice(view.legal))
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("royal marriage", "its suit depends on the trumps"),
+        ("marraige hearts", r"did you mean 'marriage:H'\?"),
+        ("ace of spaeds", r"did you mean 'AS'\?"),
+        ("x" * 1000, r"x\.\.\.' is not an action: write a card"),
+    ],
+)
+def test_without_a_position_a_hint_keeps_to_what_was_written(text, hint):
+    with pytest.raises(bz.IllegalAction, match=hint):
+        bz.action_id(text)
+
+
+def test_every_action_is_read_in_words_without_a_position():
+    assert [bz.ACTIONS[bz.action_id(spelt(name).upper())] for name in bz.ACTIONS] == [*bz.ACTIONS]
