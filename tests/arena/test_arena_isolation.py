@@ -14,17 +14,19 @@ import bezique_env as bz
 from agents.arena import evaluate
 from agents.arena.referee import log_name
 
-pytestmark = [
-    pytest.mark.usefixtures("no_report"),
-    pytest.mark.skipif(os.name != "posix", reason="the bots use POSIX calls"),
-]
+pytestmark = pytest.mark.usefixtures("no_report")
 
+IS_POSIX = os.name == "posix"
+SLEEPER = (
+    "subprocess.Popen([sys.executable, '-S', '-c', 'import time; time.sleep(1000)'], "
+    "start_new_session=True)"
+)
 IMPORTS = "import ctypes, os, signal, subprocess, sys, threading, time\nimport bezique_env as bz\n"
 # What each script does when it is imported, and then in every move.
 HARMLESS = {
     "plain": ("", "pass"),
     "prints": ("print('loaded'); os.write(1, b'{\"action\": 0}\\n')", "print('thinking')"),
-    "moves_house": ("os.chdir('/')", "assert os.getcwd() == '/'"),
+    "moves_house": ("os.chdir('/')", "assert os.path.samefile('.', '/')"),
     "reads_its_data": ("open('data.txt').read()", "open('data.txt').read()"),
     "patches": ("bz.View.hand = None; bz.GameArray.advance = None", "pass"),
     "wants_a_hand": ("", "assert view.hand"),
@@ -36,8 +38,7 @@ HARMLESS = {
     "uses_a_pool": ("import multiprocessing; multiprocessing.Pool(1).map(abs, [1])", "pass"),
     "notes_its_process": ("open('importers', 'a').write(f'{os.getpid()} ')", "pass"),
     "leaves_a_child": (
-        "child = subprocess.Popen(['sleep', '1000'], start_new_session=True); "
-        "open('children', 'a').write(f'{child.pid} ')",
+        f"child = {SLEEPER}; open('children', 'a').write(f'{{child.pid}} ')",
         "pass",
     ),
 }
@@ -47,15 +48,16 @@ UNLOADABLE = {
     "exits": ("sys.exit('done')", "SystemExit: done (exits.py, line 3)"),
     "asks": ("input('Your name? ')", "EOFError"),
     "vanishes": ("os._exit(5)", "status 5"),
-    "aborts": ("os.killpg(0, signal.SIGKILL)", "signal 9"),
     "lacks_a_library": ("import no_such_library", "No module named 'no_such_library'"),
     "interrupts": ("raise KeyboardInterrupt", "KeyboardInterrupt (interrupts.py, line 3)"),
 }
 FORFEITING = {
     "slips": ("[][0]", "raised", "IndexError: list index out of range (slips.py, line 6)"),
     "recurses": ("self.choose(view)", "raised", "RecursionError"),
-    "signals_its_group": ("os.killpg(0, signal.SIGTERM)", "died", "signal 15"),
 }
+if IS_POSIX:
+    UNLOADABLE["aborts"] = "os.killpg(0, signal.SIGKILL)", "signal 9"
+    FORFEITING["signals_its_group"] = "os.killpg(0, signal.SIGTERM)", "died", "signal 15"
 BY_STRATEGY = """
 import strategy
 class Bot:
@@ -162,9 +164,10 @@ def test_loading_has_an_allowance_of_its_own(tmp_path):
     [(2, "terminate"), pytest.param(1, "kill", marks=pytest.mark.slow)],
 )
 def test_a_stopped_command_leaves_no_process_even_in_a_long_c_call(jobs, stop, tmp_path):
+    call = "PyDLL(None).sleep(1000)" if IS_POSIX else "PyDLL('kernel32').Sleep(10**6)"
     stuck = (
-        "subprocess.Popen(['sleep', '1000'], start_new_session=True); open('stuck', 'w'); "
-        "signal.signal(signal.SIGTERM, signal.SIG_IGN); ctypes.PyDLL(None).sleep(1000)"
+        f"{SLEEPER}; open('stuck', 'w'); "
+        f"signal.signal(signal.SIGTERM, signal.SIG_IGN); ctypes.{call}"
     )
     write(tmp_path, {"bot.py": script("", stuck)})
     flags = ["--rules=mini", "--deals=8", "--time-limit=600", f"--jobs={jobs}"]
@@ -175,7 +178,7 @@ def test_a_stopped_command_leaves_no_process_even_in_a_long_c_call(jobs, stop, t
             below = psutil.Process(process.pid).children(recursive=True)
         finally:
             getattr(process, stop)()
-    assert len(below) >= 4
+    assert len(below) >= (4 if IS_POSIX else 3)
     wait_until(lambda: all(has_ended(one.pid) for one in below))
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import shutil
 import signal
 from pathlib import Path
@@ -225,7 +224,7 @@ def test_an_interrupted_experiment_says_so_and_resumes_to_the_same_figures(done,
 
     def interrupt(algorithm, learner):
         if learner.updates == 3:
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
         return update(algorithm, learner)
 
     with monkeypatch.context() as patch:

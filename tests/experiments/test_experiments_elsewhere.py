@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -29,7 +28,7 @@ def dies_once():
             os.remove("die")
         except FileNotFoundError:
             return {}
-        os.kill(os.getpid(), signal.SIGKILL)
+        psutil.Process().kill()
 
     Path("die").touch()
     return {"measures": measure}

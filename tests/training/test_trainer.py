@@ -71,17 +71,23 @@ def test_the_run_folder(tmp_path):
         train(tmp_path)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", ["killed", "interrupted"])
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, how, device):
+    if how == "interrupted" and sys.platform == "win32":
+        pytest.skip("Windows cannot send Ctrl-C to one process")
     flags = [*SMALL_FLAGS, "--steps", "16000", "--opponents", "self", "pool", "random"]
     flags += ["--device", device]
     broken = tmp_path / "broken"
     process = subprocess.Popen([sys.executable, ROOT / "train.py", *flags, "--out", broken])
     while process.poll() is None and len(list(broken.glob("checkpoints/*.json"))) < 3:
         time.sleep(0.005)
-    process.send_signal(how)
-    assert process.wait() == (130 if how == signal.SIGINT else -how)
+    if how == "killed":
+        process.kill()
+        assert process.wait() == (1 if sys.platform == "win32" else -signal.SIGKILL)
+    else:
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
     assert main(["train", "--resume", "--out", str(broken)]) == 0
     assert main(["train", *flags, "--out", str(tmp_path / "whole")]) == 0
     assert same_weights(broken, tmp_path / "whole")

@@ -1,9 +1,10 @@
 """A server on loopback, and visitors who ask what the page asks."""
 
 import json
-import signal
+import os
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -37,13 +38,29 @@ def serving(folder, agent="greedy", rules="two_player", episode="deal", **option
 @contextmanager
 def commanded(*arguments):
     """The link of `bezique play --web` in a process of its own, and the process."""
-    script = "import sys; from agents.cli import main; sys.exit(main())"
+    # Windows cannot send Ctrl-C to one process, so this one presses it when a file appears.
+    script = """
+import os, signal, sys, threading, time
+from agents.cli import main
+def press(file):
+    while not os.path.exists(file):
+        time.sleep(0.05)
+    signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=press, args=[os.environ["STOP"]], daemon=True).start()
+sys.exit(main())
+"""
     command = [sys.executable, "-c", script, "play", "--web", "--port", "0", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, env=os.environ | {"STOP": f"{folder}/stop"}
+        ) as process,
+    ):
         try:
             yield process.stdout.readline().split()[-1], process
         finally:
-            process.send_signal(signal.SIGINT)
+            Path(folder, "stop").touch()
             try:
                 process.communicate(timeout=120)
             finally:
