@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 import bezique_env as bz
+from bezique_env.compiler.intrinsics import expand_bits
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
@@ -95,7 +97,7 @@ class Policy(bz.Agent):
         """Logits, minus infinity where illegal; and values, NaN if `predict` gives none."""
         many = _as_many(views)
         self.check_rules(many.rules)
-        logits, values = self._predicted(many, _mask_of(many))
+        logits, values = self._predicted(many, _mask_of(many)[0])
         return _like(views, logits), _like(views, values)
 
     def probabilities(self, views: bz.Views | bz.View) -> Array:
@@ -120,31 +122,32 @@ class Policy(bz.Agent):
     def _choice_logits(self, views: bz.Views) -> Array:
         """Masked logits, with no call to `predict` for a forced move."""
         self.check_rules(views.rules)
-        mask = _mask_of(views)
-        has_choice = np.count_nonzero(mask, axis=1) > 1
-        if has_choice.all():
+        mask, all_have_choice = _mask_of(views)
+        if all_have_choice:
             return self._predicted(views, mask)[0]
+        has_choice = mask.sum(axis=1) > 1
         logits = np.where(mask, np.float32(0), np.float32(-np.inf))
-        logits[has_choice] = self._predicted(views.select(has_choice), mask[has_choice])[0]
+        if np.count_nonzero(has_choice):
+            logits[has_choice] = self._predicted(views.select(has_choice), mask[has_choice])[0]
         return logits
 
     def _predicted(self, views: bz.Views, mask: Array) -> tuple[Array, Array]:
-        logits = np.full(mask.shape, -np.inf, np.float32)
-        values = np.full(len(views), np.nan, np.float32)
-        for start in range(0, len(views), _CHUNK):
+        count = len(mask)
+        logits, values = np.empty(mask.shape, np.float32), np.empty(count, np.float32)
+        for start in range(0, count, _CHUNK):
             part = slice(start, start + _CHUNK)
-            some = views if len(views) <= _CHUNK else views.select(part)
+            some = views if count <= _CHUNK else views.select(part)
             found = self.predict(some)
             scores, estimates = found if isinstance(found, tuple) else (found, None)
-            if np.shape(scores) != (len(some), ACTION_COUNT):
+            scores, size = np.asarray(scores), len(some)
+            if scores.shape != (size, ACTION_COUNT):
                 raise bz.BeziqueError(
-                    f"{self.name} gave logits of shape {tuple(np.shape(scores))} "
-                    f"for {len(some)} views, not {(len(some), ACTION_COUNT)}"
+                    f"{self.name} gave logits of shape {scores.shape} "
+                    f"for {size} views, not {(size, ACTION_COUNT)}"
                 )
-            np.copyto(logits[part], np.asarray(scores), where=mask[part])
-            if estimates is not None:
-                values[part] = np.asarray(estimates).reshape(len(some))
-        if not np.isfinite(logits.max(axis=1)).all():
+            np.copyto(logits[part], scores, where=mask[part])
+            values[part] = np.nan if estimates is None else np.asarray(estimates).reshape(size)
+        if not _rule_out_illegal(mask, logits):
             raise bz.BeziqueError(f"{self.name} gave logits that are not finite")
         return logits, values
 
@@ -163,11 +166,39 @@ def _like(views: bz.Views | bz.View, rows: Array) -> Array:
     return rows[0] if isinstance(views, bz.View) else rows
 
 
-def _mask_of(views: bz.Views) -> Array:
-    """A seat that is not to move is taken to pass, so that every row is a distribution."""
-    mask = views.mask
-    mask[~mask.any(axis=1), PASS] = True
-    return mask
+def _mask_of(views: bz.Views) -> tuple[Array, bool]:
+    """The legal actions, and whether every view has more than one.
+
+    A seat that is not to move is taken to pass, so that every row is a distribution.
+    """
+    mask = np.empty((len(views), ACTION_COUNT), np.bool_)
+    return mask, _write_mask(views.records, mask)
+
+
+# Kernels, since NumPy's reductions cost more than a small network does in a few games.
+@kernel
+def _write_mask(views: Array, mask: Array) -> bool:
+    all_have_choice = True
+    for row in range(len(views)):
+        legal = views[row].legal
+        expand_bits(mask, row * ACTION_COUNT, legal or 1 << PASS, ACTION_COUNT)
+        all_have_choice &= legal & (legal - 1) != 0
+    return all_have_choice
+
+
+@kernel
+def _rule_out_illegal(mask: Array, logits: Array) -> bool:
+    """Give illegal actions minus infinity, and tell whether each row's highest logit is finite."""
+    are_finite = True
+    for row in range(len(mask)):
+        has_best = False
+        for action in range(ACTION_COUNT):
+            logit = logits[row, action] if mask[row, action] else -math.inf
+            logits[row, action] = logit
+            has_best |= logit > -math.inf
+            are_finite &= logit < math.inf  # which NaN is not
+        are_finite &= has_best
+    return are_finite
 
 
 def _scaled(logits: Array, temperature: float) -> Array:

@@ -20,7 +20,9 @@ class NumpyScorer:
         self._value = weights["value.weight"][0], weights["value.bias"][0]
 
     def __call__(self, observations: Array) -> tuple[Array, Array]:
-        logits, seen = self._passes.forward(np.require(observations, np.float32, ("C", "W")))
+        if observations.dtype != np.float32 or not observations.flags.carray:
+            observations = observations.astype(np.float32, order="C")
+        logits, seen = self._passes.forward(observations)
         return logits, np.einsum("vw,w->v", seen.context, self._value[0]) + self._value[1]
 
 

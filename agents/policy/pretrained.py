@@ -68,7 +68,7 @@ class Pretrained(Policy):
         return self._policy(views.rules).predict(views)
 
     def _policy(self, rules: bz.Rules) -> Policy:
-        if rules not in self._policies:
-            self._policies[rules] = copy.copy(_opened(weights_for(rules, self.version)))
-            self._policies[rules].name = self.name
-        return self._policies[rules]
+        if (policy := self._policies.get(rules)) is None:
+            policy = self._policies[rules] = copy.copy(_opened(weights_for(rules, self.version)))
+            policy.name = self.name
+        return policy

@@ -132,7 +132,7 @@ class Batch:
         else:
             self._check_buffers(out)
         # A copy, since the caller's array might be one of the buffers about to be written.
-        actions = games.checked_actions(self._rows, actions, self._legal_sets).copy()
+        actions = games._checked_actions(self._rows, actions, self._legal_sets).copy()
         if callable(games.reward):
             self._step_shaped(actions, out)
             actions = _NO_ACTIONS

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bezique_env.compiler.jit import kernel
-from bezique_env.compiler.memory import aligned
+from bezique_env.compiler.memory import aligned, empty_records
 from bezique_env.core import kernels
 from bezique_env.core.layout import NONE, OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
@@ -26,6 +26,8 @@ from bezique_env.rules import Rules, RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, action_id
 
 Rows: TypeAlias = ArrayLike | slice | None  # numbers, a mask or a slice; None is all
+_INT64 = np.dtype(np.int64)
+_OVER = np.array(OVER, np.int8)  # NumPy would convert a plain number at each comparison
 
 
 class Moved(NamedTuple):
@@ -166,7 +168,7 @@ class GameArray:
     @property
     def over(self) -> Array:
         """Which games are finished, or not yet dealt."""
-        return self.states["table"]["phase"] == OVER
+        return self.states["table"]["phase"] == _OVER
 
     @property
     def legal_bits(self) -> Array:
@@ -175,23 +177,8 @@ class GameArray:
 
     def advance(self, rows: Rows, actions: ArrayLike) -> Moved:
         """Make one move in each of `rows`; if any action is refused, in none of them."""
-        rows = self.checked_rows(rows)
-        if not _rising(rows) and len(np.unique(rows)) < len(rows):
-            raise BeziqueError("a row can be moved only once in a call")
-        actions = self.checked_actions(rows, actions, self.states["legal"])
-        count, function = len(rows), self.reward
-        rewards = np.empty((count, self.rules.players), np.float32)
-        moved = Moved(rewards, np.empty(count, np.bool_), np.empty(count, np.bool_))
-        before = self.views(rows) if callable(function) and count else None
-        kernels.advance(
-            self.specs, self.states, rows, actions, self.on_illegal, self.by_points, *moved
-        )
-        if isinstance(function, str) or before is None:
-            return moved
-        seats, win = before.seats, self.rewards("win", rows).astype(np.float32)
-        after, done = self.views(rows, seats), moved.done.copy()
-        move = Transition(before, actions.copy(), after, seats, done, rewards, win)
-        return moved._replace(rewards=shaped(function, move))
+        rows = self._distinct_rows(rows)
+        return Moved(*self._move(rows, self._checked_actions(rows, actions, self.states["legal"])))
 
     def rewards(self, reward: str = "points", rows: Rows = None) -> Array:
         """Each seat's total so far of the reward `points` or `win`, as [rows, players]."""
@@ -215,10 +202,7 @@ class GameArray:
     def views(self, rows: Rows = None, seats: ArrayLike | None = None) -> Views:
         """The views of `seats`, by default of the movers."""
         rows = self.checked_rows(rows)
-        records = np.empty(len(rows), VIEW)
-        kernels.take_views(self.states, rows, self._seats_or_movers(seats, len(rows)), records)
-        episodes = self.states["episode"][rows] + self._earlier_episodes[rows]
-        return Views(self.rules, self.specs, records, self.origin, rows.copy(), episodes)
+        return self._views(rows, self._seats_or_movers(seats, len(rows)))
 
     def encode(
         self,
@@ -272,13 +256,42 @@ class GameArray:
             return self.all_rows
         if isinstance(rows, slice):
             return self.all_rows[rows].copy()
-        array = np.asarray(rows)
+        array = _as_array("rows", rows)
         if array.dtype == np.bool_ and array.shape == (len(self),):
             return np.flatnonzero(array)
-        return _checked_integers("rows", array, len(self))
+        return _checked_integers("rows", array, len(self.states))
 
     def checked_actions(self, rows: Array, actions: ArrayLike, legal_sets: Array) -> Array:
         """Action ids fit for a kernel, one for each of `rows`, given every game's legal ones."""
+        sets = _as_array("legal_sets", legal_sets)
+        if sets.shape != (len(self),) or sets.dtype.kind not in "iu":
+            raise BeziqueError(f"legal_sets must be {len(self)} whole numbers, like `legal_bits`")
+        return self._checked_actions(self.checked_rows(rows), actions, _for_kernel(sets))
+
+    # These trust their arrays, so that a loop which made them need not check them again.
+
+    def _move(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
+        count, function = len(rows), self.reward
+        before = self.views(rows) if callable(function) and count else None
+        earned = np.empty((count, self.rules.players))
+        done, illegal = np.empty(count, np.bool_), np.empty(count, np.bool_)
+        modes = self.on_illegal, self.by_points, True
+        kernels.advance(self.specs, self.states, rows, actions, *modes, earned, done, illegal)
+        rewards = earned.astype(np.float32)
+        if before is not None and callable(function):
+            seats, win = before.seats, self.rewards("win", rows).astype(np.float32)
+            after = self.views(rows, seats)
+            move = Transition(before, actions.copy(), after, seats, done.copy(), rewards, win)
+            rewards = shaped(function, move)
+        return rewards, done, illegal
+
+    def _views(self, rows: Array, seats: Array) -> Views:
+        records = empty_records(len(rows), VIEW)
+        kernels.take_views(self.states, rows, seats, records)
+        episodes = self.states["episode"][rows] + self._earlier_episodes[rows]
+        return Views(self.rules, self.specs, records, self.origin, rows.copy(), episodes)
+
+    def _checked_actions(self, rows: Array, actions: ArrayLike, legal_sets: Array) -> Array:
         try:
             given = np.asarray(actions)
         except ValueError:
@@ -298,6 +311,14 @@ class GameArray:
             raise IllegalAction(f"row {row}: {reason}")
         return array
 
+    def _distinct_rows(self, rows: Rows) -> Array:
+        if rows is None:
+            return np.arange(len(self.states))
+        array = self.checked_rows(rows)
+        if not _rising(array) and len(np.unique(array)) < len(array):
+            raise BeziqueError("a row can be moved only once in a call")
+        return array
+
     def _seats_or_movers(self, seats: ArrayLike | None, count: int) -> Array:
         if seats is not None:
             return self._checked_seats(seats, count)
@@ -306,12 +327,19 @@ class GameArray:
         return movers
 
     def _checked_seats(self, seats: ArrayLike, count: int) -> Array:
-        array = np.asarray(seats)
+        array = _as_array("seats", seats)
         if array.shape not in ((), (count,)):
             raise BeziqueError(f"seats must be one seat or {count} of them, not {array.shape}")
         return _checked_integers(
             "seats", array if array.ndim else np.full(count, array), self.rules.players
         )
+
+
+def _as_array(name: str, numbers: ArrayLike) -> Array:
+    try:
+        return np.asarray(numbers)
+    except ValueError:
+        raise BeziqueError(f"{name} must be a flat list of whole numbers") from None
 
 
 def _checked_integers(name: str, array: Array, stop: int) -> Array:
@@ -324,7 +352,7 @@ def _checked_integers(name: str, array: Array, stop: int) -> Array:
 
 
 def _for_kernel(array: Array) -> Array:
-    return array if array.dtype == np.int64 and array.flags.carray else array.astype(np.int64)
+    return array if array.dtype is _INT64 and array.flags.carray else array.astype(_INT64)
 
 
 # Kernels, since NumPy's reductions cost more than a move does in a few games.
@@ -348,7 +376,7 @@ def check_buffer(
     name: str, array: object, shape: tuple[int, ...], dtype: np.dtype[np.generic]
 ) -> Array:
     """Return a caller's array if a kernel can write into it."""
-    if isinstance(array, np.ndarray):
+    if isinstance(array, np.ndarray) and not np.ma.isMaskedArray(array):
         fits = array.shape == shape and array.dtype == dtype
         if fits and array.flags.carray:
             return array

@@ -86,27 +86,40 @@ def turns(
         forced: if False, a move with no alternative is made without asking.
     """
     seating = _checked_seating(seating, games, len(players))
-    live, may_forfeit = games.checked_rows(rows), games.on_illegal == kernels.FORFEIT
-    while len(live):
-        plan = np.empty((4, len(live)), np.int64)
-        count, only = _plan_round(games.states, live, seating, forced, plan)
-        if not count:
-            return
-        live, seats, movers, actions = plan[:, :count]
-        if only != NONE:
-            actions[:] = _answer(games, players[only], live, may_forfeit)
-        else:
-            for number in np.bincount(movers + 1)[1:].nonzero()[0].tolist():
-                its = movers == number
-                actions[its] = _answer(games, players[number], live[its], may_forfeit)
-        given = actions
-        if may_forfeit and actions.min() == NONE:
-            legal = games.states["legal"][live]
-            first_illegal = np.bitwise_count(legal ^ (legal + 1)) - 1
-            given = np.where(actions == NONE, first_illegal, actions)
-        turn = Turn(live, seats, actions, *games.advance(live, given))
+    live = games._distinct_rows(rows)
+    while played := play_round(games, players, seating, live, bool(forced)):
+        turn = Turn(*played)
         yield turn
-        live = live[turn._going_on]
+        live = played[0][turn._going_on]
+
+
+def play_round(
+    games: GameArray, players: Sequence[SupportsAct], seating: Array, rows: Array, forced: bool
+) -> tuple[Array, Array, Array, Array, Array, Array] | None:
+    """One round of `turns`, as the fields of a `Turn`; or None if no game can move.
+
+    It trusts that the seating and the rows are fit for a kernel.
+    """
+    plan = np.empty((4, len(rows)), np.int64)
+    count, only = _plan_round(games.states, rows, seating, forced, plan)
+    if not count:
+        return None
+    rows, seats, actions = plan[0, :count], plan[1, :count], plan[3, :count]
+    may_forfeit = games.on_illegal == kernels.FORFEIT
+    if only != NONE:
+        actions[:] = _answer(games, players[only], rows, seats, may_forfeit)
+    else:
+        movers = plan[2, :count]
+        for number in np.bincount(movers + 1)[1:].nonzero()[0].tolist():
+            its = movers == number
+            actions[its] = _answer(games, players[number], rows[its], seats[its], may_forfeit)
+    given = actions
+    if may_forfeit and actions.min() == NONE:
+        legal = games.states["legal"][rows]
+        first_illegal = np.bitwise_count(legal ^ (legal + 1)) - 1
+        given = np.where(actions == NONE, first_illegal, actions)
+    rewards, done, illegal = games._move(rows, given)
+    return rows, seats, actions, rewards, done, illegal
 
 
 @kernel
@@ -130,12 +143,14 @@ def _plan_round(
     return count, only
 
 
-def _answer(games: GameArray, player: SupportsAct, rows: Array, may_forfeit: bool) -> Array:
+def _answer(
+    games: GameArray, player: SupportsAct, rows: Array, seats: Array, may_forfeit: bool
+) -> Array:
     try:
-        checked = actions = np.asarray(player.act(games.views(rows)))
+        checked = actions = np.asarray(player.act(games._views(rows, seats)))
         if may_forfeit and actions.dtype.kind == "i":
             checked = np.where(actions == NONE, 0, actions)
-        games.checked_actions(rows, checked, games.states["legal"])
+        games._checked_actions(rows, checked, games.states["legal"])
     except IllegalAction as error:
         raise IllegalAction(f"the agent {name_of(player)!r}: {error}") from None
     return actions
@@ -143,7 +158,7 @@ def _answer(games: GameArray, player: SupportsAct, rows: Array, may_forfeit: boo
 
 def _checked_seating(seating: ArrayLike | None, games: GameArray, players: int) -> Array:
     """A row for each game, or one for all."""
-    shape = len(games), games.rules.players
+    shape = len(games.states), games.rules.players
     if seating is None:
         if players not in (1, shape[1]):
             raise BeziqueError(f"give one player, or {shape[1]}, one a seat; not {players}")

@@ -35,6 +35,11 @@ def aligned(
     return np.ndarray(shape, dtype, spare, -spare.ctypes.data % CACHE_LINE)
 
 
+def empty_records(count: int, dtype: np.dtype[np.void]) -> Array:
+    """As `np.empty`, which spends microseconds on a walk through every field of the records."""
+    return np.ndarray(count, dtype, np.empty(count * dtype.itemsize, np.uint8))
+
+
 @intrinsic
 def prefetch(_: object, record: types.Record, offset: types.Integer) -> Overload:
     """Start bringing one of a record's bytes into the cache."""

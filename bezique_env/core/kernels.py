@@ -88,19 +88,26 @@ def advance(
     actions: Array,
     on_illegal: int,
     by_points: bool,
+    may_deal: bool,
     rewards: Array,
     done: Array,
     illegal: Array,
-) -> None:
-    """Make a move in each of `rows`, leaving finished games as they are."""
+) -> bool:
+    """Make a move in each of `rows`, leaving finished games as they are.
+
+    Unless it `may_deal`, it stops where a deal is due, before paying, and returns False.
+    """
     spec = specs[0]
     for index in range(len(rows)):
         state = states[rows[index]]
         illegal[index] = make_move(spec, state, actions[index], on_illegal)
         if state.table.phase == BETWEEN_DEALS:
-            deal(spec, state, True)
+            if not may_deal:
+                return False
+            deal(spec, state, may_deal)
         pay(spec, state, by_points, rewards, index)
         done[index] = state.table.phase == OVER
+    return True
 
 
 @kernel
@@ -191,20 +198,8 @@ def sample_worlds(specs: Array, views: Array, sources: Array, keys: Array, state
 
 
 @kernel
-def move_one(specs: Array, states: Array, action: int, on_illegal: int) -> bool:
-    """Make a move, and tell whether another deal is now due."""
-    make_move(specs[0], states[0], action, on_illegal)
-    return states[0].table.phase == BETWEEN_DEALS
-
-
-@kernel
 def pay_one(specs: Array, states: Array, by_points: bool, rewards: Array) -> None:
     pay(specs[0], states[0], by_points, rewards, 0)
-
-
-@kernel
-def write_off_one(specs: Array, states: Array) -> None:
-    write_off(specs[0], states[0])
 
 
 @kernel

@@ -71,9 +71,15 @@ def or_pass(masks: Array) -> Array:
     return masks
 
 
-def ending_info(game: Game) -> dict[str, int | Array]:
-    """How a game ended, in numbers, which every library can stack."""
+def result_info(game: Game) -> dict[str, int | Array]:
+    """How a game stands, in numbers, which every library can stack."""
     return {"winner": -1 if game.winner is None else game.winner, "scores": np.array(game.scores)}
+
+
+def checked_switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise BeziqueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 class Opening(NamedTuple):

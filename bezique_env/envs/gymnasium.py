@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from bezique_env.core.layout import Array
-from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, Observation, ending_info, or_pass
+from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, Observation, result_info
 from bezique_env.envs.one_seat import OneSeatEnv, OneSeatGames, Seeds
 from bezique_env.errors import BeziqueError, IllegalAction, one_of
 from bezique_env.game.game import Game
@@ -32,6 +32,7 @@ class BeziqueEnv(OneSeatEnv, Env[Any, Any]):
         self.render_mode = table.renderer.mode
         self.observation_space = table.form.space()
         self.action_space = spaces.Discrete(ACTION_COUNT)
+        self._done = False
 
     @property
     def game(self) -> Game:
@@ -41,7 +42,7 @@ class BeziqueEnv(OneSeatEnv, Env[Any, Any]):
     @property
     def seat(self) -> int:
         """The learner's seat in this episode."""
-        return int(self._table.seats[0])
+        return self._table.seats.item()
 
     @property
     def recent_encodings(self) -> list[Array]:
@@ -53,19 +54,19 @@ class BeziqueEnv(OneSeatEnv, Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Start a seed's first episode, or the next one. Options: `seat`, `deck`, `dealer`."""
         self._table.reset(seed, options)
+        self._done = False
         super().reset(seed=None if seed is None else int(seed))
-        return self._observation(), self._info(illegal=False)
+        return self._observation(), self._info(illegal=False, done=False)
 
     def step(self, action: str | SupportsIndex) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Make a move, by its id or name. The others play on to the learner's next decision."""
         table = self._table
         table.check_started()
-        if table.games.over[0]:
+        if self._done:
             raise BeziqueError("the game is over: call reset()")
-        outcome = table.step(table.games.all_rows, [action_id(action)])
-        reward, done = float(outcome.rewards[0]), bool(outcome.done[0])
-        info = self._info(outcome.illegal[0]) | (ending_info(self.game) if done else {})
-        return self._observation(), reward, done, False, info
+        rewards, ended, illegal = table.step([action_id(action)])
+        self._done = done = ended.item()
+        return self._observation(), rewards.item(), done, False, self._info(illegal.item(), done)
 
     def action_masks(self) -> Array:
         """The legal actions, as 59 booleans."""
@@ -80,9 +81,10 @@ class BeziqueEnv(OneSeatEnv, Env[Any, Any]):
             self.render()
         return self._table.form.row(self._table.observe(), 0)
 
-    def _info(self, illegal: bool) -> dict[str, Any]:
+    def _info(self, illegal: bool, done: bool) -> dict[str, Any]:
         mask = self.action_masks().view(np.int8)
-        return {"action_mask": mask, "illegal": int(illegal), "seat": self.seat}
+        info = {"action_mask": mask, "illegal": int(illegal), "seat": self.seat}
+        return info | result_info(self.game) if done or self._table.full_info else info
 
 
 class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
@@ -100,6 +102,7 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
         self.autoreset_mode = _MODES[name]
         self._adopt(table := OneSeatGames(num_envs, rules, **settings))
         self.num_envs, self.render_mode = len(table.games), table.renderer.mode
+        self._everywhere = np.ones(self.num_envs, np.bool_)
         self.metadata = {
             "autoreset_mode": self.autoreset_mode,
             "render_modes": RENDER_MODES,
@@ -126,34 +129,32 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
 
     def step(self, actions: ArrayLike) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         """Make a move in each game, by its id."""
-        table, games = self._table, self._table.games
+        table, size = self._table, self.num_envs
         table.check_started()
-        ended = games.over
-        rows = games.all_rows
-        if ended.any():
+        over, rows = table.games.over, None
+        if len(ended := over.nonzero()[0]):
             if self.autoreset_mode == AutoresetMode.DISABLED:
                 raise BeziqueError('a game is over: call reset(options={"reset_mask": terminated})')
-            if np.shape(actions) != rows.shape:
-                raise IllegalAction(
-                    f"actions must have shape {rows.shape}, not {np.shape(actions)}"
-                )
+            if np.shape(actions) != (size,):
+                raise IllegalAction(f"actions must have shape {(size,)}, not {np.shape(actions)}")
             # The action that follows an ending is ignored, so it may be anything.
-            rows = np.flatnonzero(~ended)
+            rows = (~over).nonzero()[0]
             actions = np.asarray(actions)[rows]
-        rewards, done, illegal = table.step(rows, actions)
-        endings = self._endings(done) if done.any() else {}
-        if self.autoreset_mode == AutoresetMode.SAME_STEP and endings:
-            ended = done
-            endings = self._finals(done, self._info(illegal, done) | endings)
-        if ended.any():
-            table.restart(np.flatnonzero(ended))
-        info = self._info(illegal & ~ended) | endings
-        return self._observations(), rewards, done, np.zeros(self.num_envs, np.bool_), info
+        rewards, done, illegal = table.step(actions, rows)
+        endings = {}
+        if np.count_nonzero(done):
+            endings = self._endings(done)
+            if self.autoreset_mode == AutoresetMode.SAME_STEP:
+                endings = self._finals(done, self._info(illegal, done) | endings)
+                ended, illegal = done.nonzero()[0], illegal & ~done
+        if len(ended):
+            table.restart(ended)
+        info = self._info(illegal) | endings
+        return self._observations(), rewards, done, np.zeros(size, np.bool_), info
 
     def action_masks(self) -> Array:
         """The legal actions, as [games, 59]. An action that will be ignored can only be `pass`."""
-        masks = self._table.masks()
-        return or_pass(masks) if self.autoreset_mode == AutoresetMode.NEXT_STEP else masks
+        return self._table.masks(or_pass=self.autoreset_mode == AutoresetMode.NEXT_STEP)
 
     def render(self) -> Any:
         """Each game's rendering, in a tuple."""
@@ -176,9 +177,13 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
             "illegal": illegal.astype(np.int64),
             "seat": self._table.seats.copy(),
         }
-        return _marked(info, np.ones(self.num_envs, np.bool_) if present is None else present)
+        if self._table.full_info:
+            info["scores"], _, info["winner"] = self._table.games.results()
+        return _marked(info, self._everywhere if present is None else present)
 
     def _endings(self, done: Array) -> dict[str, Array]:
+        if self._table.full_info:  # which has them already
+            return {}
         scores, _, winner = self._table.games.results()
         return _marked({"winner": winner * done, "scores": scores * done[:, None]}, done)
 

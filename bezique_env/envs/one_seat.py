@@ -5,16 +5,17 @@ The Gymnasium and Stable-Baselines3 environments are all forms of this.
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bezique_env.agent import Agent, as_agent
 from bezique_env.batch.game_array import GameArray, Rows
-from bezique_env.batch.rollout import turns
-from bezique_env.compiler.jit import kernel
-from bezique_env.core.layout import NONE, Array
+from bezique_env.batch.rollout import play_round
+from bezique_env.compiler.intrinsics import expand_bits
+from bezique_env.compiler.jit import helper, kernel
+from bezique_env.core.layout import NONE, OVER, Array, State
 from bezique_env.core.rng import below, branch, seed_key
 from bezique_env.envs.common import (
     NOT_RESET,
@@ -24,8 +25,8 @@ from bezique_env.envs.common import (
     Opening,
     Renderer,
     Rendering,
+    checked_switch,
     optional_seat,
-    or_pass,
 )
 from bezique_env.errors import BeziqueError, IllegalAction
 from bezique_env.game import encodings
@@ -36,7 +37,9 @@ from bezique_env.game.protocols import (
 )
 from bezique_env.game.rewards import RewardLike
 from bezique_env.game.view import name_of
+from bezique_env.observations.encodings import BuiltIn
 from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 Seeds = int | Sequence[int | None] | None
 Players = AgentLike | Sequence[AgentLike]  # of several, one is drawn each episode
@@ -51,20 +54,54 @@ _ADVICE = (
 _RECENT_STEPS, _RECENT_GAMES = 3, 8
 
 
-@kernel
-def _draw_lots(states: Array, rows: Array, lot: int, choices: int, drawn: Array) -> None:
+# Kernels, since each of NumPy's calls costs more than a move does in a few games.
+@helper
+def _lot(state: State, lot: int, choices: int) -> int:
     """Lots come from each game's own stream, so they do not depend on the number of games."""
+    return below(branch(branch(state.stream, state.episode), lot), choices)
+
+
+@kernel
+def _draw_seats(states: Array, rows: Array, players: int, seats: Array) -> None:
+    for row in rows:
+        seats[row] = _lot(states[row], _SEAT_LOT, players)
+
+
+@kernel
+def _draw_agents(
+    states: Array, rows: Array, seats: Array, opponents: int, partners: int, seating: Array
+) -> None:
+    players = seating.shape[1]
+    for row in rows:
+        for seat in range(players):
+            seating[row, seat] = _lot(states[row], _OPPONENT_LOT, opponents)
+        if partners:
+            across = (seats[row] + players // 2) % players
+            seating[row, across] = opponents + _lot(states[row], _PARTNER_LOT, partners)
+        seating[row, seats[row]] = NONE
+
+
+@kernel
+def _add_rewards(rows: Array, seats: Array, rewards: Array, illegal: Array, unpaid: Array) -> bool:
+    """Add what a move earned the learner, and tell whether any action was illegal."""
+    any_illegal = False
     for index in range(len(rows)):
-        state = states[rows[index]]
-        drawn[index] = below(branch(branch(state.stream, state.episode), lot), choices)
+        unpaid[rows[index]] += rewards[index, seats[rows[index]]]
+        any_illegal |= illegal[index]
+    return any_illegal
 
 
-class Outcome(NamedTuple):
-    """What followed the learner's move, in every game."""
+@kernel
+def _pay_out(states: Array, rows: Array, unpaid: Array, rewards: Array, done: Array) -> None:
+    for row in rows:
+        rewards[row], unpaid[row] = unpaid[row], 0
+        done[row] = states[row].table.phase == OVER
 
-    rewards: Array  # earned until its next decision
-    done: Array
-    illegal: Array
+
+@kernel
+def _write_masks(states: Array, when_over: int, masks: Array) -> None:
+    for row in range(len(states)):
+        expand_bits(masks, row * ACTION_COUNT, states[row].legal or when_over, ACTION_COUNT)
 
 
 class OneSeatGames:
@@ -84,6 +121,7 @@ class OneSeatGames:
         illegal: `raise`, `penalize` or `forfeit`. It applies to the agents inside too.
         render_mode: `ansi`, `human` or `rgb_array`.
         render_seat: the seat whose view is drawn, by default the learner's; `all` opens the hands.
+        full_info: whether every info has `winner` and `scores`, and not only an episode's last.
     """
 
     def __init__(
@@ -101,7 +139,9 @@ class OneSeatGames:
         illegal: str = "penalize",
         render_mode: str | None = None,
         render_seat: int | str | None = None,
+        full_info: bool = False,
     ) -> None:
+        self.full_info = checked_switch("full_info", full_info)
         self.rules = rules = as_rules(rules)
         self.encoding = encodings.encoding(encoding, rules)
         self.form = ObservationForm(observation, self.encoding)
@@ -118,6 +158,7 @@ class OneSeatGames:
         )
         self._remind = MaskReminder(ILLEGAL_MODES[self.games.on_illegal], _ADVICE)
         size = len(self.games)
+        self._all_rows = self.games.all_rows
         self.seats = np.zeros(size, np.int64)  # the learner's
         self.recent: deque[Array] = deque(maxlen=_RECENT_STEPS)
         self._seating = np.zeros((size, rules.players), np.int64)  # opponents, then partners
@@ -145,7 +186,7 @@ class OneSeatGames:
         kept = {id(agent) for agent in self._players}
         self._seed_agents([agent for agent in agents if id(agent) not in kept])
         self.given[role], self._agents[role] = players, agents
-        self._seat_agents(self.games.all_rows)
+        self._seat_agents(self._all_rows)
 
     def reset(
         self, seed: Seeds, options: Mapping[str, object] | None = None, rows: Rows = None
@@ -170,39 +211,55 @@ class OneSeatGames:
         self._started = False
         raise BeziqueError("the opponent forfeits every game before the learner's first move")
 
-    def step(self, rows: Array, actions: ArrayLike) -> Outcome:
-        """Move for the learner in `rows`, then for the others until it must decide again."""
+    def step(self, actions: ArrayLike, rows: Array | None = None) -> tuple[Array, Array, Array]:
+        """Move for the learner, then for the others until it must decide again.
+
+        `rows` are the games that `actions` are for, by default all. For every game, it returns
+        what the learner earned meanwhile, whether the game ended and whether the move was illegal.
+        """
         self.check_started()
         try:
-            moved = self.games.advance(rows, actions)
-        except IllegalAction:
+            earned, _, illegal = self.games.advance(rows, actions)
+        except IllegalAction as error:
+            if self._ignores_masks(self.games.checked_rows(rows), actions):
+                raise IllegalAction(f"{error}. {_ADVICE}") from None
             raise
         except BaseException:  # a reward function failed after the move
             self._started = False
             raise
-        self._credit(rows, moved.rewards, moved.illegal)
-        self._play_others(rows)
-        size = len(self.games)
-        rewards, done, illegal = np.zeros(size, np.float32), *np.zeros((2, size), np.bool_)
-        rewards[rows], self._unpaid[rows] = self._unpaid[rows], 0
-        done[rows], illegal[rows] = self.games.over[rows], moved.illegal
-        return Outcome(rewards, done, illegal)
+        size, moving = len(self.seats), self._all_rows if rows is None else rows
+        if _add_rewards(moving, self.seats, earned, illegal, self._unpaid):
+            self._remind()
+        self._play_others(moving)
+        rewards, done = np.zeros(size, np.float32), np.zeros(size, np.bool_)
+        _pay_out(self.games.states, moving, self._unpaid, rewards, done)
+        if rows is not None:
+            flags, illegal = illegal, np.zeros(size, np.bool_)
+            illegal[rows] = flags
+        return rewards, done, illegal
 
     def observe(self, rows: Array | None = None) -> Observation:
         """The learner's observations in `rows`, by default in all."""
-        # Until a game is over the learner is its mover, and seats need no checking.
-        seats = self.seats[rows] if rows is not None else None
-        if rows is None and self.games.over.any():
-            seats = self.seats
-        numbers = self.games.encode(self.encoding, rows, seats)
+        games, encoding = self.games, self.encoding
+        seen, seats = (self._all_rows, self.seats) if rows is None else (rows, self.seats[rows])
+        if isinstance(encoding, BuiltIn):
+            numbers = np.empty((len(seen), encoding.size), encoding.dtype)
+            encoding.write_seats(games.specs, games.states, seen, seats, numbers)
+        else:
+            numbers = games.encode(encoding, seen, seats)
         if rows is None:
             self.recent.append(numbers[:_RECENT_GAMES].copy())
-        return self.form(numbers, or_pass(self.games.masks(rows))) if self.form.keys else numbers
+        if not self.form.keys:
+            return numbers
+        masks = self.masks(or_pass=True)
+        return self.form(numbers, masks if rows is None else masks[rows])
 
-    def masks(self, rows: Rows = None) -> Array:
-        """The learner's legal actions; none in a game that is over."""
+    def masks(self, or_pass: bool = False) -> Array:
+        """The learner's legal actions. A game that is over has none, or else only `pass`."""
         self.check_started()
-        return self.games.masks(rows)
+        masks = np.empty((len(self.seats), ACTION_COUNT), np.bool_)
+        _write_masks(self.games.states, or_pass << PASS, masks)
+        return masks
 
     def game(self, row: int) -> Game:
         """A copy of one game."""
@@ -219,6 +276,14 @@ class OneSeatGames:
     @property
     def _players(self) -> list[Agent]:
         return self._agents["opponent"] + self._agents["partner"]
+
+    def _ignores_masks(self, rows: Array, actions: ArrayLike) -> bool:
+        """Whether some actions are of the right form, and yet not all legal."""
+        try:
+            self.games.checked_actions(rows, actions, np.full(len(self.games), ~0))
+        except IllegalAction:
+            return False
+        return not self.games.masks(rows)[np.arange(len(rows)), np.asarray(actions)].all()
 
     def _reseed(self, seed: Any, rows: Array) -> None:
         size, is_list = len(self.games), isinstance(seed, list | tuple) or np.ndim(seed) > 0
@@ -246,35 +311,27 @@ class OneSeatGames:
                 game.restart(opening.deck, opening.dealer)
                 games.put(row, game)
         seat = self._fixed_seat if opening.seat is None else opening.seat
-        self.seats[rows] = self._lots(rows, _SEAT_LOT, self.rules.players) if seat is None else seat
+        if seat is None:
+            _draw_seats(games.states, rows, self.rules.players, self.seats)
+        else:
+            self.seats[rows] = seat
         self._seat_agents(rows)
         self._unpaid[rows] = 0
         self._play_others(rows)
 
     def _seat_agents(self, rows: Array) -> None:
-        seats, (opponents, partners) = self.seats[rows], map(len, self._agents.values())
-        self._seating[rows] = self._lots(rows, _OPPONENT_LOT, opponents)[:, None]
-        if partners:
-            across = (seats + self.rules.sides) % self.rules.players
-            self._seating[rows, across] = opponents + self._lots(rows, _PARTNER_LOT, partners)
-        self._seating[rows, seats] = NONE
-
-    def _lots(self, rows: Array, lot: int, choices: int) -> Array:
-        drawn = np.empty(len(rows), np.int64)
-        _draw_lots(self.games.states, rows, lot, choices, drawn)
-        return drawn
+        opponents, partners = map(len, self._agents.values())
+        _draw_agents(self.games.states, rows, self.seats, opponents, partners, self._seating)
 
     def _play_others(self, rows: Array) -> None:
         # If an agent fails, a game is left on its turn, and only a reset can go on from there.
         self._started = False
-        for turn in turns(self.games, self._players, self._seating, rows):
-            self._credit(turn.rows, turn.rewards, turn.illegal)
+        players = self._players
+        while played := play_round(self.games, players, self._seating, rows, True):
+            rows, _, _, rewards, _, illegal = played
+            if _add_rewards(rows, self.seats, rewards, illegal, self._unpaid):
+                self._remind()
         self._started = True
-
-    def _credit(self, rows: Array, rewards: Array, illegal: Array) -> None:
-        self._unpaid[rows] += rewards[np.arange(len(rows)), self.seats[rows]]
-        if illegal.any():
-            self._remind()
 
 
 class OneSeatEnv:

@@ -21,6 +21,8 @@ from bezique_env.envs.common import (
     Renderer,
     Rendering,
     box_of,
+    checked_switch,
+    result_info,
 )
 from bezique_env.errors import BeziqueError, IllegalAction, did_you_mean, one_of
 from bezique_env.game import encodings
@@ -56,6 +58,7 @@ class AllSeats:
         illegal: `raise`, `penalize` or `forfeit`.
         render_mode: `ansi`, `human` or `rgb_array`.
         render_seat: the seat whose view is drawn, or `all` for open hands.
+        full_info: whether every info has `winner` (a side, or -1) and `scores` (one a side).
     """
 
     def __init__(
@@ -69,8 +72,10 @@ class AllSeats:
         illegal: str = "raise",
         render_mode: str | None = None,
         render_seat: int | str = 0,
+        full_info: bool = False,
     ) -> None:
         self.rules = rules = as_rules(rules)
+        self._full_info = checked_switch("full_info", full_info)
         self.encoding = encodings.encoding(encoding, rules)
         self._is_planes = self.encoding == encodings.encoding("planes", rules, 1)
         self.observation_form = form = ObservationForm(observation, self.encoding)
@@ -163,7 +168,7 @@ class AllSeats:
             self._remind()
         if self.render_mode == "human":
             self.render()
-        return dict(zip(self.possible_agents, earned, strict=True)), int(is_illegal)
+        return dict(zip(self.possible_agents, earned)), int(is_illegal)  # noqa: B905 (it is slow)
 
     def _check_running(self) -> None:
         if not self.agents:
@@ -192,7 +197,7 @@ class BeziqueAECEnv(AllSeats, AECEnv):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self._begin_turn({agent: {"illegal": 0} for agent in self.agents})
+        self._begin_turn(self.game, {agent: {"illegal": 0} for agent in self.agents})
 
     def step(self, action: Any) -> None:
         """Move for the selected agent. Once the game is over, each agent is stepped with None."""
@@ -202,10 +207,11 @@ class BeziqueAECEnv(AllSeats, AECEnv):
             return self._retire(action)
         self.rewards, illegal = self._move(game, action)
         self._cumulative_rewards[agent] = 0.0
-        self._accumulate_rewards()
+        if any(self.rewards.values()):
+            self._accumulate_rewards()
         if game.over:
             self.terminations = dict.fromkeys(self.agents, True)
-        self._begin_turn({**self.infos, agent: {"illegal": illegal}})
+        self._begin_turn(game, {**self.infos, agent: {"illegal": illegal}})
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """The selected agent's observation, reward since it last moved, two flags and info."""
@@ -218,11 +224,12 @@ class BeziqueAECEnv(AllSeats, AECEnv):
             raise BeziqueError(NOT_RESET)
         return super().agent_iter(max_iter)
 
-    def _begin_turn(self, infos: Infos) -> None:
-        game = self.game
+    def _begin_turn(self, game: Game, infos: Infos) -> None:
         if not self.observation_form.keys:
             for agent, seat in self._seats.items():
                 infos[agent] = infos[agent] | {"action_mask": game.view(seat).mask.view(np.int8)}
+        if self._full_info:
+            infos = {agent: info | result_info(game) for agent, info in infos.items()}
         self.infos, self.agent_selection = infos, self.possible_agents[game.to_move]
 
     def _retire(self, action: object) -> None:
@@ -258,6 +265,7 @@ class BeziqueParallelEnv(AllSeats, ParallelEnv):
         illegal: str = "penalize",
         render_mode: str | None = None,
         render_seat: int | str = 0,
+        full_info: bool = False,
     ) -> None:
         super().__init__(
             as_rules(rules).replace(always_ask=True),
@@ -268,6 +276,7 @@ class BeziqueParallelEnv(AllSeats, ParallelEnv):
             illegal=illegal,
             render_mode=render_mode,
             render_seat=render_seat,
+            full_info=full_info,
         )
 
     def reset(
@@ -313,5 +322,7 @@ class BeziqueParallelEnv(AllSeats, ParallelEnv):
                 "illegal": int(agent == offender),
                 "to_move": int(self._is_to_move(seat)),
             }
+            if self._full_info:
+                info |= result_info(self.game)
             infos[agent] = info if self.observation_form.keys else info | {"action_mask": mask}
         return observations, infos

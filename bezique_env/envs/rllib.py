@@ -9,8 +9,8 @@ from gymnasium import spaces
 from bezique_env.envs.common import (
     RENDER_FPS,
     RENDER_MODES,
-    ending_info,
     or_pass,
+    result_info,
 )
 from bezique_env.envs.pettingzoo import BeziqueAECEnv
 from bezique_env.errors import BeziqueError, IllegalAction, require
@@ -79,7 +79,7 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
         self._env.reset(seed, options)
         self._unpaid, self._moved = dict.fromkeys(self.possible_agents, 0.0), set()
         mover = self._env.agent_selection
-        return {mover: self._env.observe(mover)}, {mover: {"illegal": 0}}
+        return {mover: self._env.observe(mover)}, {mover: dict(self._env.infos[mover])}
 
     def step(self, action_dict: Mapping[Any, Any]) -> tuple[Any, Any, Any, Any, Any]:
         """Make the move of the agent that was last observed."""
@@ -103,7 +103,7 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
         self._unpaid |= dict.fromkeys(rewards, 0.0)
         if over:
             for agent in told:
-                infos[agent] |= ending_info(game)
+                infos[agent] |= result_info(game)
                 mask = observations[agent][env.observation_form.keys[1]]
                 mask[:] = or_pass(mask > 0)
         terminated = dict.fromkeys([*told, "__all__"], over)

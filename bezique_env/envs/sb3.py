@@ -70,17 +70,17 @@ class BeziqueVecEnv(OneSeatEnv, VecEnv):
 
     def step_wait(self) -> tuple[Observation, Array, Array, list[dict[str, Any]]]:
         table = self._table
-        outcome = table.step(table.games.all_rows, self._actions)
-        self._returns += outcome.rewards
+        rewards, done, illegal = table.step(self._actions)
+        self._returns += rewards
         self._lengths += 1
-        infos: list[dict[str, Any]] = [
-            {"illegal": flag} for flag in outcome.illegal.view(np.int8).tolist()
-        ]
-        if len(ended := np.flatnonzero(outcome.done)):
+        infos: list[dict[str, Any]] = [{"illegal": flag} for flag in illegal.view(np.int8).tolist()]
+        if table.full_info:
+            self._complete(table.games.all_rows, infos)
+        if len(ended := done.nonzero()[0]):
             self._describe_endings(ended, infos)
             table.restart(ended)
             self._begin(ended)
-        return self._observations(), outcome.rewards, outcome.done, infos
+        return self._observations(), rewards, done, infos
 
     def action_masks(self) -> Array:
         """The legal actions, as [games, 59]."""
@@ -137,9 +137,25 @@ class BeziqueVecEnv(OneSeatEnv, VecEnv):
     def _begin(self, rows: Array) -> None:
         table = self._table
         self._returns[rows], self._lengths[rows] = 0, 0
-        masks, seats = table.masks(rows).view(np.int8), table.seats[rows].tolist()
+        masks, seats = table.masks()[rows].view(np.int8), table.seats[rows].tolist()
         for row, mask, seat in zip(rows.tolist(), masks, seats, strict=True):
             self.reset_infos[row] = {"action_mask": mask, "illegal": 0, "seat": seat}
+        if table.full_info:
+            self._complete(rows, self.reset_infos)
+
+    def _complete(self, rows: Array, infos: list[dict[str, Any]]) -> None:
+        """Add every key but the two by whose presence Stable-Baselines3 knows an ending."""
+        table = self._table
+        results, masks = table.games.results(), table.masks().view(np.int8)
+        for row in rows.tolist():
+            infos[row] |= {
+                "action_mask": masks[row],
+                "seat": int(table.seats[row]),
+                "winner": int(results.winner[row]),
+                "scores": results.scores[row],
+                "is_success": False,
+                "TimeLimit.truncated": False,
+            }
 
     def _describe_endings(self, rows: Array, infos: list[dict[str, Any]]) -> None:
         table = self._table

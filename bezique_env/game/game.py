@@ -8,8 +8,9 @@ from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
+from bezique_env.compiler.memory import empty_records
 from bezique_env.core import kernels
-from bezique_env.core.layout import STATE, VIEW, Array
+from bezique_env.core.layout import OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, IllegalAction, one_of
@@ -17,16 +18,20 @@ from bezique_env.game.position import state_from_position
 from bezique_env.game.refusals import refusal
 from bezique_env.game.rewards import REWARDS, RewardLike, Transition, shaped
 from bezique_env.game.table import Table
-from bezique_env.game.view import Origin, View, Views
+from bezique_env.game.view import Origin, View, Views, is_array_of
 from bezique_env.observations import privileged
 from bezique_env.rules import Rules, RulesLike, as_rules
-from bezique_env.rules.actions import ACTIONS, action_id, action_names
+from bezique_env.rules.actions import ACTION_COUNT, ACTIONS, action_id, action_names
 from bezique_env.rules.cards import CARDS, card_id, card_ids, counted_names
 
 EPISODES = ("match", "deal")
 DRAWS = ("order", "seat")
 ILLEGAL_MODES = ("raise", "penalize", "forfeit")  # in the order of the kernels' constants
 _FINED = 1 << 7
+_LOGGED = [bytes([move]) for move in range(256)]
+# A game moves by the kernel of many games, since a kernel of its own would double the compiling.
+_ONLY_ROW, _UNREAD = np.zeros(1, np.int64), np.empty(1, np.bool_)
+_ONLY_ACTION = [np.array([action], np.int64) for action in range(ACTION_COUNT)]
 
 
 class Log(NamedTuple):
@@ -102,10 +107,10 @@ class Game(Table):
     @classmethod
     def from_states(cls, rules: Rules, states: Array) -> Game:
         """The game in an array of one state, as compiled code made it. The array is not copied."""
-        if states.shape != (1,) or states.dtype != STATE:
+        if not is_array_of(states, STATE) or len(states) != 1 or not states.flags.carray:
             raise BeziqueError("states must be an array of one state, such as a game's `states`")
         game = object.__new__(cls)
-        game._adopt(rules, states)
+        game._adopt(rules := as_rules(rules), states)
         untouched = game._table["event_count"] == 0 and game.deal_number == 0
         if untouched and sorted(game._deck()) == card_ids(rules.deck):
             game._past = _Past(game.dealer)
@@ -127,6 +132,18 @@ class Game(Table):
         rules = as_rules(rules)
         states = state_from_position(rules, hands, stock, turn_up, trump, leader, scores, declared)
         return cls.from_states(rules, states)
+
+    # A loop reads these two at each move, and an array gives a field faster than a record does.
+
+    @property
+    def to_move(self) -> int:
+        """The seat that must decide."""
+        return self.states["table"]["to_move"].item()
+
+    @property
+    def over(self) -> bool:
+        """Whether the episode has ended."""
+        return self.states["table"]["phase"].item() == OVER
 
     def hand(self, seat: int) -> list[str]:
         """A seat's cards, sorted, face-up ones included."""
@@ -164,17 +181,16 @@ class Game(Table):
         """Each seat's total so far of the reward `points` or `win`."""
         by_points = one_of("reward", reward, REWARDS) == "points"
         totals = np.empty((1, self.rules.players))
-        kernels.read_rewards(self.specs, self.states, np.zeros(1, np.int64), by_points, totals)
+        kernels.read_rewards(self.specs, self.states, _ONLY_ROW, by_points, totals)
         return totals[0].tolist()
 
     def legal(self) -> list[str]:
         """The names of the mover's legal actions."""
-        return action_names(int(self._state["legal"]))
+        return action_names(self.states["legal"].item())
 
     def play(self, action: str | SupportsIndex) -> None:
         """Make a move, or raise `IllegalAction` and change nothing."""
-        self._move(action_id(action), kernels.RAISE)
-        kernels.write_off_one(self.specs, self.states)
+        self._move(action_id(action), kernels.RAISE, False)
 
     def play_or_fine(self, action: str | SupportsIndex) -> bool:
         """Make a move; if it is illegal, fine the mover, move for it, and return True."""
@@ -190,25 +206,25 @@ class Game(Table):
             reward: `win`, `points`, or a function of a `Transition`.
             illegal: `raise`, `penalize` or `forfeit`.
         """
-        number, seat = action_id(action), self.to_move
+        number = action_id(action)
         on_illegal = ILLEGAL_MODES.index(one_of("illegal", illegal, ILLEGAL_MODES))
-        by_points = callable(reward) or one_of("reward", reward, REWARDS) == "points"
-        before = self.view(seat).as_batch() if callable(reward) else None
-        was_illegal = self._move(number, on_illegal)
-        rewards = np.empty((1, self.rules.players))
-        kernels.pay_one(self.specs, self.states, by_points, rewards)
-        if callable(reward) and before is not None:
-            after, win = self.view(seat).as_batch(), np.array([self.rewards("win")])
-            done = np.array([self.over])
-            move = Transition(before, np.array([number]), after, after.seats, done, rewards, win)
-            rewards = shaped(reward, move)
-        return rewards[0].tolist(), was_illegal
+        if not callable(reward):
+            by_points = one_of("reward", reward, REWARDS) == "points"
+            rewards, was_illegal = self._move(number, on_illegal, by_points)
+            return rewards.tolist()[0], was_illegal
+        seat = self.to_move
+        before = self.view(seat).as_batch()
+        points, was_illegal = self._move(number, on_illegal, True)
+        after, win = self.view(seat).as_batch(), np.array([self.rewards("win")])
+        done = np.array([self.over])
+        move = Transition(before, np.array([number]), after, after.seats, done, points, win)
+        return shaped(reward, move)[0].tolist(), was_illegal
 
     def restart(self, deck: Sequence[str] | None = None, dealer: int | None = None) -> None:
         """Begin the next episode of this game's seed. `deck` and `dealer` are as for `Game`."""
         decks = () if deck is None else (checked_deck(self.rules, deck),)
         dealer = None if dealer is None else self._seat(dealer)
-        kernels.start_episodes(self.specs, self.states, np.zeros(1, np.int64), False)
+        kernels.start_episodes(self.specs, self.states, _ONLY_ROW, False)
         if dealer is not None:
             self._table["dealer"] = dealer
         self._origin, self._past, self._decks_to_come = Origin(), _Past(self.dealer), decks
@@ -231,7 +247,7 @@ class Game(Table):
 
     def view(self, seat: int) -> View:
         """A copy of what a seat can see now."""
-        records, (rows, episodes) = np.empty(1, VIEW), np.zeros((2, 1), np.int64)
+        records, (rows, episodes) = empty_records(1, VIEW), np.zeros((2, 1), np.int64)
         kernels.view_one(self.states, self._seat(seat), records)
         return View(Views(self.rules, self.specs, records, self._origin, rows, episodes))
 
@@ -286,22 +302,35 @@ class Game(Table):
             self._decks_to_come = self._decks_to_come[1:]
         kernels.deal_one(self.specs, self.states, shuffled)
 
-    def _move(self, action: int, on_illegal: int) -> bool:
-        """Move under one of the kernels' three modes, and tell whether the action was illegal."""
-        legal = int(self._state["legal"])
+    def _move(self, action: int, on_illegal: int, by_points: bool) -> tuple[Array, bool]:
+        """Move under one of the kernels' modes. Returns the rewards, and if it was illegal."""
+        legal = self.states["legal"].item()
         is_illegal = not legal >> action & 1
         if is_illegal and (on_illegal == kernels.RAISE or not legal):
             raise IllegalAction(refusal(self.view(self.to_move), action))
-        deal_is_due = kernels.move_one(self.specs, self.states, action, on_illegal)
+        rewards = np.empty((1, self.rules.players))
+        deal_is_due = not kernels.advance(
+            self.specs,
+            self.states,
+            _ONLY_ROW,
+            _ONLY_ACTION[action],
+            on_illegal,
+            by_points,
+            False,
+            rewards,
+            _UNREAD,
+            _UNREAD,
+        )
         if self._past and not (is_illegal and on_illegal == kernels.FORFEIT):
             dealer, deals, moves = self._past
-            moves += bytes([action + _FINED * is_illegal])
+            moves += _LOGGED[action + _FINED * is_illegal]
             if deal_is_due:
                 deals, moves = (*deals, (self._deck(), moves)), b""
-            self._past = _Past(dealer, deals, moves)
+            self._past = tuple.__new__(_Past, (dealer, deals, moves))  # spares a call in Python
         if deal_is_due:
             self._deal()
-        return is_illegal
+            kernels.pay_one(self.specs, self.states, by_points, rewards)
+        return rewards, is_illegal
 
 
 def checked_deck(rules: Rules, deck: Sequence[str]) -> bytes:

@@ -57,4 +57,4 @@ def shaped(function: RewardFunction, move: Transition) -> Array:
         )
     if not np.isfinite(rewards).all():
         raise BeziqueError(f"the reward {name} gave a number that is not finite")
-    return rewards.astype(move.points.dtype)
+    return rewards.astype(move.points.dtype, order="C")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bezique_env.core import kernels
-from bezique_env.core.layout import STATE, Array, TableRecord
+from bezique_env.core.layout import SPEC, STATE, VIEW, Array, TableRecord
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError
@@ -20,7 +20,7 @@ from bezique_env.observations import planes
 from bezique_env.observations.arrays import ViewArrays, arrays_of
 from bezique_env.observations.encodings import Encoding, LegalFeatures, built_in, legal_features
 from bezique_env.observations.history import EVENT_KINDS
-from bezique_env.rules import Rules
+from bezique_env.rules import Rules, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, ACTIONS, action_names
 from bezique_env.rules.cards import counted_names
 
@@ -58,6 +58,8 @@ class Views:
         rows: Array,
         episodes: Array,
     ) -> None:
+        if not (is_array_of(records, VIEW) and is_array_of(specs, SPEC)):
+            raise BeziqueError("specs and records must be flat arrays, like those of other Views")
         self.rules, self.specs, self.records = rules, specs.view(), records
         self.origin, self.rows, self.episodes = origin, rows, episodes
 
@@ -68,6 +70,8 @@ class Views:
         Views of different origins become those of new games, one each.
         """
         batches = [part.as_batch() if isinstance(part, View) else part for part in parts]
+        if not all(isinstance(batch, Views) for batch in batches):
+            raise BeziqueError("concatenate takes a list in which each part is a View or Views")
         if not batches or any(batch.rules != batches[0].rules for batch in batches):
             raise BeziqueError("concatenate needs at least one view, and all under the same rules")
         first = batches[0]
@@ -83,7 +87,7 @@ class Views:
     @classmethod
     def from_records(cls, rules: Rules, records: Array) -> Views:
         """Views from records that compiled code made. Each counts as one of a new game."""
-        rows = np.arange(len(records))
+        rules, rows = as_rules(rules), np.arange(np.size(records))
         return cls(rules, spec_of(rules), records, Origin(), rows, np.zeros_like(rows))
 
     @classmethod
@@ -103,7 +107,7 @@ class Views:
     @overload
     def __getitem__(self, index: slice | list[int]) -> Views: ...
     def __getitem__(self, index: Any) -> View | Views:
-        if isinstance(index, slice) or np.ndim(index) == 1:
+        if isinstance(index, slice) or np.ndim(index):
             return self.select(index)
         position = range(len(self))[index]
         return View(self.select(slice(position, position + 1)))
@@ -116,8 +120,14 @@ class Views:
 
     def select(self, which: Array | Sequence[int] | slice) -> Views:
         """Some of the views; `which` is indices, a boolean mask or a slice."""
-        records = raw(self.records)[which]
-        rows, episodes = self.rows[which].copy(), self.episodes[which].copy()
+        rows = self.rows[which].copy()
+        if rows.ndim != 1:
+            raise BeziqueError(
+                "select takes a flat list of indices, a boolean mask or a slice, and this gives "
+                f"views of shape {rows.shape}: for one view write views[i] or select([i]), "
+                "and in place of np.argwhere use np.flatnonzero"
+            )
+        records, episodes = raw(self.records)[which], self.episodes[which].copy()
         records = (records.copy() if isinstance(which, slice) else records).view(self.records.dtype)
         return Views(self.rules, self.specs, records, self.origin, rows, episodes)
 
@@ -242,6 +252,13 @@ class View(Table):
 def raw(records: Array) -> Array:
     """Records as opaque bytes, which NumPy copies far faster than it does field by field."""
     return records.view(f"V{records.dtype.itemsize}")
+
+
+def is_array_of(records: object, layout: np.dtype[np.void]) -> bool:
+    """Whether a kernel can take something as its flat array of such records."""
+    if type(records) is not np.ndarray or records.ndim != 1:
+        return False
+    return records.dtype is layout or records.dtype == layout
 
 
 def name_of(function: object) -> str:

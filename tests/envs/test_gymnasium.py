@@ -415,3 +415,29 @@ def test_a_spec_stored_by_the_first_release_still_makes_the_environment():
 def test_misuse_is_named(misuse, message):
     with pytest.raises(bz.BeziqueError, match=message):
         misuse()
+
+
+def test_a_refused_action_is_explained_by_masks_only_if_a_mask_would_have_helped():
+    envs = started_vector(illegal="raise")
+    with pytest.raises(bz.IllegalAction, match=r"row 0: .*action_masks\(\)"):
+        envs.step([PASS, PASS])
+    for malformed in ([0], [0, 59], [0.5, 1]):
+        with pytest.raises(bz.IllegalAction) as refusal:
+            envs.step(malformed)
+        assert "mask" not in str(refusal.value)
+
+
+@pytest.mark.filterwarnings("ignore:Evaluation environment is not wrapped")
+@pytest.mark.parametrize("native", [False, True])
+def test_the_plain_eval_callback_is_told_of_the_maskable_one(native):
+    sb3_contrib = pytest.importorskip("sb3_contrib")
+    from stable_baselines3.common.callbacks import EvalCallback
+
+    from bezique_env.envs.sb3 import BeziqueVecEnv
+
+    def make():
+        return BeziqueVecEnv(1, illegal="raise") if native else gym.make(ID, illegal="raise")
+
+    model = sb3_contrib.MaskablePPO("MlpPolicy", make(), n_steps=4, batch_size=4, seed=0)
+    with pytest.raises(bz.IllegalAction, match="evaluate with MaskableEvalCallback"):
+        model.learn(4, callback=EvalCallback(make(), eval_freq=1))
