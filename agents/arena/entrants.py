@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -36,6 +37,7 @@ from bezique_env.game.protocols import (
 )
 
 MOST_ENTRANTS = 500
+MOST_SCRIPTS = 4 * MOST_ENTRANTS  # in a folder of bots, with their helpers
 _NAMED = re.compile(r"(?P<name>[^=:,/\\]+)=(?P<source>.+)", re.DOTALL)
 _RUN_FILES = ("policy.safetensors", "resume.safetensors", "model.zip", "checkpoints")
 
@@ -101,7 +103,9 @@ def entries_of(players: object, in_field: bool = False) -> list[Entry]:
         listed = (
             [players] if isinstance(players, str) or not isinstance(players, Iterable) else players
         )
-        given = [_named(source, in_field) for source in listed]
+        given = [_named(source, in_field) for source in islice(listed, MOST_ENTRANTS + 1)]
+    if len(given) > MOST_ENTRANTS:
+        raise BeziqueError(f"at most {MOST_ENTRANTS} agents can play, and more were given")
     return [each for entry in given for each in _bots_in(entry) or [entry]]
 
 
@@ -289,6 +293,10 @@ def _candidates(folder: Path) -> Iterator[tuple[str, Path, str | None]]:
 def _scripts_in(folder: Path) -> tuple[list[Path], set[str]]:
     """A folder's Python files, but for those that others import and that hold no bot."""
     files = [file for file in sorted(folder.glob("[!._]*.py")) if file.is_file()]
+    if len(files) > MOST_SCRIPTS:
+        raise BeziqueError(
+            f"{folder} has {len(files):,} Python files: a folder of bots may have {MOST_SCRIPTS:,}"
+        )
     helpers = {name for file in files for name in helpers_of(file)}
 
     def is_helper(file: Path) -> bool:

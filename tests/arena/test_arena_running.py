@@ -1,5 +1,6 @@
 """The same games however they are run: in any number of jobs, after a kill, or on Ray."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 from arena_helpers import ROOT, bot, contents, figures, games_of, rows_of, wait_until
 from arena_simulations import plan_of
 
-from agents.arena import evaluate
+from agents.arena import entrants, evaluate
 from agents.arena.referee import Referee
 from agents.arena.tally import BATCHES, Tally
 from agents.runtime import pool
@@ -130,3 +131,14 @@ def test_ray_gives_the_same_games_though_a_worker_is_killed(ray_address, tmp_pat
     monkeypatch.setattr("agents.runtime.cluster.release_digest", lambda: "that of another release")
     with pytest.raises(BeziqueError, match="has another release"):
         evaluate(["greedy", "random"], "mini", 4, ray=ray_address)
+
+
+def test_too_many_agents_are_refused_before_any_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(entrants, "helpers_of", pytest.fail)
+    monkeypatch.setattr(entrants, "MOST_SCRIPTS", 2)
+    for name in "abc":
+        (tmp_path / f"{name}.py").touch()
+    with pytest.raises(bz.BeziqueError, match="has 3 Python files"):
+        evaluate(tmp_path)
+    with pytest.raises(bz.BeziqueError, match="at most 500 agents"):
+        evaluate(itertools.repeat("random"))
