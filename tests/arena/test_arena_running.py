@@ -138,7 +138,7 @@ def test_too_many_agents_are_refused_before_any_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(entrants, "MOST_SCRIPTS", 2)
     for name in "abc":
         (tmp_path / f"{name}.py").touch()
-    with pytest.raises(bz.BeziqueError, match="has 3 Python files"):
+    with pytest.raises(BeziqueError, match="has 3 Python files"):
         evaluate(tmp_path)
-    with pytest.raises(bz.BeziqueError, match="at most 500 agents"):
+    with pytest.raises(BeziqueError, match="at most 500 agents"):
         evaluate(itertools.repeat("random"))

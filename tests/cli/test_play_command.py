@@ -219,6 +219,7 @@ def test_the_opponent_gets_neither_the_shuffles_seed_nor_the_persons_cards(play)
 
 def test_a_tilde_is_the_home_folder(play, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path / "home"))  # on Windows
     play("greedy --seed 3 --save=~/game.jsonl", [MOVE])
     play("--resume=~/game.jsonl", [MOVE])
     assert main(["replay", "~/game.jsonl", "--out=~/game.html"]) == 0

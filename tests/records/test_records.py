@@ -322,6 +322,7 @@ def test_nothing_is_written_that_could_not_be_read(games, tmp_path):
 
 def test_a_tilde_is_the_home_folder(games, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path / "home"))  # on Windows
     monkeypatch.chdir(tmp_path)
     records.write("~/games.jsonl", games)
     assert list(records.read("~/games.jsonl")) == games

@@ -72,6 +72,7 @@ def test_init_brings_the_width_of_an_mlp(tmp_path):
 
 def test_the_home_folder_is_understood(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path / "home"))  # on Windows
     monkeypatch.chdir(tmp_path)
     train("~/runs/a", steps=1, seed=np.int64(1))
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
