@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from agents.arena import evaluate
+from agents.language import LanguageAgent
 from agents.loading import load
 from bezique_env.errors import require
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from agents.experiments import experiment
     from agents.training.trainer import Run
 
-__all__ = ["analyse", "evaluate", "experiment", "load", "train"]
+__all__ = ["LanguageAgent", "analyse", "evaluate", "experiment", "load", "train"]
 
 # Imported on demand, so that playing pays nothing for them.
 _HOMES = {"analyse": "agents.analysis", "experiment": "agents.experiments"}

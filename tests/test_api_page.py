@@ -13,7 +13,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 MODULES = (
     *("bezique_env", "bezique_env.language", "bezique_env.records", "bezique_env.render"),
     *("agents", "agents.policy", "agents.policy.networks", "agents.training", "agents.arena"),
-    *("agents.experiments", "agents.exact", "agents.analysis", "agents.export"),
+    *("agents.experiments", "agents.exact", "agents.analysis", "agents.export", "agents.language"),
 )
 # What users are handed, but never import.
 RETURNED = {

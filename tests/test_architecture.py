@@ -37,7 +37,7 @@ LAYERS = {
     "agents": [
         "reports statistics",
         "references runtime",
-        "bots policy exact rllib openspiel",
+        "bots language policy exact rllib openspiel",
         "search",
         "loading protocol sb3",
         "arena",
@@ -211,7 +211,14 @@ def test_the_rules_need_no_learning_or_drawing_library():
 
 
 def test_the_public_names():
-    assert sorted(agents.__all__) == ["analyse", "evaluate", "experiment", "load", "train"]
+    assert sorted(agents.__all__) == [
+        "LanguageAgent",
+        "analyse",
+        "evaluate",
+        "experiment",
+        "load",
+        "train",
+    ]
     assert set(bz.__all__) == {
         *("Rules", "Game", "View", "Views", "Batch", "Step", "Agent"),
         *("Encoding", "GameArray", "Position", "Trajectories", "Transition", "rollout", "turns"),

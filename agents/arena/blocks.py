@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.language import Call, Usage
 from agents.runtime.process import Fault
 from bezique_env import ACTIONS, GameArray, Rules
 from bezique_env.batch.rollout import Turn
@@ -83,6 +84,8 @@ class Played:
     seconds: dict[int, float]
     faults: dict[int, Fault]  # by game
     records: list[str] = field(default_factory=list)
+    usage: dict[int, Usage] = field(default_factory=dict)  # of the entrants that asked a model
+    calls: list[tuple[int, Call]] = field(default_factory=list)  # by whom, if records are kept
 
 
 def agent_seed(seed: int, block: Block, *agent: int) -> int:

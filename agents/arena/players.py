@@ -11,6 +11,7 @@ import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import IO, Any, NamedTuple, Protocol
 
@@ -18,6 +19,7 @@ import msgspec
 import numpy as np
 from numba.core import event
 
+from agents.language import Call, LanguageAgent, ModelError, witnessed_by
 from agents.loading import load
 from agents.protocol.client import answer_in
 from agents.references.ownership import described
@@ -33,7 +35,7 @@ from agents.runtime.process import (
     take_standard_streams,
 )
 from bezique_env import Agent, BeziqueError, Game, IllegalAction, Rules, Views, action_id
-from bezique_env.agent import ChoosingAgent
+from bezique_env.agent import ChoosingAgent, SubclassAgent
 from bezique_env.core.layout import VIEW, Array
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import MissingExtra
@@ -46,6 +48,8 @@ from bezique_env.game.view import Origin
 
 # A view's index and its action or fault; or a slice of all the views, and their actions.
 Answer = tuple[int | slice, int | Fault | Array]
+NO_ANSWER = "model"  # the cause of a fault that is a language model's failure, and not bad play
+_LONGEST_SENT = 80_000  # characters of a prompt or an answer, so that a call fits on one line
 
 
 class Player(Protocol):
@@ -70,6 +74,7 @@ class About(NamedTuple):
     name: str
     version: int | None
     weights: str | None  # its file
+    has_model: bool = False
 
     @classmethod
     def of(cls, agent: Agent) -> About:
@@ -79,11 +84,14 @@ class About(NamedTuple):
             name,
             agent.version if type(agent.version) is int else None,
             os.fspath(path) if isinstance(path, str | os.PathLike) else None,
+            isinstance(agent.bot if isinstance(agent, SubclassAgent) else agent, LanguageAgent),
         )
 
 
 def warm_up(agent: Agent, rules: Rules) -> None:
     """Load a shipped agent's kernels, which would otherwise count as thinking time."""
+    if isinstance(agent, LanguageAgent):
+        return  # a call may cost money
     game = Game(rules, seed=0)
     agent.choose(game.view(game.to_move))
 
@@ -91,7 +99,8 @@ def warm_up(agent: Agent, rules: Rules) -> None:
 class Local:
     """An agent in this process. Its errors are caught, but a hang or a crash cannot be.
 
-    `clock` is told when a bot is being made for a new game, which is loading and not a move.
+    `clock` is told when a bot is being made for a new game, which is loading and not a move, and
+    when a language model is awaited, which has no limit. `calls` gathers what any model was asked.
     """
 
     process: Process | None = None
@@ -103,6 +112,18 @@ class Local:
         # In the command's own process, Ctrl-C is the user's and not the bot's.
         self._caught = (BaseException,) if clock else (Exception, SystemExit)
         self._bots: dict[int, SupportsChoose] = {}
+        self.calls: list[Call] = []
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        self._clock("ours")
+        try:
+            yield
+        finally:
+            self._clock("move")
+
+    def note(self, call: Call) -> None:
+        self.calls.append(call)
 
     def reset(self, seed: int, global_seed: int) -> None:
         self._bots = {}
@@ -118,7 +139,8 @@ class Local:
         for index, (game, seed) in enumerate(zip(games.tolist(), seeds.tolist(), strict=True)):
             answer: int | Fault
             try:
-                answer = action_id(self._bot_for(game, seed).choose(views[index]))
+                with witnessed_by(self):
+                    answer = action_id(self._bot_for(game, seed).choose(views[index]))
             except self._caught as error:
                 answer = _fault(error)
             yield index, answer
@@ -132,7 +154,8 @@ class Local:
     def _act(self, views: Views) -> Array:
         count = len(views)
         try:
-            actions = np.asarray(self.agent.act(views))
+            with witnessed_by(self):
+                actions = np.asarray(self.agent.act(views))
         except self._caught as error:
             raise Failure(*_fault(error)) from None
         if actions.shape != (count,) or actions.dtype.kind not in "iu":
@@ -153,6 +176,8 @@ class Local:
 
 
 def _fault(error: BaseException) -> Fault:
+    if isinstance(error, ModelError):
+        return Fault(NO_ANSWER, one_line(str(error)))
     if isinstance(error, IllegalAction):
         return Fault("illegal", one_line(described(error).partition(": ")[2]))
     return Fault("raised", one_line(described(error)))
@@ -181,6 +206,7 @@ class Hosted:
         self.launcher, self.limits, self.sink = launcher, limits, sink
         self.process: Process | None = None
         self.in_order = False
+        self.calls: list[Call] = []
 
     @property
     def is_running(self) -> bool:
@@ -232,6 +258,8 @@ class Hosted:
         try:
             while "clock" in (reply := self.process.message(allowances[clock])):
                 clock = reply["clock"]
+                if "call" in reply:
+                    self.calls.append(_call_in(reply))
         except Failure as failure:
             self.stop()
             if failure.fault.cause == "timeout" and clock == "load":
@@ -240,6 +268,19 @@ class Hosted:
         if "failure" in reply:
             raise Failure(*reply["failure"])
         return reply
+
+
+def _call_in(reply: Mapping[str, object]) -> Call:
+    try:
+        return msgspec.convert(reply["call"], Call)
+    except msgspec.ValidationError as error:
+        raise Failure("illegal", f"it reported a call that is none: {error}") from None
+
+
+def _fit_to_send(text: str) -> str:
+    if len(text) > _LONGEST_SENT:
+        text = f"{text[: _LONGEST_SENT // 2]} [...] {text[-_LONGEST_SENT // 2 :]}"
+    return text.encode(errors="replace").decode()  # a model may break off inside a character
 
 
 @cache
@@ -308,6 +349,10 @@ class _Host(event.Listener):
         self._clock = "move"
         for _, answer in player.answers(views, games, seeds):
             self._clock = "move"
+            for call in player.calls:
+                prompt, said = map(_fit_to_send, (call.prompt, call.answer))
+                self._reply(clock="move", call=replace(call, prompt=prompt, answer=said))
+            player.calls.clear()
             if isinstance(answer, Fault):
                 self._reply(fault=answer)
             elif player.in_order:

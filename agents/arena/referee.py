@@ -15,7 +15,8 @@ import numpy as np
 
 from agents.arena.blocks import SOURCES, Block, Ledger, Outcomes, Played
 from agents.arena.plan import TournamentPlan
-from agents.arena.players import Player
+from agents.arena.players import NO_ANSWER, Hosted, Local, Player
+from agents.language import Call, ModelError, Usage
 from agents.runtime.process import MOST_OUTPUT, Failure, Fault, Launcher, close_all, to_stderr
 from bezique_env import GameArray, IllegalAction, View, Views, action_id, turns
 from bezique_env.core.layout import NONE, Array
@@ -77,6 +78,9 @@ class Referee:
         for (entrant, _), seat in zip(keys, seats, strict=True):
             played.actions[entrant] = played.actions.get(entrant, 0) + seat.actions[1:]
             played.seconds[entrant] = played.seconds.get(entrant, 0) + seat.seconds
+            if seat.usage.calls:
+                played.usage[entrant] = played.usage.get(entrant, Usage()) + seat.usage
+            played.calls += [(entrant, call) for call in seat.calls]
         if plan.records:
             for row, its_moves in enumerate(moves.tolist()):
                 deal, order = divmod(row, len(seating))
@@ -149,6 +153,8 @@ class _Seat:
     def __init__(self, player: Player, key: tuple[int, int], table: _BlockInPlay) -> None:
         self.player, self.table, self.entrant = player, table, table.plan.entrants[key[0]]
         self.actions, self.seconds = np.zeros(1 + ACTION_COUNT, np.int64), 0.0  # forfeits first
+        self.usage = Usage()
+        self.calls: list[Call] = []
         self._block_seeds = table.plan.seeds(table.block, *key)
         self._rng = np.random.default_rng(self._block_seeds[0])
         self._seeds = np.full(table.size * MAX_PLAYERS, NONE)  # by game
@@ -161,6 +167,10 @@ class _Seat:
         started, rows = time.perf_counter(), views.rows.copy()
         legal = views.records["legal"].copy()
         actions, faults = self._ask(views)
+        if isinstance(self.player, Local | Hosted) and self.player.calls:
+            self.usage += Usage.of(self.player.calls)
+            self.calls += self.player.calls if self.table.plan.records else []
+            self.player.calls.clear()
         is_legal = (actions >= 0) & (actions < ACTION_COUNT) & (legal >> (actions & 63) & 1 == 1)
         if faults or not is_legal.all():
             for index in np.flatnonzero(~is_legal).tolist():
@@ -182,7 +192,18 @@ class _Seat:
         try:
             self.player.reset(*self._block_seeds)
         except Failure as failure:
+            self._check_is_play(failure.fault, is_loading=True)
             self._out = failure.fault
+
+    def _check_is_play(self, fault: Fault, is_loading: bool = False) -> None:
+        """A model that cannot be loaded or reached has made no move, so it must lose no game."""
+        name = self.entrant.name
+        is_lost = name in self.table.plan.with_models and (is_loading or fault.cause == "died")
+        if fault.cause == NO_ANSWER or is_lost:
+            raise ModelError(
+                f"{name} cannot go on: {fault.detail}. No game was counted against it, and a "
+                "tournament that has a folder can be resumed."
+            )
 
     def _ask(self, views: Views) -> tuple[Array, dict[int, Fault]]:
         """After a failure that shows no culprit, the views are put one at a time to find it."""
@@ -207,12 +228,14 @@ class _Seat:
                 for index, answer in self.player.answers(*shown):
                     is_done[index] = True
                     if isinstance(answer, Fault):
+                        self._check_is_play(answer)
                         faults[int(asked[index])] = answer
                     else:
                         actions[asked[index]] = answer
                 size *= growth
             except Failure as failure:
                 left, fault = asked[~is_done], failure.fault
+                self._check_is_play(fault)
                 is_plain = len(left) == 1 or (self.player.in_order and is_reminded)
                 is_crash = not self.player.is_running and fault.cause != "timeout"
                 if is_plain:

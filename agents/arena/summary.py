@@ -170,6 +170,7 @@ def _conduct(agent: Conduct) -> dict[str, Any]:
         "seconds_a_move": agent.seconds / moves if moves else None,
         "combinations": {name: count / agent.deals for name, count in made.items() if count},
         "forfeits": {cause: asdict(forfeits) for cause, forfeits in agent.forfeits.items()},
+        **({"model": asdict(agent.model)} if agent.model else {}),
     }
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from agents.arena.blocks import SOURCES, Block, Outcomes, Played
 from agents.arena.plan import Pairing, TournamentPlan
+from agents.language import Usage
 from agents.statistics.estimates import Estimate, Sums, power_sums, rate, ratio
 from agents.statistics.ratings import Meetings
 from bezique_env.core.layout import NONE, Array
@@ -56,6 +57,7 @@ class Conduct:
     seconds: float = 0.0
     deals: int = 0  # counted once for each seat that it held
     forfeits: dict[str, Forfeits] = field(default_factory=dict)  # by cause
+    model: Usage | None = None  # if it asks a language model
 
 
 @dataclass
@@ -82,6 +84,7 @@ class Notes:
     agents: list[Conduct] = field(default_factory=list)
     telling: dict[str, Highlight] = field(default_factory=dict)  # by reason
     sources: dict[str, dict[str, float]] = field(default_factory=dict)  # by figure
+    transcript_bytes: int = 0  # how much of the transcripts is of the games counted
 
 
 class Tally:
@@ -206,6 +209,9 @@ class Tally:
             agent.actions = (agent.actions + actions).tolist()
             agent.seconds += played.seconds[number]
             agent.deals += int((ended.deals * (seated == number).sum(axis=1)).sum())
+        for number, usage in played.usage.items():
+            agent = self.notes.agents[number]
+            agent.model = (agent.model or Usage()) + usage
         for row, fault in sorted(played.faults.items()):
             forfeits = self.notes.agents[seated[row, ended.forfeited[row]]].forfeits
             first = Incident(*self._place(ended.block, row), fault.detail, self._number(ended, row))

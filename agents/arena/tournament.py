@@ -8,6 +8,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -19,10 +20,13 @@ from agents.arena.blocks import MOST_DEALS
 from agents.arena.entrants import Registrar, entries_of, with_checkpoints
 from agents.arena.folder import LOGS, REPORT, SUMMARY, TournamentFolder
 from agents.arena.plan import TournamentPlan
+from agents.arena.players import About, Hosted
 from agents.arena.referee import refereeing
 from agents.arena.result import Result
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
+from agents.arena.transcripts import append_calls, drop_uncounted
+from agents.protocol.client import Program
 from agents.runtime.pool import Pool, delivered, usable_cores
 from agents.runtime.process import Launcher, Limits
 from agents.statistics.estimates import Sprt
@@ -84,7 +88,7 @@ def evaluate(
             Python runs in this process.
         load_limit: The seconds that it may take to load; at least `time_limit`.
         out: A folder for the games, the summary and the report.
-        records: Also keep every game's moves there.
+        records: Also keep every game's moves there, and the transcripts of any language model.
         resume: Go on with the tournament in `out`, or start it.
         extend: Add agents or deals to the tournament in `out`.
         overwrite: Replace the tournament in `out`.
@@ -132,7 +136,7 @@ def evaluate(
         isolate = time_limit is not None or sealed or jobs > 1 or ray is not None
         earlier = folder.earlier if folder else {}
         with contextlib.closing(Launcher()) as launcher:
-            registrar = Registrar(rules, launcher, limits, isolate, earlier, bool(folder), stack)
+            registrar = _Registrar(rules, launcher, limits, isolate, earlier, bool(folder), stack)
             entrants, left_out = registrar.enter(entries)
         roles = {entrant.in_field for entrant in entrants}
         if not stored and (len(entrants) < 2 or roles != {False, entries[-1].in_field}):
@@ -140,6 +144,9 @@ def evaluate(
             raise BeziqueError(f"a tournament needs two agents or more{causes[:1000]}")
         manner = {"cross_play": cross_play, "same_deals": same_deals, "sealed": sealed}
         flags: Any = {name: bool(flag) for name, flag in (manner | {"records": records}).items()}
+        flags["with_models"] = frozenset(
+            entrant.name for entrant in entrants if entrant.source in registrar.with_models
+        )
         plan = TournamentPlan(
             tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags
         )
@@ -153,6 +160,19 @@ def evaluate(
     return result
 
 
+@dataclass
+class _Registrar(Registrar):
+    """Also notes the sources of the hosted entrants that turn out to be language models."""
+
+    with_models: list[object] = field(default_factory=list)
+
+    def _started(self, player: Hosted | Program, label: str) -> About:
+        about = super()._started(player, label)
+        if about.has_model and isinstance(player, Hosted):
+            self.with_models.append(player.source)
+        return about
+
+
 def _play(
     tally: Tally, folder: TournamentFolder | None, jobs: int, ray: str | None, progress: bool
 ) -> None:
@@ -164,11 +184,13 @@ def _play(
     with pool.running(plan.blocks(list(tally.done))) as blocks, _progress(tally, progress) as show:
         if folder:
             folder.open(tally)
+            drop_uncounted(folder.path, tally)
         while not test or test.verdict(tally.scores) == "undecided":
             if (outcome := next(blocks, None)) is None:
                 break
             tally.add(played := delivered(outcome[1]))
             if folder:
+                append_calls(folder.path, tally, played)
                 folder.append(played)
             show()
     if folder:

@@ -28,6 +28,7 @@ from bezique_env.rules.phrases import (
 )
 
 LONGEST_ANSWER = 200_000  # characters, with any reasoning
+MOST_MENTIONS = 2_000  # in the part of it that has to be read
 _NEAR = 80  # characters around a phrase in which its clause is looked for
 
 
@@ -42,23 +43,28 @@ _FINAL = _pattern(
 )
 _FILLER = r"(?:[ :(]|\b(?:the|my|an?|one|card|with|of)\b)*"
 _VERB = r"(?:play|lead|declare|meld|choose|pick|discard|throw|follow|trump|go with|announce)"
-_COMMITS = _pattern(
-    r"(?:\b(?:I|we)(?:'ll|'d| will| shall| would| should| must| am going to|'m going to| want to"
-    r"| choose to| decide to|'m| am)?(?: (?:now|just|therefore))?"
-    rf"|(?:^|[.,;:!\n]|\b(?:so|then|therefore|let's|let me|is to|best to)\b))"
-    rf" ?(?P<verb>{_VERB}(?:ing)?)?{_FILLER}$"
+_SUBJECT = (
+    r"\b(?:I|we)(?:'ll|'d| will| shall| would| should| must| have to| am going to|'m going to"
+    r"| want to| choose to| decide to)?(?: (?:now|just|therefore))? "
 )
+_OPENING = r"(?:^|[.,;:!\n]|\b(?:so|and|then|therefore|let's|let me|is to|best to)\b) ?"
+_COMMITS = _pattern(rf"(?:(?:{_SUBJECT}|{_OPENING}){_VERB}|\bI(?:'m| am) {_VERB}ing){_FILLER}$")
+_ACTS = _pattern(rf"{_SUBJECT}$")  # before a phrase that is a verb, as in "I pass"
+_CONDITION = _pattern(r"(?:^|[.!?\n]) ?(?:if|unless|when|suppose)\b[^.!?\n]*$")
+_RETRACTS = _pattern(r"\b(?:wait|actually|however|otherwise|second thoughts?|I mean|no[,.:!])")
 _CLAUSE_END = _pattern(
-    r"[.,;!?\n()]|\b(?:because|since|so|but|which|(?-i:[Aa]s)|to(?= (?!play|lead)))\b"
+    r"[.,;!?\n()]|\bno:"
+    rf"|\b(?:because|since|so|but|which|(?-i:[Aa]s)|to(?= (?!play|lead))|and(?= {_VERB}))\b"
 )
 _DOUBT = _pattern(
-    r"n't\b|\b(?:not|no|never|cannot|without|keep\w*|sav(?:e|ing)|hold\w*|have|has|hand|avoid\w*"
-    r"|instead of|rather than|if|unless|whether|could|might|may|maybe|perhaps|consider\w*|opponent"
+    r"n't\b|\b(?:not|no|never|cannot|without|keep\w*|sav(?:e|ing)|hold\w*|has|hand|avoid\w*"
+    r"|instead of|than|if|unless|whether|could|might|may|maybe|perhaps|consider\w*|opponent"
     r"|partner|they|he|she|led|played|declared|turn up|bad|worse|worst|risky|mistake|illegal"
-    r"|later|next)\b"
+    r"|later|next (?:trick|turn|time)|have(?! to| chosen| decided)|too|wast\w+|skip|pass on)\b"
 )
-_AFTERTHOUGHT = _pattern(r"\b(?:and|instead of|rather than|over|keep\w*|sav(?:e|ing)|on|against)\b")
+_AFTERTHOUGHT = _pattern(r"\b(?:and|instead of|than|over|keep\w*|sav(?:e|ing)|on|against)\b")
 _JOINED = _pattern(rf"[ ,/&+(]*(?:\b(?:or|and)\b)?(?: ?(?:maybe|perhaps|else))?{_FILLER}")
+_TRIMMINGS = _pattern(r"\b(?:the|my|an?|card|\d+ points)\b|[^\w…]")
 _ALTERNATIVE = _pattern(r"\bor\b")
 _ENGLISH = ("as", "As", "ah", "Ah", "ad", "Ad")  # cards, but only where they stand alone
 _NOTHING = _pattern(r"(?:nothing|none|no)\W*")
@@ -92,11 +98,44 @@ def parse_action(text: str, view: View, *, spell: Spelling = str) -> str:
 class _Mention(NamedTuple):
     phrase: Phrase
     words: str
-    is_committed: bool  # as in "I play ..."
+    is_stated: bool  # as in "I play ...", or on a line of its own
     is_doubted: bool  # as in "I could play ..." or "I keep ..."
-    is_alone: bool  # on its line
-    is_joined: bool  # to the one before, as in "... or KS"
+    is_joined: bool  # to the one before, as in "... and KS"
     is_alternative: bool  # joined by "or"
+
+
+def _mentions(text: str, is_final: bool) -> list[_Mention]:
+    """The moves that a text names, each with what the words around it make of it."""
+    phrases = list(itertools.islice(phrases_in(text), MOST_MENTIONS + 1))
+    if len(phrases) > MOST_MENTIONS:
+        raise IllegalAction(f'the answer names over {MOST_MENTIONS:,} moves: end it with "Answer:"')
+    mentions: list[_Mention] = []
+    for phrase in phrases:
+        words, after = text[phrase.start : phrase.end], text[phrase.end : phrase.end + _NEAR]
+        before = "…" * (phrase.start > _NEAR) + text[max(phrase.start - _NEAR, 0) : phrase.start]
+        rest = _CLAUSE_END.split(after)[0].strip()
+        gap = text[mentions[-1].phrase.end : phrase.start] if mentions else "\n"
+        is_joined = len(gap) < _NEAR and bool(_JOINED.fullmatch(gap))
+        is_alone = not _TRIMMINGS.sub("", before.rpartition("\n")[2] + after.partition("\n")[0])
+        is_said = bool(_COMMITS.search(before) or (phrase.kind != "card" and _ACTS.search(before)))
+        is_said |= is_final and not rest and not _TRIMMINGS.sub("", before)
+        is_rank = phrase.kind == "card" and not (phrase.suit or phrase.role)
+        if (is_rank or words in _ENGLISH) and not (
+            is_alone or ((is_said or is_joined) and not rest)
+        ):
+            continue
+        if phrase.kind == "bezique" and _GAME_NAME.search(before):
+            continue
+        if is_joined:
+            is_or = bool(_ALTERNATIVE.search(gap))
+            last = mentions[-1]
+            mentions.append(_Mention(phrase, words, last.is_stated, last.is_doubted, True, is_or))
+            continue
+        clause = f"{_CLAUSE_END.split(before)[-1]} {_AFTERTHOUGHT.split(rest)[0] * (not is_said)}"
+        is_asked = after.startswith("?") and not is_alone
+        is_doubted = bool(is_asked or _DOUBT.search(clause) or _CONDITION.search(before))
+        mentions.append(_Mention(phrase, words, is_said or is_alone, is_doubted, False, False))
+    return mentions
 
 
 class _Reader:
@@ -111,49 +150,18 @@ class _Reader:
         for part in (final, text) if final else (text,):
             if self.is_declaring and _NOTHING.fullmatch(part):
                 return "pass"
-            if chosen := self._chosen(self._mentions(part), is_final=part is final):
+            if chosen := self._chosen(part, is_final=part is final):
                 return self._action(chosen)
             if part is final and any(phrases_in(final)):
                 break
         raise IllegalAction(self._hint(final or text))
 
-    def _mentions(self, text: str) -> list[_Mention]:
-        mentions: list[_Mention] = []
-        for phrase in phrases_in(text):
-            words = text[phrase.start : phrase.end]
-            before = text[max(phrase.start - _NEAR, 0) : phrase.start]
-            after = text[phrase.end : phrase.end + _NEAR]
-            line = before.rpartition("\n")[2] + after.partition("\n")[0]
-            is_alone = not re.sub(rf"(?i){_FILLER}|\W|\d+ points", "", line)
-            cue = _COMMITS.search(("…" if phrase.start > _NEAR else "") + before)
-            is_verb = phrase.kind in ("pass", "seven", "marriage") and words[0] not in "KQ"
-            is_committed = bool(cue and (cue["verb"] or (is_verb and re.search(r"\w", cue[0]))))
-            rest = _AFTERTHOUGHT.split(_CLAUSE_END.split(after)[0])[0]
-            clause = _CLAUSE_END.split(before)[-1] + " " + rest * (not is_committed)
-            gap = text[mentions[-1].phrase.end : phrase.start] if mentions else "\n"
-            is_joined = len(gap) < _NEAR and bool(_JOINED.fullmatch(gap))
-            is_rank = phrase.kind == "card" and not (phrase.suit or phrase.role)
-            ends_clause = not _CLAUSE_END.split(after)[0].strip()
-            is_vague = is_rank or words in _ENGLISH
-            if is_vague and not (is_alone or ((is_committed or is_joined) and ends_clause)):
-                continue
-            if phrase.kind == "bezique" and _GAME_NAME.search(before):
-                continue
-            is_doubted = bool(_DOUBT.search(clause))
-            if is_joined:
-                is_committed, is_doubted = mentions[-1].is_committed, mentions[-1].is_doubted
-            is_or = is_joined and bool(_ALTERNATIVE.search(gap))
-            flags = is_committed, is_doubted, is_alone, is_joined, is_or
-            mentions.append(_Mention(phrase, words, *flags))
-        return mentions
-
-    def _chosen(self, mentions: list[_Mention], is_final: bool) -> list[_Mention]:
+    def _chosen(self, text: str, is_final: bool) -> list[_Mention]:
         """The mentions that the text puts forward as its move, by the strongest sign it gives."""
-        meant = [one for one in mentions if not one.is_doubted]
-        stated = [one for one in meant if one.is_committed or one.is_alone]
-        if is_final and mentions and mentions[0].phrase.start <= len("the "):
-            joined = itertools.takewhile(lambda one: one.is_joined, mentions[1:])
-            stated = [one for one in (mentions[0], *joined, *stated) if not one.is_doubted]
+        meant = [one for one in _mentions(text, is_final) if not one.is_doubted]
+        stated = [one for one in meant if one.is_stated]
+        if stated and (turn := _RETRACTS.search(text, stated[-1].phrase.end)):
+            stated += [one for one in meant if one.phrase.start >= turn.end()]
         return stated or meant
 
     def _action(self, chosen: list[_Mention]) -> str:

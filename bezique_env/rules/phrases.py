@@ -52,7 +52,8 @@ _OF_SUIT = (
 )
 _FOUR = r"(?:ace|ten|king|queen|jack|knave|10|[AKQJ])'?s"
 _FORMS = {
-    "pass": r"pass(?:ing)?|declar(?:e|ing) (?:nothing|none)|no (?:declaration|meld)|skip"
+    "pass": r"pass(?:ing)?(?! (?:on|up|over)\b)|declar(?:e|ing) (?:nothing|none)"
+    r"|no (?:declaration|meld)|skip(?! \w)"
     r"|nothing to declare|(?:not|don't|won't) (?:to )?declare(?: anything|(?= ?(?:[.,;!\n]|$)))",
     "seven": r"(?:exchang(?:e|ing)|swap(?:ping)?) (?:the |my |a )?(?:trump )?(?:seven|7)"
     rf"(?:{_OF_SUIT}|[SHDC]|{_SYMBOL})?|seven exchange|exchange(?= ?(?:[.\n]|$))|dix",
@@ -74,7 +75,7 @@ _PHRASE = re.compile(
     rf"(?:(?!\w)|(?<={_SYMBOL}))",
     re.IGNORECASE,
 )
-_SEPARATORS = re.compile(r"(?:[\s,;:()]|\b(?:and|the|an?(?= ))\b)*", re.IGNORECASE)
+_SEPARATORS = re.compile(r"(?:[\s,;:.()]|\b(?:and|the|an?(?= ))\b)*", re.IGNORECASE)
 
 
 class Phrase(NamedTuple):

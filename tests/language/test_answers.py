@@ -59,6 +59,12 @@ CARDS = {
         "I play QS to keep the marriage in hearts.",
         "In Bezique, as a rule, QS works well.",
         "I play QS and then declare a marriage",
+        "Playing AS would waste it. QS is safer.",
+        "Play AS? No. QS.",
+        "If they trump, I play AS. For now, QS",
+        "Answer: AS is too good, so QS",
+        "Answer: QS is better than AS",
+        "I have to play QS",
     ],
 }
 DECLARATIONS = {
@@ -70,7 +76,13 @@ DECLARATIONS = {
         "Bezique scores 40 too, but I declare the royal marriage.",
     ],
     "marriage:C": ["common marriage", "plain marriage", "marriage K♣ Q♣", "marriage clubs"],
-    "bezique": ["Bézique!", "I declare bezique (QS and JD).", "single bezique", "QS JD"],
+    "bezique": [
+        "I pass on the royal marriage and declare bezique",
+        "Bézique!",
+        "I declare bezique (QS and JD).",
+        "single bezique",
+        "QS JD",
+    ],
     "seven": [
         *("seven", "Exchange the seven", "seven of trumps", "swap the 7♥", "dix"),
         *("I exchange the seven of hearts for the 9H.", "exchange the seven (10 points)"),
@@ -118,6 +130,9 @@ def test_words_that_fit_one_legal_move_choose_it(text, action):
         ("Answer: QS, KH", "more than one move"),
         ("QS\nKH", "more than one move"),
         ("I play QS. Actually, I play KH.", "more than one move"),
+        ("I play QS. Wait, no: KH.", "more than one move"),
+        ("Playing AS wins the trick. But QS is cheaper.", "more than one move"),
+        pytest.param("QS " * 3000, "names over 2,000 moves", id="too many"),
         ("QS is good. KH is good.", "more than one move"),
         ("QS or 9C", "more than one move"),  # although only one of them is legal
         ("♥ K Q", "more than one move"),
