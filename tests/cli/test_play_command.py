@@ -11,6 +11,7 @@ import bezique_env as bz
 from agents.cli import main
 from agents.play.review import review
 from bezique_env import records
+from bezique_env.files import shell_word
 from bezique_env.records import Record
 from bezique_env.render.writing import with_symbol
 from bezique_env.rules.phrases import in_words
@@ -53,7 +54,7 @@ def test_a_deal_can_be_played_from_the_listed_moves(play, rules):
     out = play(f"heuristic --rules {rules} --seat 1 --episode deal --seed 1", [MOVE] * 300)
     assert saved().result.over
     assert saved().players[:2] == ("heuristic", "you")
-    assert f"bezique replay {SAVED}" in out
+    assert f"bezique replay {shell_word(SAVED)}" in out
 
 
 def test_typos_and_hints_are_not_moves(play):
@@ -74,7 +75,7 @@ def test_typos_and_hints_are_not_moves(play):
 def test_leaving_and_resuming_gives_the_same_match(play, leaving):
     start = "greedy --rules two_player:ranks=AKQ,target=300,hand_size=4 --seat 1 --seed 4"
     play(f"{start} --save whole.jsonl", [MOVE] * 300)
-    assert f"--resume {SAVED}" in play(start, [MOVE] * 5 + [leaving])
+    assert f"--resume {shell_word(SAVED)}" in play(start, [MOVE] * 5 + [leaving])
     assert len(saved().decks) == 1
     play(f"--resume {SAVED}", [MOVE] * 300)
     assert len(saved().decks) > 1
