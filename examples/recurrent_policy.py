@@ -36,8 +36,12 @@ class Recurrent(nn.Module):
 
     def forward(self, observations: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         events = HISTORY.split(observations)["events"]  # [n, events, 3], with zeros after the last
-        places = events[:, :, 0].count_nonzero(1)[:, None] + torch.arange(-LATEST, 0)
-        kind, seat, card = events[torch.arange(len(events))[:, None], places].long().unbind(2)
+        places = events[:, :, 0].count_nonzero(1)[:, None] + torch.arange(
+            -LATEST, 0, device=events.device
+        )
+        kind, seat, card = (
+            events.take_along_dim(places[:, :, None] % events.shape[1], 1).long().unbind(2)
+        )
         tokens = (kind * 2 + seat) * len(bz.ACTIONS) + card
         state = self.cell(self.events(tokens).flatten(1), state)
         logits, values = self.scorer(observations[:, HISTORY.size :])

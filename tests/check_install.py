@@ -36,6 +36,23 @@ from agents.export import to_onnx
 to_onnx("ppo", "ppo.onnx")
 """
 
+OWN_NETWORK = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        self.embedding, self.head = nn.Embedding(64, 8), nn.Linear(8, 60)
+        layer = nn.TransformerEncoderLayer(8, 2, 8, dropout=0, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 1)
+
+    def forward(self, observations):
+        events = observations[:, :48].long().unflatten(1, (16, 3))
+        tokens = self.embedding(events).sum(2)
+        out = self.head(self.encoder(tokens, src_key_padding_mask=events[..., 0] == 0).mean(1))
+        return out[:, :59], out[:, 59]
+"""
+
 
 class Installation:
     """A new virtual environment, and a folder to work in."""
@@ -125,6 +142,11 @@ def check_base(place):
 
 def check_extras(place):
     place.run("bezique train --steps 20000 --eval-deals 10 --out ppo")
+    (place.folder / "mine.py").write_text(OWN_NETWORK)
+    short = "--steps 2000 --games 16 --eval-deals 2"
+    place.run(f"bezique train --network mine.py:Net --encoding history {short} --out mine")
+    place.run(f"bezique train --network mlp {short} --out mlp")
+    place.run("bezique evaluate mine,network=mine.py:Net mlp --deals 4 --out mine-cup")
     place.run("bezique train --sb3 --steps 1000 --opponents greedy --out sb3 --resume")
     place.run("python -c", EXPORTS)
     print(place.run("bezique evaluate ppo sb3 pretrained heuristic --deals 20 --records --out cup"))
@@ -133,13 +155,16 @@ def check_extras(place):
         assert (place.folder / made).exists(), f"{made} was not written"
 
 
-def check(folder, lowest):
+def check(folder, lowest, pinned):
     libraries = builders = ROOT / "constraints.txt"
     if lowest:
         settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
         project = settings["project"]
         groups = [project["dependencies"], *project["optional-dependencies"].values()]
-        libraries = write_floors(folder / "floors.txt", [one for group in groups for one in group])
+        pins = re.findall(r"(?m)^([\w-]+)==([\d.]+)", libraries.read_text(encoding="utf-8"))
+        wanted = [one for group in groups for one in group if one.split(">=")[0] not in pinned]
+        wanted += [f"{name}>={version}" for name, version in pins if name in pinned]
+        libraries = write_floors(folder / "floors.txt", wanted)
         builders = write_floors(folder / "builders.txt", settings["build-system"]["requires"])
     wheel = build_wheel(folder, builders)
     place = Installation(folder, libraries)
@@ -156,12 +181,13 @@ def check(folder, lowest):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lowest", action="store_true", help="use pyproject.toml's lower bounds")
+    parser.add_argument("--pinned", nargs="*", default=(), help="leave these at constraints.txt")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder")
     options = parser.parse_args()
     if options.keep:
         options.keep.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as temporary:
-        check((options.keep or Path(temporary)).resolve(), options.lowest)
+        check((options.keep or Path(temporary)).resolve(), options.lowest, options.pinned)
     print(f"The wheel works on Python {sys.version.split()[0]}.")
 
 

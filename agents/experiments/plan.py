@@ -25,7 +25,7 @@ from agents.references.labels import short_name
 from agents.references.ownership import described
 from agents.references.reference import Reference
 from agents.references.snapshot import Snapshot
-from agents.training.config import Config, checked_names, overridden
+from agents.training.config import Config, flattened, overridden
 from agents.training.named_parts import fingerprints_of, references_in, with_references
 from bezique_env import BeziqueError, Rules
 from bezique_env.errors import MissingExtra, did_you_mean, one_of, whole_number
@@ -188,7 +188,9 @@ def _settings(layers: list[Table]) -> Table:
         for key, advice in _RESERVED.items():
             if key in layer:
                 raise BeziqueError(f"{key} cannot be set here: {advice}")
-        changes = checked_names(layer)
+        changes = dict(layer)
+        for key in flattened(changes).keys() - changes.keys() - {"algorithm_args"}:
+            settings.pop(key, None)  # this layer sets it under algorithm_args
         if "rules" in changes:
             changes["rules"] = _changed_rules(settings.get("rules", Rules()), changes["rules"])
         changes |= {key: _merged(settings[key], changes[key]) for key in changes.keys() & settings}
@@ -207,7 +209,7 @@ def _changed_rules(rules: Rules, given: Any) -> Rules:
 def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluate: Table) -> Arm:
     from agents.training import check
 
-    config = Config(**DEFAULTS | settings)
+    config = Config.of(DEFAULTS | settings)
     with within("evaluate"):
         _refuse_unknown(evaluate, _EVALUATE_KEYS)
         rules = _changed_rules(as_rules(config.rules), evaluate.get("rules", {}))
@@ -216,15 +218,15 @@ def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluat
         setup = [{key: setting_outline(value) for key, value in vars(rules).items()}, temperature]
         measures = {digest([*setup, one.identity(rules)])[1:]: one for one in _measures(evaluate)}
     named = vars(with_references(config))
-    snapshot = Snapshot({key: named[key] for key in settings})
+    snapshot = Snapshot({key: named.get(key, value) for key, value in settings.items()})
     with snapshot.copy() as copy:
-        fingerprints = fingerprints_of(Config(**copy))
+        fingerprints = fingerprints_of(Config.of(copy))
         names_own_parts = any(reference.kind != "name" for _, reference in references_in(copy))
         given = {key: setting_outline(value) for key, value in settings.items()}
         # The device and the precision that it picks are those of the machine that trains.
         filled = check(**DEFAULTS | copy | {"device": "cpu"})
         filled = replace(filled, device=config.device, precision=config.precision)
-        outlines = {key: setting_outline(value) for key, value in vars(filled).items()}
+        outlines = flattened({key: setting_outline(value) for key, value in vars(filled).items()})
     return Arm(
         group,
         name,

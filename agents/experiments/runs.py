@@ -18,6 +18,7 @@ from agents.policy.checkpoint import checkpoints_of
 from agents.references.fingerprint import Fingerprint, digest, what_changed
 from agents.references.ownership import described
 from agents.runtime.output_folder import read_stored
+from agents.training.config import flattened, upgraded
 from agents.training.named_parts import references_in
 from bezique_env import BeziqueError, Game
 from bezique_env.files import move, validated, write_json
@@ -25,7 +26,8 @@ from bezique_env.rules import as_rules
 
 FORMAT, VERSION = "bezique-experiment-run", 2
 # Settings that change nothing that is learned, or that the experiment chooses.
-_INCIDENTAL = ("out", "seed", "quiet", "device")
+_INCIDENTAL = ("out", "seed", "quiet", "device", "skip_network_check")
+_RESERVED_ON_WINDOWS = re.compile(r"(aux|con|nul|prn|com\d|lpt\d)(\..*)?")
 Status = Literal["interrupted", "diverged", "failed", "finished"]
 
 
@@ -72,8 +74,13 @@ class PlannedRun:
 
     @classmethod
     def under(cls, out: Path, arm: Arm, seed: int) -> "PlannedRun":
-        names = map(_folder_name, filter(None, (arm.group, arm.name)))
-        return cls(arm, seed, out.joinpath("runs", *names, f"seed_{seed}"))
+        folder = out / "runs"
+        for name in filter(None, (arm.group, arm.name)):
+            usual = _folder_name(name)
+            # Earlier releases used such names, and their folders still open.
+            is_barred = _RESERVED_ON_WINDOWS.fullmatch(usual) and not (folder / usual).is_dir()
+            folder /= f"_{usual.partition('.')[0]}.{digest(name)[1:7]}" if is_barred else usual
+        return cls(arm, seed, folder / f"seed_{seed}")
 
     @property
     def label(self) -> str:
@@ -112,9 +119,10 @@ class PlannedRun:
     def change(self) -> str | None:
         """How its arm now differs from the one that it was trained under, if it does."""
         record, arm = self.record(), self.arm
-        before, now = record.settings, arm.outlines if record.fingerprints is None else arm.identity
+        before = upgraded(record.settings)
+        now = arm.outlines if record.fingerprints is None else arm.identity
         # A setting that a later release adds counts only once the plan sets it.
-        for name in sorted(now.keys() & {*before, *arm.given} - {*_INCIDENTAL}):
+        for name in sorted(now.keys() & {*before, *flattened(arm.given)} - {*_INCIDENTAL}):
             old: Any = before.get(name)
             new = now[name]
             if old != new and not (name == "rules" and as_rules(old) == as_rules(new)):

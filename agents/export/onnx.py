@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
@@ -13,7 +12,7 @@ from agents.loading import load
 from agents.policy import Policy
 from agents.policy.pretrained import Pretrained, weights_for
 from bezique_env.errors import require
-from bezique_env.files import write_atomically
+from bezique_env.files import check_replaceable, write_atomically
 from bezique_env.rules import RulesLike, as_rules
 
 FORMAT, VERSION = "bezique-onnx", 1
@@ -28,11 +27,12 @@ def to_onnx(
 
     The inputs are `observation` (float32 [n, size]) and `mask` (bool [n, 59]). The outputs are
     `action`, the best legal one; `logits`, -1e9 where illegal; and `value`. A recurrent network
-    also takes `state` and gives `next_state`. The file's metadata names the encoding and the rules.
+    also takes `state` and gives `next_state`; or, for a state of several tensors, `state_0`,
+    `next_state_0` and so on, each with a row a view. The metadata names the encoding and the rules.
 
     Args:
         policy: a checkpoint, a saved SB3 model, `pretrained` or a `TorchPolicy`; or its name.
-        path: the file to write.
+        path: the file to write. An earlier export is replaced, and any other file is refused.
         rules: what it will play, which fixes the size; by default what it learned, or `two_player`.
     """
     require("onnx", "torch", "onnx", "onnxscript")
@@ -40,7 +40,10 @@ def to_onnx(
     from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 
     from agents.export.playing import Playing, no_network
+    from agents.policy.calling import plain_attention
 
+    path = Path(path).expanduser()
+    check_replaceable(path, "an earlier ONNX export", _is_export)
     agent = load(policy)
     if not isinstance(agent, Policy):
         raise no_network(agent)
@@ -51,25 +54,26 @@ def to_onnx(
     module = Playing.of(agent)
     layout, game = bz.encoding(agent.encoding, rules), bz.Game(rules, 0)
     views = bz.Views.concatenate([game.view(game.to_move)] * 2)
-    inputs = {"observation": torch.tensor(layout(views)).float(), "mask": torch.tensor(views.mask)}
-    outputs, about = ["action", "logits", "value"], {}
-    if agent.recurrent:
-        initial_state = cast(Callable[[int], torch.Tensor], module.network.initial_state)
-        inputs["state"] = initial_state(2).detach().clone()
-        outputs.append("next_state")
-        about["initial_state"] = json.dumps(inputs["state"][0].tolist())
+    observation, mask = torch.tensor(layout(views)).float(), torch.tensor(views.mask)
+    first = module.call.initial_state(2, mask.device)
+    state = [part.detach().clone(memory_format=torch.contiguous_format) for part in first]
+    parts = ["state"] if len(state) == 1 else [f"state_{index}" for index in range(len(state))]
+    about = {
+        f"initial_{name}": json.dumps(part[0].tolist())
+        for name, part in zip(parts, state, strict=True)
+    }
 
     # The exporter reports on libraries that are missing and on its own deprecations.
     log, level = logging.getLogger("torch.onnx"), logging.getLogger("torch.onnx").level
     log.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), plain_attention:
             program = torch.onnx.export(
                 module,
-                tuple(inputs.values()),
-                input_names=list(inputs),
-                output_names=outputs,
-                dynamic_shapes=[{0: "n"}] * len(inputs),
+                (observation, mask, state),
+                input_names=["observation", "mask", *parts],
+                output_names=["action", "logits", "value", *(f"next_{name}" for name in parts)],
+                dynamic_shapes=[{0: "n"}, {0: "n"}, [{0: "n"}] * len(state)],
                 dynamo=True,
                 verbose=False,
             )
@@ -91,7 +95,17 @@ def to_onnx(
         reward=agent.reward,
         actions=" ".join(bz.ACTIONS),
     )
-    path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, program.model_proto.SerializeToString())
     return path
+
+
+def _is_export(path: Path) -> bool:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        about = onnx.load_model_from_string(path.read_bytes()).metadata_props
+    except DecodeError:
+        return False
+    return any((one.key, one.value) == ("format", FORMAT) for one in about)

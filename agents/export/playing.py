@@ -5,7 +5,9 @@ import copy
 from torch import Tensor, nn
 
 from agents.policy import Policy
-from agents.policy.networks import Scorer, load_network
+from agents.policy.calling import Caller
+from agents.policy.modules import BuiltInNetwork
+from agents.policy.networks import load_network
 from agents.policy.trained import TrainedPolicy
 from agents.sb3.agent import SB3Agent
 from bezique_env import Agent, BeziqueError
@@ -23,7 +25,7 @@ class Playing(nn.Module):
     def __init__(self, network: nn.Module, value_scale: float) -> None:
         super().__init__()
         self.network = network
-        self.value_scale = value_scale
+        self.value_scale, self.call = value_scale, Caller(network)
 
     @classmethod
     def of(cls, agent: Policy) -> "Playing":
@@ -33,13 +35,12 @@ class Playing(nn.Module):
         if not isinstance(agent, TrainedPolicy):
             raise no_network(agent)
         network = load_network(agent)
-        if isinstance(network, Scorer):
-            network.sparse = False  # its kernels cannot be traced
-        return cls(network, agent.description.value_scale).cpu().eval()
+        for layer in network.modules():
+            if isinstance(layer, BuiltInNetwork):
+                layer.use_kernels(False)  # which cannot be traced
+        return cls(network.cpu(), agent.description.value_scale).eval()
 
-    def forward(
-        self, observation: Tensor, mask: Tensor, state: Tensor | None = None
-    ) -> tuple[Tensor, ...]:
-        logits, values, *states = self.network(observation, *([] if state is None else [state]))
-        logits = logits.masked_fill(~mask, _ILLEGAL)
-        return logits.argmax(dim=1), logits, values.reshape(-1) * self.value_scale, *states
+    def forward(self, observation: Tensor, mask: Tensor, state: list[Tensor]) -> tuple[Tensor, ...]:
+        found = self.call(observation, state)
+        logits = found.logits.masked_fill(~mask, _ILLEGAL)
+        return logits.argmax(dim=1), logits, found.values * self.value_scale, *found.state

@@ -14,6 +14,8 @@ from bezique_env.core.layout import Array
 class NumpyScorer:
     """From `compact` observations to logits and values."""
 
+    takes_any_size = True  # since the same weights serve any number of slots
+
     def __init__(self, weights: Mapping[str, Array]) -> None:
         weights = _widened(weights)
         self._passes = Passes(weights)
@@ -28,6 +30,8 @@ class NumpyScorer:
 
 class NumpyMlp:
     """From any observations to logits and values."""
+
+    takes_any_size = False
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self._weights = {name: np.ascontiguousarray(w.T, np.float32) for name, w in weights.items()}

@@ -1,22 +1,22 @@
 """Networks in torch: the built-in ones, and making or restoring a user's.
 
-A network maps observations [n, size] to logits [n, 59] and values [n]. One with a method
-`initial_state(n)` is recurrent: it is called as `network(observations, state)`, once for each
-decision of a seat, and returns its next state too.
+A network maps observations [n, size] to logits [n, 59] and values [n]. `calling.py` has the rest.
 """
 
 import copy
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 import bezique_env as bz
+from agents.policy.calling import Caller, plain_attention, tensors_in
 from agents.policy.checkpoint import Description
+from agents.policy.inference import NUMPY_NETWORKS
 from agents.policy.scorer_kernels import ILLEGAL, POOLING, Passes, slots_in
 from agents.policy.tensor_files import CheckpointError
 from agents.references.labels import holds_label
@@ -27,8 +27,26 @@ from bezique_env.core.layout import Array
 from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_PIECES, TABLE_WIDTH
 from bezique_env.rules.actions import ACTION_COUNT
 
+_NAMES_OF_A_STATE = {"state", "states", "hidden", "hidden_state", "memory", "carry", "h", "hx"}
 
-class Scorer(nn.Module):
+
+class BuiltInNetwork(nn.Module):
+    """All that the trainer asks about a built-in network, which is made as `kind(size, width=)`.
+
+    Each is a row of `BUILT_IN`, and has its twin without torch in `NUMPY_NETWORKS`.
+    """
+
+    encoding: ClassVar[str]  # its default, and its only one unless `reads_any_encoding`
+    reads_any_encoding: ClassVar[bool] = False
+    widths_before_value: ClassVar[int]  # the inputs of its layer `value`, over its width
+    has_kernels: ClassVar[bool] = False  # in float32, which are faster than torch in bfloat16
+    sparse = False  # whether it is using them
+
+    def use_kernels(self, wanted: bool) -> None:
+        """Switch to its own kernels, where it can; or back to torch's operations."""
+
+
+class Scorer(BuiltInNetwork):
     """One small network scores every legal action, given a summary of them all and the table.
 
     It maps `compact` observations to logits [n, 59], -1e9 where illegal, and values [n].
@@ -42,6 +60,8 @@ class Scorer(nn.Module):
     """
 
     encoding = "compact"
+    widths_before_value = 2
+    has_kernels = True
 
     def __init__(self, size: int | None = None, width: int = 48, sparse: bool = False) -> None:
         super().__init__()
@@ -62,6 +82,9 @@ class Scorer(nn.Module):
                 if piece.name == "match_scores":
                     self.context_in.weight[:, start : start + piece.size] = 0
                 start += piece.size
+
+    def use_kernels(self, wanted: bool) -> None:
+        self.sparse = wanted and self.action_in.out_features % LANES == 0
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         if self.sparse and observations.is_cpu and observations.dtype == torch.float32:
@@ -96,10 +119,12 @@ class _SparsePass(torch.autograd.Function):
         return None, None, *(torch.from_numpy(found[name]) for name in ctx.names)
 
 
-class Mlp(nn.Module):
+class Mlp(BuiltInNetwork):
     """Two hidden layers of `4 * width` units on any encoding. On the planes it is a weak player."""
 
     encoding = "planes"
+    reads_any_encoding = True
+    widths_before_value = 4
 
     def __init__(self, size: int, width: int = 48) -> None:
         super().__init__()
@@ -113,11 +138,12 @@ class Mlp(nn.Module):
         return self.logits(hidden), self.value(hidden)[:, 0]
 
 
-BUILT_IN: dict[str, type[nn.Module]] = {"scorer": Scorer, "mlp": Mlp}
+# An encoding's default network is the first that can read it.
+BUILT_IN: dict[str, type[BuiltInNetwork]] = {"scorer": Scorer, "mlp": Mlp}
 
 
 def built_in_name(network: object) -> str | None:
-    """`scorer` or `mlp` for one of those classes or an instance, but not for a subclass."""
+    """The name of a built-in class or an instance, but not for a subclass."""
     kinds = BUILT_IN.items()
     return next((name for name, kind in kinds if network is kind or type(network) is kind), None)
 
@@ -125,13 +151,15 @@ def built_in_name(network: object) -> str | None:
 def width_of(network: str, weights: Mapping[str, Array]) -> int:
     """The width of a built-in network with these weights."""
     try:
-        return weights["value.weight"].shape[1] // (2 if network == "scorer" else 4)
+        return weights["value.weight"].shape[1] // BUILT_IN[network].widths_before_value
     except (KeyError, IndexError):
         raise CheckpointError(f"the weights do not fit the network {network}") from None
 
 
-def is_recurrent(network: nn.Module) -> bool:
-    return hasattr(network, "initial_state")
+def kernels_of(network: nn.Module) -> Callable[[Array], tuple[Array, Array]] | None:
+    """For a built-in network that is using its own kernels: those, without torch around them."""
+    name = built_in_name(network)
+    return NUMPY_NETWORKS[name](weights_of(network)) if name and network.sparse else None
 
 
 def build_network(
@@ -147,15 +175,7 @@ def build_network(
         else:
             wants_layout = "layout" in inspect.signature(network).parameters
             module = network(layout.size, **arguments, **{"layout": layout} if wants_layout else {})
-        with torch.no_grad():
-            before = [module.initial_state(2)] if is_recurrent(module) else []  # type: ignore[operator]
-            logits, values, *after = module.eval()(observations, *before)
-        if logits.shape != (2, ACTION_COUNT) or values.numel() != 2:
-            raise ValueError(f"it gave shapes {tuple(logits.shape)} and {tuple(values.shape)}")
-        if [(len(one), one.shape) for one in after] != [(2, one.shape) for one in before]:
-            raise ValueError(
-                "it must return a state just if it has initial_state(n), both [n, ...]"
-            )
+        _check_shapes(module.eval(), observations)
     except Exception as error:
         raise bz.BeziqueError(
             f"{name} must be a torch module, made from an observation's size, that maps "
@@ -163,6 +183,24 @@ def build_network(
             f"{described(error)}"
         ) from error
     return module
+
+
+def _check_shapes(network: nn.Module, observations: Tensor) -> None:
+    call, count = Caller(network), len(observations)
+    with torch.no_grad(), plain_attention:
+        before = call.initial_state(count, observations.device)
+        logits, values, after, heads = call(observations, before)
+    if logits.shape != (count, ACTION_COUNT) or len(values) != count:
+        raise ValueError(f"it gave shapes {tuple(logits.shape)} and {tuple(values.shape)}")
+    if [one.shape for one in after] != [one.shape for one in before]:
+        raise ValueError("its third output must be its next state, shaped like initial_state(n)")
+    arguments = list(inspect.signature(network.forward).parameters)[1:]
+    if heads and not call.recurrent and _NAMES_OF_A_STATE.intersection(arguments):
+        raise ValueError("it takes a state, so it needs a method initial_state(n)")
+    if any(one.shape[:1] != (count,) for one in tensors_in(heads)):
+        raise ValueError(
+            "each extra head must have a row a view, and a state needs initial_state(n)"
+        )
 
 
 def restored_network(

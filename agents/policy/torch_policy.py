@@ -1,15 +1,25 @@
 """Any torch network as a `Policy`, with a memory for a recurrent one."""
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 import bezique_env as bz
+from agents.policy.calling import (
+    Caller,
+    Outputs,
+    device_of,
+    in_mode,
+    is_recurrent,
+    mapped,
+    plain_attention,
+)
 from agents.policy.checkpoint import Description, StoredEncoding
-from agents.policy.modules import Scorer, as_tensor, built_in_name, is_recurrent, weights_of
+from agents.policy.modules import Scorer, as_tensor, built_in_name, weights_of
 from agents.policy.trained import TrainedPolicy
 from agents.references.labels import label
 from agents.references.probes import Probe, fixed_views, probe_of
@@ -25,32 +35,41 @@ _VIEWS_PROBED = 32
 class Memory:
     """A recurrent network's state for each seat of each game that it is playing."""
 
-    def __init__(self, initial_state: Callable[[int], Tensor]) -> None:
-        self._initial_state = initial_state
-        self._stored: weakref.WeakKeyDictionary[Origin, tuple[Array, Tensor]]
+    def __init__(self, call: Caller) -> None:
+        self.call = call
+        self._stored: weakref.WeakKeyDictionary[Origin, tuple[Array, list[Tensor]]]
         self._stored = weakref.WeakKeyDictionary()
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy has played no games."""
-        return Memory, (self._initial_state,)
+        return Memory, (self.call,)
 
-    def recall(self, views: bz.Views) -> Tensor:
-        states = self._initial_state(len(views)).clone()
-        places, episodes, kept = self._places(views, states)
+    def recall(self, views: bz.Views) -> list[Tensor]:
+        if not self.call.recurrent:
+            return []
+        first = self.call.initial_state(len(views), device_of(self.call.network))
+        state = [one.clone() for one in first]
+        places, episodes, kept = self._places(views, state)
         known = episodes[places] == views.episodes
-        states[known] = kept[places[known]].to(states)
-        return states
+        for part, held in zip(state, kept, strict=True):
+            part[known] = held[places[known]].to(part)
+        return state
 
-    def remember(self, views: bz.Views, states: Tensor) -> None:
-        places, episodes, kept = self._places(views, states)
-        episodes[places], kept[places] = views.episodes, states.to(kept)
+    def remember(self, views: bz.Views, state: Sequence[Tensor]) -> None:
+        if not self.call.recurrent:
+            return
+        places, episodes, kept = self._places(views, state)
+        episodes[places] = views.episodes
+        for part, held in zip(state, kept, strict=True):
+            held[places] = part.to(held)
 
-    def _places(self, views: bz.Views, like: Tensor) -> tuple[Array, Array, Tensor]:
+    def _places(self, views: bz.Views, like: Sequence[Tensor]) -> tuple[Array, Array, list[Tensor]]:
         places = views.rows * views.rules.players + views.seats
-        episodes, kept = self._stored.get(views.origin, (np.empty(0, np.int64), like[:0]))
-        if (more := places.max() + 1 - len(kept)) > 0:
+        none = np.empty(0, np.int64), [part[:0] for part in like]
+        episodes, kept = self._stored.get(views.origin, none)
+        if (more := places.max() + 1 - len(episodes)) > 0:
             episodes = np.append(episodes, np.full(more, -1))
-            kept = torch.cat([kept, kept.new_zeros((more, *kept.shape[1:]))])
+            kept = [torch.cat([held, held.new_zeros((more, *held.shape[1:]))]) for held in kept]
             self._stored[views.origin] = episodes, kept
         return places, episodes, kept
 
@@ -58,7 +77,8 @@ class Memory:
 class TorchPolicy(TrainedPolicy):
     """A torch network as an agent. It shares the module, so it follows its training.
 
-    A recurrent network's state moves on only in `act`, and not at a forced move.
+    It calls the network in eval mode. A recurrent network's state moves on only in `act`, and not
+    at a forced move.
 
     Args:
         network: A module from observations to logits [n, 59] and values [n].
@@ -91,7 +111,7 @@ class TorchPolicy(TrainedPolicy):
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
-        self._memory = Memory(getattr(self.network, "initial_state", torch.zeros))
+        self._memory = Memory(Caller(self.network))
 
     def weights(self) -> Mapping[str, Array]:
         return weights_of(self.network)
@@ -100,14 +120,8 @@ class TorchPolicy(TrainedPolicy):
         if built_in_name(self.network):
             return None
         views = fixed_views(self.description.rules, _VIEWS_PROBED)
-        was_training = [(module, module.training) for module in self.network.modules()]
-        self.network.eval()
-        try:
-            with torch.random.fork_rng(devices=[]):
-                return probe_of(lambda: np.where(views.mask, self.predict(views)[0], 0))
-        finally:
-            for module, training in was_training:
-                module.training = training
+        with torch.random.fork_rng(devices=[]):
+            return probe_of(lambda: np.where(views.mask, self.predict(views)[0], 0))
 
     def check_encoding(self, rules: bz.Rules) -> None:
         if not isinstance(self.network, Scorer):
@@ -120,11 +134,20 @@ class TorchPolicy(TrainedPolicy):
         finally:
             self._acting = False
 
-    @torch.no_grad()
     def predict(self, views: bz.Views) -> tuple[Array, Array]:
-        device = next(self.network.parameters(), torch.empty(0)).device
-        states = [self._memory.recall(views).to(device)] if self.recurrent else []
-        logits, values, *states = self.network(as_tensor(self.encoding(views)).to(device), *states)
-        if self.recurrent and self._acting:
-            self._memory.remember(views, states[0])
-        return logits.cpu().numpy(), values.reshape(-1).cpu().numpy() * self.description.value_scale
+        logits, values, state, _ = self._outputs(views)
+        if self._acting:
+            self._memory.remember(views, state)
+        return logits.cpu().numpy(), values.cpu().numpy() * self.description.value_scale
+
+    def heads(self, views: bz.Views) -> tuple[Any, ...]:
+        """What the network returns after its logits, values and state, as arrays: a row a view."""
+        return mapped(lambda head: head.cpu().numpy(), self._outputs(views).heads)
+
+    @torch.no_grad()
+    def _outputs(self, views: bz.Views) -> Outputs:
+        if self._memory.call.network is not self.network:  # the attribute has been replaced
+            self._memory = Memory(Caller(self.network))
+        observations = as_tensor(self.encoding(views)).to(device_of(self.network))
+        with in_mode([self.network], training=False), plain_attention:
+            return self._memory.call(observations, self._memory.recall(views))

@@ -74,5 +74,5 @@ class NumpyPolicy(TrainedPolicy):
         return logits, values * self.description.value_scale
 
     def check_encoding(self, rules: bz.Rules) -> None:
-        if self.description.network != "scorer":  # which takes any number of slots
+        if not self._network.takes_any_size:
             super().check_encoding(rules)

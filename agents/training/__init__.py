@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from agents.training.algorithms.nfsp import NFSP
     from agents.training.algorithms.ppo import PPO
     from agents.training.decisions import Decisions
-    from agents.training.learner import Diverged, Learner
+    from agents.training.gradients import Diverged
+    from agents.training.learner import Learner
     from agents.training.opponents import Opponent
     from agents.training.trainer import Run, Update, check
 
@@ -38,7 +39,7 @@ _HOMES = {
     **{name: f"algorithms.{name.lower()}" for name in ("DMC", "MMD", "NFSP", "PPO")},
     **{name: name.lower() for name in ("Actor", "Algorithm", "Decisions", "Learner")},
     **dict.fromkeys(("Run", "Update", "check"), "trainer"),
-    "Diverged": "learner",
+    "Diverged": "gradients",
     "Opponent": "opponents",
 }
 

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 import bezique_env as bz
-from agents.policy.inference import NumpyScorer
-from agents.policy.modules import Scorer, as_tensor, is_recurrent, weights_of
+from agents.policy.calling import Caller, Outputs
+from agents.policy.modules import as_tensor, kernels_of
 from agents.policy.scorer_kernels import ILLEGAL
 from agents.policy.torch_policy import Memory
 from agents.training.decisions import Store
@@ -51,16 +50,13 @@ class Explorer(bz.Agent):
         actor: Actor,
         encoding: bz.Encoding,
         store: Store,
-        run: Callable[..., tuple[Tensor, ...]],
+        run: Callable[..., Outputs],
         seed: int,
     ) -> None:
         super().__init__(seed)
         self._actor, self._encoding, self._store, self._run = actor, encoding, store, run
-        network, self._memory = actor.network, None
-        if is_recurrent(network):
-            self._memory = Memory(cast(Callable[[int], Tensor], network.initial_state))
-        is_sparse = type(network) is Scorer and network.sparse
-        self._kernels = NumpyScorer(weights_of(network)) if is_sparse else None
+        self._call, self._kernels = Caller(actor.network), kernels_of(actor.network)
+        self._memory = Memory(self._call)
 
     def decide(self, views: bz.Views, _: None) -> tuple[Array, dict[str, Array]]:
         observations = self._encoding(views)
@@ -78,13 +74,10 @@ class Explorer(bz.Agent):
         if self._kernels is not None:
             return self._kernels(observations)
         with torch.no_grad():
-            states = [self._memory.recall(views)] if self._memory else []
-            logits, values, *states = self._run(
-                self._actor.network, as_tensor(observations), *states
-            )
-            if self._memory:
-                self._memory.remember(views, states[0])
-        return logits.cpu().numpy().copy(), values.cpu().numpy()
+            state = self._memory.recall(views)
+            found = self._run(self._call, as_tensor(observations), state)
+            self._memory.remember(views, found.state)
+        return found.logits.cpu().numpy().copy(), found.values.cpu().numpy()
 
 
 @kernel

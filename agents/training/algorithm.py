@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import copy
+import inspect
+import os
+import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, runtime_checkable
 
+import numpy as np
+
+from agents.training.setting_types import Amount, Bounds, Positive, RowCount, Share, converted
 from bezique_env import BeziqueError
 from bezique_env.errors import did_you_mean
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from agents.training.learner import Learner
 
 
@@ -33,26 +43,32 @@ class _HoldsAlgorithm(Protocol):
 class Algorithm:
     """A way to learn. A subclass writes `setup` and `update`.
 
-    Its settings are its class attributes. Keywords change them, here or in `agents.train`.
-    Whatever it keeps on `self` is saved with the run, and comes back on resuming: modules,
-    optimisers, tensors, arrays, numbers, and lists and dicts of the last three.
+    Its settings are its class attributes. Keywords change them, here or in `agents.train`, and
+    one that is annotated is checked against its type. Whatever it keeps on `self` is saved with
+    the run, and comes back on resuming: modules, optimisers, schedulers, tensors, arrays, numbers,
+    and lists and dicts of those.
 
     Attributes:
         games: Episodes that `learner.play` plays, in each process.
         minibatch: Decisions for each of `learner.fit`'s steps, in each process.
         epochs: Its passes over them.
-        learning_rate: Its rate at the start, which falls in a line to 0.
+        learning_rate: The rate of `learner.optimizer` at the start. It falls in a line to 0.
+        max_gradient_norm: `learner.fit` shortens a longer gradient to this; 0 or None for never.
+        weight_decay: `learner.optimizer` shrinks each weight matrix by this times the learning
+            rate, at each step. By default it is 0.02 with Muon, and 0 with Adam.
         gamma: The discount from one of a seat's decisions to its next.
         fine_tuning_defaults: Other defaults, for a run that starts from trained weights. They
             apply to an algorithm given by name or class; an instance is used as it is.
         gentle: Another name for `fine_tuning_defaults`. A subclass may set either.
     """
 
-    games = 512
-    minibatch = 2048
-    epochs = 1
-    learning_rate = 0.02
-    gamma = 1.0
+    games: Annotated[int, Bounds(1_000_000, above_zero=True)] = 512
+    minibatch: RowCount = 2048
+    epochs: Annotated[int, Bounds(1000, above_zero=True)] = 1
+    learning_rate: Positive = 0.02
+    max_gradient_norm: Amount | None = 1.0
+    weight_decay: Amount | None = None
+    gamma: Share = 1.0
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {}
     gentle: ClassVar[Mapping[str, Any]] = fine_tuning_defaults
 
@@ -73,11 +89,26 @@ class Algorithm:
         """Play and learn once. Return any numbers to log."""
         raise NotImplementedError
 
+    def policy_network(self, learner: Learner) -> nn.Module:
+        """The network that is saved and evaluated: by default, `learner.network`.
+
+        Return another of its kind, such as an `AveragedModel` of it, to have that one instead.
+        """
+        return learner.network
+
     def settings(self) -> dict[str, Any]:
-        """The public attributes that are numbers, text or tuples."""
-        names = [name for name in dir(self) if not name.startswith("_")]
-        found = {name: getattr(self, name, None) for name in names}
-        return {k: v for k, v in found.items() if isinstance(v, int | float | str | tuple)}
+        """Its public numbers, texts and tuples, and those of its class that are None or lists."""
+        found = {}
+        for name in dir(self):
+            default = inspect.getattr_static(type(self), name, NotImplemented)
+            if name[0] == "_" or name in _NO_SETTINGS or isinstance(default, _COMPUTED):
+                continue
+            value = getattr(self, name, None)
+            if isinstance(value, _PLAIN) or (
+                default is not NotImplemented and isinstance(value, list | dict | None)
+            ):
+                found[name] = value
+        return found
 
     def replace(self, **settings: Any) -> Algorithm:
         """A copy with some settings changed."""
@@ -87,26 +118,85 @@ class Algorithm:
 
     def state_dict(self) -> dict[str, Any]:
         """All that must be saved for a run to resume exactly."""
-        state: dict[str, Any] = {}
-        for name, value in vars(self).items():
-            if isinstance(value, type) or not isinstance(value, _Saves):
-                state |= {} if callable(value) else {name: value}
-            elif not isinstance(value, _HoldsAlgorithm):
-                state[name] = value.state_dict()
-        return state
+        return {
+            name: _state_of(value)
+            for name, value in vars(self).items()
+            if not isinstance(value, type | os.PathLike | _HoldsAlgorithm)
+            and (isinstance(value, _Saves) or not callable(value))
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take back what `state_dict` gave."""
         for name, value in state.items():
-            present = getattr(self, name, None)
-            if isinstance(present, _Restores):
-                present.load_state_dict(value)
-            else:
-                setattr(self, name, value)
+            setattr(self, name, _restored(getattr(self, name, None), value))
 
     def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
         for name in settings:
             if not hasattr(self, name):
                 hint = did_you_mean(name, self.settings())
                 raise BeziqueError(f"{type(self).__name__} has no setting {name!r}: {hint}")
-        return settings
+        return {name: self._converted(name, value) for name, value in settings.items()}
+
+    def _converted(self, name: str, value: object) -> object:
+        default, kind = getattr(type(self), name, None), _annotation(type(self), name)
+        if value is None and default is None:
+            return None
+        if name not in vars(Algorithm):
+            try:
+                converted(name, default, kind)
+            except BeziqueError:  # a subclass has given the name another meaning
+                kind = Any
+        if isinstance(default, tuple) and isinstance(value, list):  # which is all that TOML has
+            value = tuple(value)
+        return converted(name, value, kind)
+
+
+_PLAIN = (int, float, str, tuple, np.number, os.PathLike)
+_COMPUTED = (property, cached_property)
+_NO_SETTINGS = ("fine_tuning_defaults", "gentle")
+
+
+def _annotation(kind: type, name: str) -> object:
+    """The nearest class's. The base's settings keep their limits, since the trainer reads them."""
+    for base in [Algorithm] if name in vars(Algorithm) else kind.__mro__:
+        if name in (annotations := inspect.get_annotations(base)):
+            if not isinstance(found := annotations[name], str):
+                return found
+            with suppress(Exception):  # such as a name that is imported only for type checkers
+                return eval(found, vars(sys.modules[base.__module__]))
+            break
+    return Any
+
+
+def _holds_savers(value: object) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return any(map(_holds_savers, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, _Saves) and not isinstance(value, type)
+
+
+def _state_of(value: Any) -> object:
+    if not _holds_savers(value):
+        return value
+    if isinstance(value, _Saves):
+        return value.state_dict()
+    if isinstance(value, dict):
+        return {key: _state_of(item) for key, item in value.items()}
+    return [_state_of(item) for item in value]
+
+
+def _restored(present: Any, state: Any) -> object:
+    """Modules, optimisers and parameters are restored in place, since others refer to them."""
+    from torch import Tensor
+
+    if isinstance(present, _Restores):
+        present.load_state_dict(state)
+        return present
+    if isinstance(present, Tensor) and present.requires_grad and present.is_leaf:
+        present.detach().copy_(state)
+        return present
+    if not _holds_savers(present):
+        return state
+    if isinstance(present, dict):
+        return {key: _restored(present[key], item) for key, item in state.items()}
+    items = [_restored(*pair) for pair in zip(present, state, strict=True)]
+    return items if isinstance(present, list) else present

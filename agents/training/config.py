@@ -1,29 +1,34 @@
 """The trainer's settings, which are also its command line and its TOML file."""
 
-import ast
-import math
 import os
-import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from agents.policy.inference import NUMPY_NETWORKS
 from agents.references.labels import label
 from agents.references.reference import Reference
 from agents.references.spec import names_code
 from agents.training.algorithm import Algorithm
+from agents.training.setting_types import Bounds, Positive, converted, literal
 from bezique_env import BeziqueError
-from bezique_env.errors import did_you_mean, one_of
+from bezique_env.errors import one_of
 from bezique_env.observations.encodings import NAMES as ENCODINGS
 from bezique_env.rules import as_rules, rules_file
 
 DEFAULT_MINUTES = 5.0
-ALGORITHMS = ("ppo", "mmd", "dmc", "nfsp")
+# Each is the module of that name in `algorithms/`, with its class.
+ALGORITHMS = {"ppo": "PPO", "mmd": "MMD", "dmc": "DMC", "nfsp": "NFSP"}
+# Algorithms' settings for which None means the default, and which every `Config` answers to.
+OPTIONAL = (
+    *("games", "minibatch", "epochs", "learning_rate", "gamma", "gae_lambda", "entropy", "clip"),
+    *("critic", "advantages", "proximity", "exploration", "anticipation", "reservoir"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +42,13 @@ class Config:
     """The run folder. One that holds anything is never overwritten."""
     rules: str = "two_player"
     """A preset, such as four_pack:players=3, or a TOML or JSON rules file."""
-    minutes: float | None = None
+    minutes: Positive | None = None
     """Train this long, not counting compiling. With no budget given, 5."""
-    steps: int | None = None
+    steps: Annotated[int, Bounds()] | None = None
     """Train on this many decisions. Such a run can be repeated exactly."""
     clock: Literal["wall", "cpu"] = "wall"
     """What the minutes count. CPU time makes comparisons fair on a busy machine."""
-    seed: int = 0
+    seed: Annotated[int, Bounds(2**64 - 1)] = 0
     """Fixes the first weights, the deals and the exploration."""
     episode: Literal["deal", "match"] = "deal"
     """Play single deals or whole matches."""
@@ -61,57 +66,35 @@ class Config:
     """Start from a run folder, a checkpoint, or pretrained, with gentler defaults."""
     imitate: Path | None = None
     """First learn to copy the moves in this file of game records."""
-    imitation_epochs: int = 4
+    imitation_epochs: Annotated[int, Bounds(1000)] = 4
     """Passes over those records."""
+    imitation_learning_rate: Positive | None = None
+    """By default 0.025 with muon and 0.003 with adam, or 0.0005 with init."""
     network: str | None = None
-    """scorer, mlp, or a torch module as file.py:Class. By default scorer, on compact."""
+    """A built-in one, or a torch module as file.py:Class. By default scorer, on compact."""
     network_args: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments for your network's class."""
-    width: int = 48
+    network_mode: Literal["eval", "train"] | None = None
+    """train takes gradients in train mode, so that Dropout and BatchNorm act. By default eval."""
+    skip_network_check: bool = False
+    """Train your network even if it does not act as it learns, or load as it was saved."""
+    width: Annotated[int, Bounds(2048, above_zero=True)] = 48
     """Hidden units an action. A checkpoint given to init brings its own."""
     encoding: str | None = None
     """compact, planes, features, history or file.py:function. By default the network's own."""
     algorithm: str = "ppo"
-    """ppo, mmd, dmc, nfsp, or file.py:Class. It has the defaults of the settings that follow."""
+    """ppo, mmd, dmc, nfsp, or file.py:Class. It brings settings of its own."""
     algorithm_args: dict[str, Any] = field(default_factory=dict)
-    """Your algorithm's other settings."""
-    games: int | None = None
-    """Episodes played for each update, by each process."""
-    minibatch: int | None = None
-    """Decisions for each gradient step, in each process."""
-    epochs: int | None = None
-    """Passes over each update's decisions."""
-    learning_rate: float | None = None
-    """At the start; it falls in a line to 0."""
-    gamma: float | None = None
-    """The discount from one of a seat's decisions to its next."""
-    gae_lambda: float | None = None
-    """How far returns look past the next decision: 0 trusts its value, and 1 trusts none."""
-    entropy: tuple[float, float] | None = None
-    """ppo, mmd: the entropy bonus at the start and at the end."""
-    clip: float | None = None
-    """ppo: the limit on the change in an action's probability."""
-    critic: Literal["view", "state"] | None = None
-    """ppo: what the critic sees: the mover's view, or also the hidden hands and stock."""
-    advantages: Literal["seat", "mover"] | None = None
-    """ppo: take the next value from the same seat's next decision, or from whoever moves next."""
-    proximity: float | None = None
-    """mmd: the weight of the divergence from the policy that played."""
-    exploration: float | None = None
-    """dmc, nfsp: the Boltzmann temperature, as a share of the spread of returns."""
-    anticipation: float | None = None
-    """nfsp: the share of seats that play the best response."""
-    reservoir: int | None = None
-    """nfsp: the decisions kept for learning the average policy."""
+    """The algorithm's settings. Each may also be given by its own name."""
     optimizer: Literal["muon", "adam"] = "muon"
     """muon orthogonalises each weight matrix's step."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto is bfloat16 on a processor that has it, but for the scorer, whose kernels are faster."""
     callbacks: tuple[str, ...] = ()
     """Each is file.py:function, called after every update."""
-    eval_deals: int = 400
+    eval_deals: Annotated[int, Bounds(1_000_000)] = 400
     """Shuffles against each bot at each report; 0 for none."""
-    threads: int = 2
+    threads: Annotated[int, Bounds(256, above_zero=True)] = 2
     """Threads that play and learn side by side. Their number is part of a run's identity."""
     device: str = "cpu"
     """cpu or cuda."""
@@ -119,8 +102,8 @@ class Config:
     """Print nothing."""
 
     def __post_init__(self) -> None:
-        for name, kind in _KINDS.items():
-            object.__setattr__(self, name, _converted(name, getattr(self, name), kind))
+        for name in KINDS:
+            object.__setattr__(self, name, _converted(name, getattr(self, name)))
         if self.minutes is not None and self.steps is not None:
             raise BeziqueError("give a budget in minutes or in steps, not both")
         if self.minutes is None and self.steps is None:
@@ -130,48 +113,63 @@ class Config:
         rules = as_rules(self.rules)
         if rules.hand_size == 1:
             raise BeziqueError("hands of one card leave the learner nothing to decide")
-        if self.advantages == "mover" and (rules.sides != 2 or self.reward not in CODE["reward"]):
-            raise BeziqueError("advantages from the next mover need two sides, and points or win")
         if self.partner != "self" and rules.sides == rules.players:
             raise BeziqueError(f"{rules.name} has no teams, so it takes no partner")
 
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Config":
+        """From keywords, among which any that are not the trainer's are the algorithm's."""
+        own = {name: value for name, value in settings.items() if name in KINDS}
+        others = _keywords("algorithm_args", own.get("algorithm_args", {}))
+        others |= {name: value for name, value in settings.items() if _can_stand_alone(name, value)}
+        own["algorithm_args"] = others
+        return cls(**own)
+
+    def __getattr__(self, name: str) -> Any:
+        """The algorithm's settings can be read as attributes too."""
+        if name in (arguments := vars(self).get("algorithm_args", {})) or name in OPTIONAL:
+            return dict(arguments).get(name)
+        raise AttributeError(f"there is no setting {name!r}")
+
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON holds them. An object stands as `<its name>`."""
-        return label(vars(self))
+        return flattened(label(vars(self)))
 
 
-_KINDS = typing.get_type_hints(Config)
-# The settings whose defaults belong to the algorithm.
-OF_ALGORITHMS = tuple(_KINDS)[list(_KINDS).index("games") : list(_KINDS).index("optimizer")]
+KINDS = typing.get_type_hints(Config, include_extras=True)
 # The settings that take code, and the built-in names that each takes too.
 CODE: dict[str, tuple[str, ...]] = {
     "reward": ("points", "win"),
     "starts": (),
     "schedule": ("uniform", "prioritised"),
-    "network": ("scorer", "mlp"),
+    "network": tuple(NUMPY_NETWORKS),
     "encoding": ENCODINGS,
-    "algorithm": ALGORITHMS,
+    "algorithm": tuple(ALGORITHMS),
     "callbacks": (),
 }
 AGENTS = ("opponents", "partner")
-_POSITIVE = {"minutes", "width", "games", "minibatch", "epochs", "learning_rate", "clip", "threads"}
-_POSITIVE |= {"exploration", "anticipation", "reservoir"}
-_MOST = {
-    **dict.fromkeys(("gamma", "gae_lambda", "anticipation"), 1),
-    **dict.fromkeys(("epochs", "imitation_epochs"), 1000),
-    **dict.fromkeys(("games", "eval_deals"), 1_000_000),
-    **dict.fromkeys(("minibatch", "reservoir"), 100_000_000),
-    "width": 2048,
-    "threads": 256,
-    "seed": 2**64 - 1,
-}
+SEVERAL = ("opponents", "callbacks")
+WEIGHT_DECAYS = {"muon": 0.02, "adam": 0.0}  # unless the algorithm sets one
 
 
-def checked_names(settings: Mapping[str, Any]) -> dict[str, Any]:
-    for key in settings:
-        if key not in _KINDS:
-            raise BeziqueError(f"unknown setting {key!r}: {did_you_mean(key, _KINDS)}")
-    return dict(settings)
+def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With the algorithm's settings beside the trainer's, as they are stored and compared."""
+    arguments = _keywords("algorithm_args", settings.get("algorithm_args", {}))
+    alone = {name: value for name, value in arguments.items() if _can_stand_alone(name, value)}
+    rest = {name: value for name, value in arguments.items() if name not in alone}
+    return {**settings, **alone, "algorithm_args": rest}
+
+
+def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored settings of any release, with what that one did where it had no setting."""
+    found = flattened(stored)
+    rate = found.get("learning_rate") if found.get("imitate") else None
+    before = {"imitation_learning_rate": rate, "network_mode": "eval", "max_gradient_norm": 1.0}
+    return before | {"weight_decay": WEIGHT_DECAYS.get(found.get("optimizer", "muon"))} | found
+
+
+def _can_stand_alone(name: str, value: object) -> bool:
+    return name not in KINDS and not (name in OPTIONAL and value is None)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -180,8 +178,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         table = rules_file.read(path.expanduser())
         if not isinstance(table, Mapping):
             raise BeziqueError("it must hold a table of settings")
-        settings = checked_names(rules_file.lower_keys(table))
-        return {name: _converted(name, value, _KINDS[name]) for name, value in settings.items()}
+        settings = rules_file.lower_keys(table)
+        return {name: _converted(name, value) for name, value in settings.items()}
     except BeziqueError as error:
         raise BeziqueError(f"{path}: {error}") from None
 
@@ -192,48 +190,30 @@ def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     return {**base, **({"minutes": None, "steps": None} if has_budget else {}), **changes}
 
 
-def _converted(name: str, value: Any, kind: Any) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+def _converted(name: str, value: Any) -> Any:
+    kind = KINDS.get(name)
+    if kind is None or (value is None and type(None) in typing.get_args(kind)):
+        return value
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if name == "rules":
         return as_rules(value).name  # spelled out, so that a run outlives its rules file
-    if origin in (types.UnionType, typing.Union):
-        return None if value is None else _converted(name, value, arguments[0])
-    if origin is Literal:
-        return one_of(name, value, arguments)
-    if origin is dict:
+    if typing.get_origin(kind) is dict:
         return _keywords(name, value)
-    if origin is tuple:
+    if name in SEVERAL:
         items = value if isinstance(value, list | tuple) else [value]
-        if Ellipsis not in arguments and len(items) != len(arguments):
-            raise BeziqueError(f"{name} must be {len(arguments)} numbers, not {value!r}")
-        return tuple(_converted(name, item, arguments[0]) for item in items)
+        return tuple(_one(name, item, str) for item in items)
+    return _one(name, value, kind)
+
+
+def _one(name: str, value: object, kind: object) -> object:
     if isinstance(value, Reference):
         return value
     if name in CODE:
         return _code(name, value)
     if name in AGENTS and not isinstance(value, str | os.PathLike | Real | None):
         return value
-    if kind in (str, Path) and isinstance(value, str | os.PathLike):
-        return kind(os.path.expanduser(value))
-    if kind is bool and isinstance(value, bool):
-        return value
-    if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
-        _check_range(name, value)
-        if kind(value) == value:
-            return kind(value)
-    wanted = {int: "a whole number", float: "a number", bool: "true or false"}.get(kind, "text")
-    raise BeziqueError(f"{name} must be {wanted}, not {value!r}")
-
-
-def _check_range(name: str, value: float) -> None:
-    if not 0 <= value < math.inf:
-        raise BeziqueError(f"{name} must be 0 or more, not {value}")
-    if value == 0 and name in _POSITIVE:
-        raise BeziqueError(f"{name} must be above 0")
-    if value > (most := _MOST.get(name, 10**15)):
-        raise BeziqueError(f"{name} must be at most {most:,}, not {value:,}")
+    return converted(name, value, kind)
 
 
 def _code(name: str, value: object) -> object:
@@ -258,11 +238,4 @@ def _keywords(name: str, value: Any) -> dict[str, Any]:
     words = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(word, str) and word.partition("=")[1] for word in words):
         raise BeziqueError(f"{name} must be a table, or words such as layers=2, not {value!r}")
-    return {key: _literal(text) for key, _, text in (word.partition("=") for word in words)}
-
-
-def _literal(text: str) -> object:
-    try:
-        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
-    except (ValueError, SyntaxError):
-        return text
+    return {key: literal(text) for key, _, text in (word.partition("=") for word in words)}

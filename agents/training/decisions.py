@@ -75,12 +75,18 @@ class Decisions:
         return f"<Decisions: {len(self):,} rows of {', '.join(self._columns)}>"
 
     def add(self, rows: Tensor | None = None, /, **columns: Tensor) -> None:
-        """Add or replace columns. With `rows`, each stands for `column[rows]`."""
+        """Add or replace columns, which may be arrays, on the device of the others.
+
+        With `rows`, each stands for `column[rows]`.
+        """
         for name, column in columns.items():
             count = len(column if rows is None else rows)
             if self._columns and count != len(self):
                 raise BeziqueError(f"{name} has {count} rows, and there are {len(self)} decisions")
-            self._columns[name] = torch.as_tensor(column), rows
+            device = next((one.device for one, _ in self._columns.values()), None)
+            tensor = torch.as_tensor(column, device=device)
+            meant = None if rows is None else torch.as_tensor(rows, device=tensor.device)
+            self._columns[name] = tensor, meant
 
     def lambda_returns(
         self,

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 import bezique_env as bz
+from agents.policy.modules import weights_of
 from agents.training.decisions import Decisions
 from agents.training.learner import Learner
 
@@ -16,6 +17,7 @@ _MINIBATCH = 256
 def imitate(learner: Learner, path: Path) -> float:
     """Train on a file of records, and return the share of moves matched in the last pass."""
     moves, epochs = _read_moves(learner, path), learner.config.imitation_epochs
+    first_rate = learner.config.imitation_learning_rate or 0.0
     optimizer = learner.optimizer(network=learner.network)
 
     def loss(batch: Decisions) -> tuple[Tensor, dict[str, Tensor]]:
@@ -25,7 +27,7 @@ def imitate(learner: Learner, path: Path) -> float:
 
     metrics = {"matched": 0.0}
     for epoch in range(epochs):
-        rate = learner.algorithm.learning_rate * (1 - (epoch + 0.5) / epochs)
+        rate = first_rate * (1 - (epoch + 0.5) / epochs)
         metrics = learner.fit(
             optimizer, moves, loss, learning_rate=rate, epochs=1, minibatch=_MINIBATCH
         )
@@ -34,7 +36,7 @@ def imitate(learner: Learner, path: Path) -> float:
 
 def _read_moves(learner: Learner, path: Path) -> Decisions:
     """Every legal move that was a real choice."""
-    policy, games = learner.policy(), []
+    policy, games = learner.policy(weights_of(learner.network)), []
     for number, record in enumerate(bz.records.read(path)):
         policy.check_rules(record.rules)
         chosen = [

@@ -6,26 +6,30 @@ saved for a run to resume exactly, and no return is cut short.
 """
 
 import copy
-from collections import defaultdict
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, wait
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 
 import bezique_env as bz
+from agents.policy.calling import Caller, Outputs, in_mode, is_recurrent, mapped
 from agents.policy.inference import NUMPY_NETWORKS
-from agents.policy.modules import is_recurrent, load_weights, weights_of
+from agents.policy.modules import load_weights, weights_of
 from agents.policy.scorer_kernels import ILLEGAL
 from agents.policy.torch_policy import TorchPolicy
 from agents.policy.trained import NumpyPolicy, TrainedPolicy
 from agents.training.actor import Actor, Explorer
 from agents.training.algorithm import Algorithm
 from agents.training.decisions import Decisions, Store
+from agents.training.gradients import AnyOptimizer, Descent, Loss
+from agents.training.metrics import checked_metrics, place_of
 from agents.training.opponents import Opponents, Weights
 from agents.training.optimizer import Optimizer
 from agents.training.processes import Processes
@@ -34,19 +38,14 @@ from bezique_env.core.layout import Array
 from bezique_env.rules.actions import ACTION_COUNT
 
 T = TypeVar("T")
-Loss = Callable[[Decisions], Tensor | tuple[Tensor, Mapping[str, Tensor]]]
 _CHUNK = 1024  # rows at a time in `map`, so that the activations stay in the cache
-
-
-class Diverged(bz.BeziqueError):
-    """The loss stopped being finite."""
 
 
 class Learner:
     """What an `Algorithm` works with.
 
     Attributes:
-        network: The one whose weights are saved as the policy.
+        network: The one that learns. It is saved as the policy, unless the algorithm names another.
         rules: The game.
         encoding: The layout of the observations.
         config: The run's settings.
@@ -68,15 +67,19 @@ class Learner:
         if stored.is_floating_point:  # a user's numbers may need all their digits
             stored = self._dtype if self.encoding.built_in else torch.float32
         self._store = Store(self.encoding.size, stored)
-        torch.default_generator.manual_seed(self.config.seed % (1 << 63))
+        self._in_train_mode = self.config.network_mode == "train"
+        self._networks: weakref.WeakSet[nn.Module] = weakref.WeakSet()
+        self._seed_torch(self.config.seed % (1 << 63))
         self.network = self.new_network()
         self.opponents = Opponents(recipe.named, self.rules, partial(self.policy, temperature=1.0))
         self.algorithm = recipe.algorithm
         self._reseed()
 
     def new_network(self) -> nn.Module:
-        """Another network of the run's kind. It is in `eval` mode, so dropout is off."""
-        return self._recipe.new_network().to(self.device)
+        """Another network of the run's kind, with fresh weights, on the run's device."""
+        network = self._recipe.new_network().to(self.device)
+        self._networks.add(network)
+        return network
 
     def optimizer(self, **modules: nn.Module) -> Optimizer:
         """The run's kind of optimiser, for `fit`, as in `optimizer(network=learner.network)`."""
@@ -84,7 +87,8 @@ class Learner:
         trained = {name: parameter for name, parameter in named if parameter.requires_grad}
         if not trained:
             raise bz.BeziqueError("the network has no parameters to train")
-        return Optimizer(trained, self.config.optimizer == "muon", self._dtype, self._shares)
+        use_muon, decay = self.config.optimizer == "muon", self.algorithm.weight_decay or 0.0
+        return Optimizer(trained, use_muon, self._dtype, self._shares, decay)
 
     def annealed(self, start: float, end: float) -> float:
         """The point on a line from `start` to `end` that the budget has reached."""
@@ -106,13 +110,13 @@ class Learner:
         games = games or self.algorithm.games
         counts = np.array_split(np.arange(games), min(self.config.threads, games))
         self._store.clear()
-        share = partial(
-            self._play, actors or [Actor(self.network)], privileged, self.opponents.probabilities()
-        )
+        actors = actors or [Actor(self.network)]
+        share = partial(self._play, actors, privileged, self.opponents.probabilities())
         jobs = zip(counts, self._own_rng.spawn(len(counts)), strict=True)
-        parts = self.in_threads(
-            partial(share, thread, numbers, rng) for thread, (numbers, rng) in enumerate(jobs)
-        )
+        with in_mode((actor.network for actor in actors), training=False):
+            parts = self.in_threads(
+                partial(share, thread, numbers, rng) for thread, (numbers, rng) in enumerate(jobs)
+            )
         self.opponents.record(np.array(self._processes.totals(sum(tally for _, tally in parts))))
         columns = _joined([columns for columns, _ in parts])
         tensors = {
@@ -123,22 +127,40 @@ class Learner:
         self.steps += int(self._processes.totals(len(played)))
         return played
 
-    def predict(self, batch: Decisions, network: nn.Module | None = None) -> tuple[Tensor, Tensor]:
-        """The logits, -1e9 where illegal, and the values of a network: by default `network`.
+    @overload
+    def predict(
+        self, batch: Decisions, network: nn.Module | None = None
+    ) -> tuple[Tensor, Tensor]: ...
+
+    @overload
+    def predict(
+        self, batch: Decisions, network: nn.Module | None = None, *, heads: Literal[True]
+    ) -> tuple[Any, ...]: ...
+
+    def predict(
+        self, batch: Decisions, network: nn.Module | None = None, *, heads: bool = False
+    ) -> tuple[Any, ...]:
+        """The logits, -1e9 where illegal, and the values of a network.
 
         A recurrent one is unrolled over each seat's decisions, so the batch must hold whole games,
         as those of `fit` and `map` do.
+
+        Args:
+            batch: Some decisions.
+            network: By default, `network`.
+            heads: Also return its extra heads, as in `logits, values, hand = ...`.
         """
-        network = self.network if network is None else network
-        if is_recurrent(network) and len(batch):
-            logits, values = self._unrolled(network, batch)
+        call = Caller(_unwrapped(self.network if network is None else network))
+        if call.recurrent and len(batch):
+            found = self._unrolled(call, batch)
         else:
-            logits, values = self._run(network, batch.observations)
-        return torch.where(batch.masks, logits, ILLEGAL), values
+            found = self._run(call, batch.observations, call.initial_state(0, self.device))
+        logits = torch.where(batch.masks, found.logits, ILLEGAL)
+        return logits, found.values, *(found.heads if heads else ())
 
     def fit(
         self,
-        optimizer: Optimizer,
+        optimizer: AnyOptimizer,
         decisions: Decisions,
         loss: Loss,
         *,
@@ -149,38 +171,34 @@ class Learner:
     ) -> dict[str, float]:
         """Descend a loss on shuffled minibatches, and return the means of its metrics.
 
+        Each gradient is first shortened to the algorithm's `max_gradient_norm`.
+
         Args:
-            optimizer: From `learner.optimizer`.
+            optimizer: Any from `torch.optim`, or one from `learner.optimizer`.
             decisions: The rows to learn from.
             loss: From some rows to their mean loss, or to that and a dict of metrics. Threads
                 call it at once on parts of a minibatch, so it must change nothing.
-            learning_rate: By default the algorithm's, annealed to 0.
+            learning_rate: By default a torch optimiser keeps its own, and one from
+                `learner.optimizer` has the algorithm's, annealed to 0.
             epochs: By default the algorithm's.
             minibatch: By default the algorithm's.
             limit: Take only this many rows in an epoch, as from a replay buffer.
         """
         algorithm, processes = self.algorithm, self._processes
-        rate = self.annealed(algorithm.learning_rate, 0) if learning_rate is None else learning_rate
+        descent = Descent(optimizer, loss, algorithm.max_gradient_norm, processes, self.in_threads)
+        if learning_rate is None and isinstance(optimizer, Optimizer):
+            learning_rate = self.annealed(algorithm.learning_rate, 0)
         count = len(decisions) if limit is None else min(limit, len(decisions))
         everywhere = processes.totals(count)
         steps = round(everywhere / processes.size / (minibatch or algorithm.minibatch)) or 1
-        metrics: dict[str, list[Tensor]] = defaultdict(list)
-        for _ in range(epochs or algorithm.epochs if everywhere else 0):
-            parts = self._split(decisions, steps * self._shares, count, shuffle=True)
-            for first in range(0, len(parts), self._shares):
-                rows = [part for part in parts[first : first + self._shares] if len(part)]
-                found = self.in_threads(
-                    partial(_gradient, optimizer, loss, decisions, part) for part in rows
-                )
-                none = torch.zeros(len(optimizer), device=self.device)
-                mean = sum((gradient for gradient, _ in found), none) / max(len(found), 1)
-                mean = processes.total(mean) / processes.size
-                if not mean.norm().isfinite():
-                    raise Diverged("the loss is no longer finite")
-                optimizer.step(mean, rate, self.in_threads)
-                for name, value in (pair for _, logged in found for pair in logged.items()):
-                    metrics[name].append(torch.as_tensor(value).detach().float())
-        return {name: torch.stack(values).mean().item() for name, values in metrics.items()}
+        trained = set(map(id, descent.parameters))
+        networks = self._networks if self._in_train_mode else ()
+        with in_mode((n for n in networks if trained & set(map(id, n.parameters()))), True):
+            for _ in range(epochs or algorithm.epochs if everywhere else 0):
+                parts = self._split(decisions, steps * self._shares, count, shuffle=True)
+                for first in range(0, len(parts), self._shares):
+                    descent.step(decisions, parts[first : first + self._shares], learning_rate)
+        return descent.means()
 
     def map(self, function: Callable[[Decisions], Tensor], decisions: Decisions) -> Tensor:
         """A function's answer for every row, taken in pieces on all threads, with no gradient."""
@@ -191,7 +209,8 @@ class Learner:
             return [function(decisions[parts[index]]) for index in share]
 
         shares = np.array_split(np.arange(len(parts)), self._shares)
-        found = self.in_threads(partial(answers, share) for share in shares)
+        with in_mode(self._networks, training=False):
+            found = self.in_threads(partial(answers, share) for share in shares)
         return torch.cat([answer for share in found for answer in share])
 
     def gather(self, rows: Tensor) -> Tensor:
@@ -199,16 +218,29 @@ class Learner:
         return torch.cat(self._processes.gathered(rows.cpu())).to(self.device)
 
     def policy(self, weights: Weights | None = None, temperature: float = 0.0) -> TrainedPolicy:
-        """An agent with a copy of the network's present weights, or with others."""
-        weights = weights_of(self.network) if weights is None else weights
+        """An agent with a copy of the present weights of the policy's network, or with others."""
+        weights = self.policy_weights() if weights is None else weights
         described = replace(self._recipe.description, training={"steps": self.steps})
         if described.network in NUMPY_NETWORKS:
             return NumpyPolicy(weights, described, self.encoding, 0, temperature)
-        network = copy.deepcopy(self.network)
+        network = copy.deepcopy(self.network).eval()
         load_weights(network, weights, "the snapshot")
         policy = TorchPolicy(network, self.encoding, self.rules, 0, temperature)
         policy.description, policy.reward = described, described.reward
         return policy
+
+    def policy_weights(self) -> Weights:
+        """A copy of the weights of the algorithm's `policy_network`."""
+        choose = self.algorithm.policy_network
+        chosen = _unwrapped(choose(self))
+        if chosen is not self.network and not (
+            isinstance(chosen, nn.Module) and _shapes(chosen) == _shapes(self.network)
+        ):
+            raise bz.BeziqueError(
+                f"{place_of(choose)} must return a network with the layers of learner.network, "
+                f"such as learner.new_network() or an AveragedModel, not a {type(chosen).__name__}"
+            )
+        return weights_of(chosen)
 
     def in_threads(self, jobs: Iterable[Callable[[], T]]) -> list[T]:
         """Run some jobs, one a thread, and return their results in order."""
@@ -228,11 +260,17 @@ class Learner:
         """Let the algorithm make the next update. The trainer calls this."""
         self.progress = progress
         self._reseed()
+        rng = self._own_rng if self.updates else copy.deepcopy(self._own_rng)
+        self._seed_torch(int(rng.integers(1 << 63)))
         self.opponents.begin_update(self.updates, partial(weights_of, self.network))
-        metrics = self.algorithm.update(self) or {}
+        with in_mode([self.network] if self._in_train_mode else [], training=True):
+            metrics = checked_metrics(self.algorithm.update(self), self.algorithm.update)
+        if self._in_train_mode:
+            for network in (self.network, *vars(self.algorithm).values()):
+                if isinstance(network, nn.Module):
+                    self._processes.average_buffers(network)
         self.updates += 1
-        with torch.no_grad():
-            return {name: float(value) for name, value in metrics.items()}
+        return metrics | self.opponents.metrics()
 
     def warm_up(self) -> None:
         """Compile the kernels of an update and try the user's parts, changing nothing."""
@@ -241,7 +279,10 @@ class Learner:
         played = self.play(games=min(self.algorithm.games, 4))
         if len(played):
             played.lambda_returns(played.values, 1)
-            self.optimizer(network=self.network).gradient(self.predict(played)[1].sum())
+            twin = copy.deepcopy(self.network).train(self._in_train_mode)
+            with in_mode((one for one in twin.modules() if isinstance(one, nn.RNNBase)), True):
+                total = sum(one.sum() for one in self.predict(played, twin))
+            self.optimizer(network=twin).gradient(torch.as_tensor(total))
         self.steps = before[0]
         self.opponents.load_state_dict(before[1])
 
@@ -258,15 +299,20 @@ class Learner:
 
     @property
     def _shares(self) -> int:
-        """A GPU takes one large gradient faster than a small one from each thread."""
-        return self.config.threads if self.device.type == "cpu" else 1
+        """A GPU is faster with one gradient, and threads would race for BatchNorm and Dropout."""
+        return self.config.threads if self.device.type == "cpu" and not self._in_train_mode else 1
 
     def _reseed(self) -> None:
         entropy = [self.config.seed, self.updates]
         self.rng = np.random.default_rng([*entropy, 0])
         self._own_rng = np.random.default_rng([*entropy, 1 + self._processes.rank])
-        if self.updates:  # until then, the stream that made the first weights goes on
-            torch.default_generator.manual_seed(int(self._own_rng.integers(1 << 63)))
+
+    def _seed_torch(self, seed: int) -> None:
+        """Each update is seeded anew, so no generator's state has to be saved."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            with torch.cuda.device(self.device):
+                torch.cuda.manual_seed(seed)
 
     def _play(
         self,
@@ -283,7 +329,13 @@ class Learner:
             probabilities, shares / shares.sum(), len(numbers), thread, rng
         )
         explorers = [
-            Explorer(actor, self.encoding, self._store, self._run, int(rng.integers(1 << 63)))
+            Explorer(
+                replace(actor, network=_unwrapped(actor.network)),
+                self.encoding,
+                self._store,
+                self._run,
+                int(rng.integers(1 << 63)),
+            )
             for actor in actors
         ]
         played = bz.rollout(
@@ -309,16 +361,12 @@ class Learner:
             columns["privileged"] = played.privileged
         return columns, self.opponents.tally(lineup, played.results)
 
-    def _run(self, network: nn.Module, observations: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
-        """Call a network in the run's precision. Its logits and values come back as float32."""
-        is_short = self._dtype == torch.bfloat16
+    def _run(self, call: Caller, observations: Tensor, state: Sequence[Tensor]) -> Outputs:
+        """Call a network in the run's precision."""
         kind = self._dtype if self.encoding.built_in else torch.float32
-        inputs = observations.to(self.device, kind), *(one.to(self.device) for one in state)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=is_short):
-            logits, values, *after = network(*inputs)
-        return logits.float(), values.reshape(-1).float(), *after
+        return call(observations.to(self.device, kind), state, self._dtype == torch.bfloat16)
 
-    def _unrolled(self, network: nn.Module, batch: Decisions) -> tuple[Tensor, Tensor]:
+    def _unrolled(self, call: Caller, batch: Decisions) -> Outputs:
         """Every seat's first decision, then every second one, with the longest sequences first."""
         owners = (batch.games * self.rules.players + batch.seats).cpu().numpy()
         _, sequences, lengths = np.unique(owners, return_inverse=True, return_counts=True)
@@ -326,13 +374,13 @@ class Learner:
         starts = np.repeat(lengths.cumsum() - lengths, lengths)
         times[np.argsort(sequences, kind="stable")] = np.arange(len(batch)) - starts
         order = torch.from_numpy(np.lexsort((sequences, -lengths[sequences], times)))
-        state, outputs = cast(Callable[[int], Tensor], network.initial_state)(len(lengths)), []
+        state, outputs = call.initial_state(len(lengths), self.device), []
         for observations in batch[order].observations.split(np.bincount(times).tolist()):
-            logits, values, state = self._run(network, observations, state[: len(observations)])
-            outputs.append((logits, values))
+            found = self._run(call, observations, [one[: len(observations)] for one in state])
+            state = found.state
+            outputs.append(found._replace(state=[]))
         back = order.argsort().to(self.device)
-        logits, values = (torch.cat(steps)[back] for steps in zip(*outputs, strict=True))
-        return logits, values
+        return mapped(lambda *steps: torch.cat(steps)[back], *outputs)
 
     def _split(self, decisions: Decisions, parts: int, count: int, shuffle: bool) -> list[Tensor]:
         """`count` rows in about equal parts. For a recurrent network, no game is divided."""
@@ -364,11 +412,9 @@ def _joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _gradient(
-    optimizer: Optimizer, loss: Loss, decisions: Decisions, rows: Tensor
-) -> tuple[Tensor, Mapping[str, Tensor]]:
-    with torch.enable_grad():
-        found = loss(decisions[rows])
-        total, metrics = found if isinstance(found, tuple) else (found, {"loss": found})
-        # A loss can overflow while its gradient does not.
-        return optimizer.gradient(total).add_(0 * total.detach()), metrics
+def _unwrapped(network: nn.Module) -> nn.Module:
+    return network.module if isinstance(network, AveragedModel) else network
+
+
+def _shapes(network: nn.Module) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in network.state_dict().items()}

@@ -11,13 +11,12 @@ from agents.references.fingerprint import Fingerprint, under
 from agents.references.labels import holds_label, label
 from agents.references.live_objects import object_fingerprint
 from agents.references.reference import Reference, word_fingerprint
-from agents.references.spec import names_code
-from agents.training.config import AGENTS, CODE, Config
+from agents.references.spec import file_of, names_code
+from agents.training.config import AGENTS, CODE, SEVERAL, Config
 from bezique_env.rules import as_rules
 
 _FILES = ("init", "imitate")
 _NAMING = (*CODE, *AGENTS, *_FILES)
-_SEVERAL = ("opponents", "callbacks")
 _ARGUMENTS = ("network_args", "algorithm_args")
 # What a run that is resumed has done with, or may change.
 _NOT_ON_RESUME = (*_FILES, "callbacks")
@@ -47,7 +46,7 @@ def references_in(
     """
     for name in _NAMING:
         value = None if to_resume and name in _NOT_ON_RESUME else settings.get(name)
-        for one in value if name in _SEVERAL and isinstance(value, list | tuple) else [value]:
+        for one in value if name in SEVERAL and isinstance(value, list | tuple) else [value]:
             if one is not None and not _is_built_in(name, one):
                 yield name, Reference.of(one)
 
@@ -62,12 +61,18 @@ def fingerprints_of(config: Config, to_resume: bool = False) -> dict[str, Finger
             parts = reference.fingerprint_without_weights()
         else:
             parts = fingerprint_of(reference, as_rules(config.rules))
-        _add(found, name, reference.label if name in _SEVERAL else "", parts)
+        _add(found, name, reference.label if name in SEVERAL else "", parts)
+    return found | fingerprints_of_arguments(config)
+
+
+def fingerprints_of_arguments(config: Config) -> dict[str, Fingerprint]:
+    """Of the objects and files among the network's arguments and the algorithm's settings."""
+    found: dict[str, Fingerprint] = {}
     for name in _ARGUMENTS:
         for key, value in vars(config)[name].items():
             if holds_label(label(value)):
                 _add(found, name, key, object_fingerprint(value, Path.cwd()))
-            elif isinstance(value, str | os.PathLike):
+            elif isinstance(value, str | os.PathLike) and os.path.exists(file_of(os.fspath(value))):
                 _add(found, name, key, word_fingerprint(os.fspath(value), Path.cwd()))
     return found
 
@@ -77,7 +82,7 @@ def _mapped(config: Config, convert: Callable[[str, object], object]) -> Config:
     for name in _NAMING:
         value = vars(config)[name]
         changes[name] = (
-            [convert(name, one) for one in value] if name in _SEVERAL else convert(name, value)
+            [convert(name, one) for one in value] if name in SEVERAL else convert(name, value)
         )
     return replace(config, **changes)
 

@@ -1,6 +1,7 @@
 """Whom the learner plays: itself, its past selves, or other agents; and how it has fared."""
 
 import copy
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -58,6 +59,7 @@ class _Rival:
     agents: list[bz.Agent] = field(default_factory=list)  # one a thread; none for the learner
     weights: Weights | None = None  # of a past self
     results: Array = field(default_factory=lambda: np.zeros(3))  # games, wins, margins
+    latest: Array = field(default_factory=lambda: np.zeros(3))  # the same, of this update alone
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Opponents:
                 del self._pool[np.random.default_rng(number).integers(POOL_SIZE)]
             self._pool.append(_Rival(f"pool:{number}", 0, weights=weights()))
         for rival in self._listed + self._pool:
-            rival.results = rival.results * _FADING
+            rival.results, rival.latest = rival.results * _FADING, np.zeros(3)
         self._copy_objects()
 
     def probabilities(self) -> Array:
@@ -162,7 +164,23 @@ class Opponents:
 
     def record(self, tallies: Array) -> None:
         for rival, tally in zip(self._listed + self._pool, tallies, strict=True):
-            rival.results = rival.results + tally
+            rival.results, rival.latest = rival.results + tally, rival.latest + tally
+
+    def metrics(self) -> dict[str, float]:
+        """This update's results against each that it met. The past selves count as one."""
+        tallies: dict[str, Array] = {}
+        for rival in self._listed:
+            names = (f"{rival.name}#{copy}".removesuffix("#1") for copy in itertools.count(1))
+            tallies[next(name for name in names if name not in tallies)] = rival.latest
+        if self._pool:
+            tallies["pool"] = np.sum([rival.latest for rival in self._pool], axis=0)
+        found: dict[str, float] = {}
+        for name, tally in tallies.items():
+            games, wins, margins = tally.tolist()
+            if games:
+                figures = {"games": games, "win_rate": wins / games, "lead": margins / games}
+                found |= {f"against/{name}/{key}": value for key, value in figures.items()}
+        return found
 
     def state_dict(self) -> dict[str, Any]:
         pool = [{"name": one.name, "weights": one.weights} for one in self._pool]

@@ -10,9 +10,7 @@ import torch
 from torch import Tensor
 
 _MOMENTUM, _SQUARES_DECAY = 0.9, 0.99
-_WEIGHT_DECAY = 0.02  # steps of a fixed size would otherwise grow the weights without bound
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_MAX_GRADIENT_NORM = 1.0
 # A dead unit's averages decay into subnormal numbers, which slow Intel's processors many times.
 _NEGLIGIBLE = 1e-15
 
@@ -23,13 +21,20 @@ class Optimizer:
     """Steps along one flat gradient, in the order of `parameters`: Muon's matrices come first."""
 
     def __init__(
-        self, parameters: Mapping[str, Tensor], use_muon: bool, dtype: torch.dtype, threads: int
+        self,
+        parameters: Mapping[str, Tensor],
+        use_muon: bool,
+        dtype: torch.dtype,
+        threads: int,
+        weight_decay: float,
     ) -> None:
         matrices = {
             name: parameter
             for name, parameter in parameters.items()
-            if use_muon and parameter.ndim == 2 and min(parameter.shape) > 1
+            if parameter.ndim == 2 and min(parameter.shape) > 1
         }
+        self._decayed, self._weight_decay = list(matrices.values()), weight_decay
+        matrices = matrices if use_muon else {}
         self.parameters = {**matrices, **parameters}
         self._tensors = list(self.parameters.values())
         self._sizes, self._dtype = [tensor.numel() for tensor in self._tensors], dtype
@@ -45,11 +50,12 @@ class Optimizer:
     def gradient(self, loss: Tensor) -> Tensor:
         """The flat gradient of a loss. Several threads may take theirs at once."""
         gradients = torch.autograd.grad(loss, self._tensors, materialize_grads=True)
-        return torch.cat([gradient.reshape(-1) for gradient in gradients])
+        return torch.cat([gradient.to_dense().reshape(-1) for gradient in gradients])
 
     @torch.no_grad()
     def step(self, gradient: Tensor, learning_rate: float, run_jobs: RunJobs) -> None:
-        gradient = gradient * (_MAX_GRADIENT_NORM / gradient.norm()).clamp(max=1)
+        for matrix in self._decayed if self._weight_decay else ():
+            matrix.mul_(1 - learning_rate * self._weight_decay)
         steps, border = int(self._steps.add_(1)), self._border
         mean = self._mean.lerp_(gradient, 1 - _MOMENTUM)
         mean.copy_(mean.hardshrink(_NEGLIGIBLE))
@@ -80,7 +86,6 @@ class Optimizer:
             matrix, direction = self._tensors[index], self._directions[index].to(self._dtype)
             # Scaled to the size of an Adam step, so that one learning rate serves both.
             size = 0.2 * max(matrix.shape) ** 0.5
-            matrix.mul_(1 - learning_rate * _WEIGHT_DECAY)
             matrix.sub_(_orthogonalised(direction), alpha=learning_rate * size)
 
     def _shaped(self, flat: Tensor) -> list[Tensor]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as distributed
-from torch import Tensor
+from torch import Tensor, nn
 
 from bezique_env import BeziqueError
 
@@ -37,6 +37,12 @@ class Processes:
     def totals(self, numbers: Any) -> Any:
         """Sum numbers, or lists of them, over the processes."""
         return self.total(torch.tensor(numbers, dtype=torch.float64, device=self.device)).tolist()
+
+    def average_buffers(self, network: nn.Module) -> None:
+        """Give every process the same running statistics, such as BatchNorm's."""
+        for buffer in network.buffers() if self.size > 1 else ():
+            if buffer.is_floating_point():
+                self.total(buffer).div_(self.size)
 
     def gathered(self, value: T) -> list[T]:
         """Every process's value, in order of rank."""

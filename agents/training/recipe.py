@@ -8,28 +8,38 @@ from typing import Any
 
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import nn
 
 import bezique_env as bz
 from agents.bots.heuristic import Heuristic
 from agents.loading import load
 from agents.policy import checkpoint
+from agents.policy.calling import Caller
 from agents.policy.checkpoint import Description, StoredEncoding
-from agents.policy.modules import BUILT_IN, Scorer, build_network, built_in_name, width_of
+from agents.policy.modules import (
+    BUILT_IN,
+    BuiltInNetwork,
+    as_tensor,
+    build_network,
+    built_in_name,
+    width_of,
+)
 from agents.policy.opening import encoding_of
 from agents.policy.pretrained import weights_for
 from agents.references.labels import holds_label, label
-from agents.references.probes import encoding_probe
+from agents.references.probes import encoding_probe, fixed_views
 from agents.references.reference import Reference, loaded
 from agents.training.algorithm import Algorithm
-from agents.training.config import ALGORITHMS, OF_ALGORITHMS, Config
+from agents.training.config import ALGORITHMS, KINDS, WEIGHT_DECAYS, Config
 from agents.training.named_parts import as_given
-from bezique_env.compiler.simd import LANES
 from bezique_env.core.layout import Array
-from bezique_env.errors import check_memory
+from bezique_env.errors import check_memory, did_you_mean
 from bezique_env.rules import as_rules
 
 _SAMPLE_DEALS = 256
+_IMITATION_RATES = {"muon": 0.025, "adam": 0.003}
+_IMITATION_RATE_FROM_WEIGHTS = 0.0005
 _ROW_BYTES = 1500  # of a decision, beside its observation
 
 
@@ -47,11 +57,19 @@ class Recipe:
     callbacks: list[Callable[..., Any]]
     description: Description
 
+    def built_network(self) -> nn.Module:
+        """As a checkpoint's reader makes it."""
+        return build_network(self.network, self.encoding, self.rules, self.network_args)
+
     def new_network(self) -> nn.Module:
-        network = build_network(self.network, self.encoding, self.rules, self.network_args)
-        if type(network) is Scorer:
-            is_plain = self.config.precision == "float32" and self.config.device.lower() == "cpu"
-            network.sparse = is_plain and network.action_in.out_features % LANES == 0
+        """Ready to learn."""
+        network, config = self.built_network(), self.config
+        if built_in_name(network) and isinstance(network, BuiltInNetwork):
+            network.use_kernels(config.precision == "float32" and config.device.lower() == "cpu")
+        for layer in network.modules():
+            # cuDNN has no backward pass in eval mode, where a recurrent layer only drops dropout.
+            if isinstance(layer, nn.RNNBase) and config.network_mode == "eval":
+                layer.training, layer.dropout = True, 0.0
         return network
 
     def starting_games(self, count: int, rng: np.random.Generator) -> Any:
@@ -107,6 +125,9 @@ def recipe_of(config: Config) -> Recipe:
     arguments = {"width": config.width} if is_class else config.network_args
     if config.precision == "auto":
         config = replace(config, precision=_best_precision(config, network, arguments, encoding))
+    if config.imitate and config.imitation_learning_rate is None:
+        rate = _IMITATION_RATE_FROM_WEIGHTS if config.init else _IMITATION_RATES[config.optimizer]
+        config = replace(config, imitation_learning_rate=rate)
     reward, starts = loaded(config.reward), loaded(config.starts)
     if isinstance(starts, list | tuple) and {type(game) for game in starts} != {bz.Game}:
         raise bz.BeziqueError("starts must be a function, or a list of at least one Game")
@@ -121,13 +142,14 @@ def recipe_of(config: Config) -> Recipe:
     )
     callbacks = [loaded(callback) for callback in config.callbacks]
     parts = algorithm, network, arguments, encoding, reward, starts, callbacks
-    return Recipe(as_given(config), config, rules, *parts, description)
+    stored = replace(as_given(config), network_mode=config.network_mode or "eval")
+    return Recipe(stored, config, rules, *parts, description)
 
 
 def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
     built_in = {
-        name: getattr(import_module(f"{__package__}.algorithms.{name}"), name.upper())
-        for name in ALGORITHMS
+        name: getattr(import_module(f"{__package__}.algorithms.{name}"), kind)
+        for name, kind in ALGORITHMS.items()
     }
     chosen = loaded(config.algorithm)
     chosen = built_in[chosen] if isinstance(chosen, str) else chosen
@@ -135,25 +157,49 @@ def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
         chosen = chosen().replace(**chosen.fine_tuning_defaults if config.init else {})
     if not isinstance(chosen, Algorithm):
         raise bz.BeziqueError(f"{label(config.algorithm)} is no subclass of training.Algorithm")
-    flags = {name: getattr(config, name) for name in OF_ALGORITHMS}
-    flags = {name: value for name, value in flags.items() if value is not None}
-    algorithm = chosen.replace(**config.algorithm_args | flags)
-    name = next((name for name, kind in built_in.items() if type(chosen) is kind), None)
-    # A user's setting may share a flag's name and not its type, so only the base's are checked.
-    others = algorithm.settings()
-    checked = others.keys() & OF_ALGORITHMS if name else {*flags, *Algorithm().settings()}
-    flags = {key: others.pop(key, None) or getattr(algorithm, key) for key in checked}
-    others = {
-        key: value for key, value in (others | config.algorithm_args).items() if key not in flags
-    }
-    config = replace(config, algorithm=name or config.algorithm, algorithm_args=others, **flags)
-    return config, algorithm.replace(**{key: getattr(config, key) for key in flags})
+    if type(chosen).update is Algorithm.update:
+        raise bz.BeziqueError(
+            f"{type(chosen).__name__} has no method update(self, learner): write one that calls "
+            "learner.play and then learner.fit"
+        )
+    settings = chosen.settings()
+    for key, value in config.algorithm_args.items():
+        name = _setting_name(chosen, key)
+        # A default that has been through JSON keeps its own tuples and keys.
+        if (
+            name not in settings
+            or holds_label(label(value))
+            or label(value) != label(settings[name])
+        ):
+            settings[name] = value
+    if settings["weight_decay"] is None:
+        settings["weight_decay"] = WEIGHT_DECAYS[config.optimizer]
+    algorithm = chosen.replace(**settings)
+    filled = {name: vars(algorithm)[name] for name in settings}
+    for name in filled.keys() - config.algorithm_args.keys() - vars(chosen).keys():
+        if isinstance(filled[name], list | dict | tuple) and holds_label(label(filled[name])):
+            del vars(algorithm)[name]  # objects, which are the class's and cannot be saved
+    known = next((name for name, kind in built_in.items() if type(chosen) is kind), None)
+    return replace(config, algorithm=known or config.algorithm, algorithm_args=filled), algorithm
+
+
+def _setting_name(algorithm: Algorithm, key: str) -> str:
+    """The attribute that a keyword means. Files and plans give their keys in lower case."""
+    settings = algorithm.settings()
+    if hasattr(algorithm, key) and not callable(vars(Algorithm).get(key)):
+        return key
+    if name := {name.lower(): name for name in settings}.get(key):
+        return name
+    raise bz.BeziqueError(
+        f"unknown setting {key!r}: {type(algorithm).__name__} has no setting {key!r}, and nor has "
+        f"the trainer; {did_you_mean(key, [*settings, *KINDS])}"
+    )
 
 
 def _with_network(config: Config, rules: bz.Rules) -> tuple[Config, Any, bz.Encoding]:
     network, function = loaded(config.network), loaded(config.encoding)
     if network is None:
-        network = "scorer" if function is None or _is_compact(function) else "mlp"
+        network = next(kind for kind in BUILT_IN.values() if _can_read(kind, function))
     network = BUILT_IN[network] if isinstance(network, str) else network
     name = built_in_name(network)
     if name and isinstance(network, type):
@@ -163,38 +209,46 @@ def _with_network(config: Config, rules: bz.Rules) -> tuple[Config, Any, bz.Enco
     if config.network_args and (name or isinstance(network, nn.Module)):
         raise bz.BeziqueError(f"{label(config.network)} takes no network_args: they go to a class")
     encoding = bz.encoding(function or encoding_of(network) or "planes", rules)
-    if (isinstance(network, Scorer) or network is Scorer) and not _is_compact(encoding):
-        raise bz.BeziqueError(f"the scorer reads compact, not {encoding.name}: try network mlp")
+    if not _can_read(network, encoding):
+        other = next(name for name, kind in BUILT_IN.items() if _can_read(kind, encoding))
+        raise bz.BeziqueError(
+            f"the {name or label(network)} reads {network.encoding}, not {encoding.name}: "
+            f"try network {other}"
+        )
     if encoding.built_in:
         config = replace(config, encoding=encoding.name)
     return config, network, encoding
 
 
-def _is_compact(encoding: object) -> bool:
+def _can_read(network: Any, encoding: object) -> bool:
+    """Whether a network takes an encoding, or None for its own. Yours may take any."""
+    kind = BUILT_IN.get(built_in_name(network) or "")
     if isinstance(encoding, bz.Encoding) and encoding.built_in:
         encoding = encoding.name
-    return encoding == "compact"
+    return kind is None or kind.reads_any_encoding or encoding in (None, kind.encoding)
 
 
 def _best_precision(config: Config, network: Any, arguments: Any, encoding: bz.Encoding) -> Any:
-    if built_in_name(network) == "scorer" or config.device.lower() != "cpu" or not has_bfloat16():
+    kind = BUILT_IN.get(built_in_name(network) or "")
+    if (kind and kind.has_kernels) or config.device.lower() != "cpu" or not has_bfloat16():
         return "float32"
-    try:
-        with torch.random.fork_rng(devices=[]):
-            module: Any = build_network(network, encoding, as_rules(config.rules), arguments)
-        blank = torch.zeros(2, encoding.size, dtype=torch.bfloat16 if encoding.built_in else None)
-        state = [module.initial_state(2)] if hasattr(module, "initial_state") else []
-        with torch.autocast("cpu", torch.bfloat16):
-            module(blank, *state)[0].sum().backward()
-    except (RuntimeError, TypeError, ValueError):  # some operations have no such form
-        return "float32"
+    with torch.random.fork_rng(devices=[]):
+        call = Caller(build_network(network, encoding, as_rules(config.rules), arguments))
+        observations = as_tensor(encoding(fixed_views(as_rules(config.rules), 4)))
+        observations = observations.bfloat16() if encoding.built_in else observations
+        try:
+            with torch.no_grad():
+                acted = call(observations, call.initial_state(4, observations.device), True)
+            call(observations, acted.state, True).logits.sum().backward()
+        except (RuntimeError, TypeError, ValueError):  # some operations have no such form
+            return "float32"
     return "bfloat16"
 
 
 def has_bfloat16() -> bool:
     """Whether this processor multiplies bfloat16 itself. Others emulate it, slowly."""
-    has = torch.cpu.get_capabilities().get
-    return bool(has("avx512_bf16") or has("amx_bf16"))
+    features = get_host_cpu_features()
+    return bool(features.get("avx512bf16") or features.get("amx-bf16"))
 
 
 def _survey(config: Config, rules: bz.Rules, reward: Any, games: int, layout: bz.Encoding) -> float:

@@ -1,30 +1,44 @@
 """What a resumed run takes from its folder, and what it may not change."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from agents.references.fingerprint import OVERRIDE, what_changed
 from agents.references.labels import holds_label
 from agents.references.spec import EXEC, parse
 from agents.training.algorithm import Algorithm
-from agents.training.config import AGENTS, OF_ALGORITHMS, Config, overridden
-from agents.training.run_folder import StoredRun
+from agents.training.config import AGENTS, KINDS, OPTIONAL, Config, flattened, overridden
+from agents.training.run_folder import Progress, StoredRun
 from bezique_env import BeziqueError
 from bezique_env.rules import as_rules
 
-_FREE_ON_RESUME = {"out", "minutes", "steps", "clock", "eval_deals", "device", "quiet", "callbacks"}
+_BUDGET = ("minutes", "steps", "clock")
+_FREE_ON_RESUME = {
+    *("out", *_BUDGET, "eval_deals", "device", "quiet", "callbacks", "skip_network_check")
+}
 
 
 def resumed_config(stored: dict[str, Any], given: dict[str, Any]) -> Config:
     """The stored settings under the given ones. Objects and commands must be given again."""
-    given = {name: value for name, value in given.items() if value is not None}
-    kept = dict(stored)
+    given = {
+        name: value
+        for name, value in given.items()
+        if value is not None or not (name in KINDS or name in OPTIONAL)
+    }
+    given = flattened(given) | {name: given[name] for name in given.keys() - KINDS.keys()}
+    # An algorithm's objects may be its defaults. If they are not, the comparison will ask for them.
+    kept = {
+        name: value for name, value in stored.items() if name in KINDS or not holds_label(value)
+    }
+    if not given["algorithm_args"]:
+        del given["algorithm_args"]
     if given.get("precision") == "auto":
         del given["precision"]
     if stored.get("init"):
         given.pop("width", None)  # which the checkpoint brought
     if isinstance(given.get("algorithm"), Algorithm):  # it has its own settings, to be compared
-        kept = {k: v for k, v in kept.items() if k not in (*OF_ALGORITHMS, "algorithm_args")}
+        kept = {k: v for k, v in kept.items() if k in KINDS and k != "algorithm_args"}
     kept["callbacks"] = [one for one in kept.get("callbacks", ()) if not holds_label(one)]
     for name in kept.keys() - given.keys():
         if holds_label(kept[name]) or (name in AGENTS and _has_command(kept[name])):
@@ -32,7 +46,17 @@ def resumed_config(stored: dict[str, Any], given: dict[str, Any]) -> Config:
                 f"the run has {name} {str(kept[name])[:200]}, which its folder cannot bring back: "
                 f"give {name} again"
             )
-    return Config(**overridden(kept, {"out": Config.out, **given}))
+    return Config.of(overridden(kept, {"out": Config.out, **given}))
+
+
+def with_true_budget(before: StoredRun, now: StoredRun, progress: Progress) -> StoredRun:
+    """A budget that the run has already passed is not the one that it had, so it is not stored."""
+    minutes, steps, clock = (now.config[name] for name in _BUDGET)
+    seconds = progress.cpu_seconds if clock == "cpu" else progress.seconds
+    if progress.steps < steps if minutes is None else seconds < 60 * minutes:
+        return now
+    budget = {name: before.config[name] for name in _BUDGET if name in before.config}
+    return replace(now, config=now.config | budget)
 
 
 def changes_on_resuming(
@@ -79,13 +103,16 @@ def _has_command(agents: object) -> bool:
 def _check_settings(stored: dict[str, Any], now: dict[str, Any]) -> None:
     defaults = Config().to_dict()
     for name in now.keys() - _FREE_ON_RESUME:
-        before = stored.get(name, now[name] if name == "encoding" else defaults[name])
+        before = stored.get(
+            name, now[name] if name == "encoding" else defaults.get(name, now[name])
+        )
         if name == "rules" and as_rules(before) == as_rules(now[name]):
             continue
         if before != now[name] and not _same_code(before, now[name]):
             raise BeziqueError(
                 f"the run has {name} {str(before)[:200]}, which --resume cannot change: "
-                "start a new one from its weights with --init"
+                + f"give {name} again, or " * holds_label(before)
+                + "start a new one from its weights with --init"
             )
 
 

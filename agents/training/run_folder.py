@@ -15,7 +15,7 @@ from agents.policy.trained import TrainedPolicy
 from agents.references.fingerprint import Fingerprint
 from agents.references.labels import label
 from agents.runtime.output_folder import OutputFolder, read_stored, versions
-from agents.training.config import checked_names
+from agents.training.config import upgraded
 from agents.training.state import State
 from bezique_env.files import (
     move,
@@ -68,7 +68,7 @@ class RunFolder(OutputFolder):
         header = read_stored(self.marker, RUN_FORMAT, VERSION, CheckpointError)
         stored = validated(f"{self.marker} is damaged", header, StoredRun, CheckpointError)
         defaults = _OF_VERSION_1 if header["version"] == 1 else {}
-        return replace(stored, config={**defaults, **checked_names(stored.config)})
+        return replace(stored, config=upgraded(defaults | stored.config))
 
     def saved_state(self) -> tuple[State, Progress] | None:
         """None only for a run that died before its first save, and so has nothing to lose."""

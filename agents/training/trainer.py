@@ -15,19 +15,28 @@ from typing import Any
 import numpy as np
 import torch
 
-from agents.policy.modules import load_weights, weights_of
+from agents.policy.calling import plain_attention
+from agents.policy.modules import built_in_name, load_weights
 from agents.policy.tensor_files import CheckpointError
 from agents.policy.trained import TrainedPolicy
 from agents.references.probes import agrees
-from agents.training.config import Config, checked_names
+from agents.training.config import Config
+from agents.training.gradients import Diverged
 from agents.training.imitation import imitate
-from agents.training.learner import Diverged, Learner
+from agents.training.learner import Learner
+from agents.training.metrics import as_number
 from agents.training.monitor import Monitor, draw_curves
-from agents.training.named_parts import fingerprints_of, references_in, with_references
+from agents.training.named_parts import (
+    fingerprints_of,
+    fingerprints_of_arguments,
+    references_in,
+    with_references,
+)
+from agents.training.network_check import check_network
 from agents.training.opponents import Opponent, Weights
 from agents.training.processes import Processes, checked_device, joined
 from agents.training.recipe import Recipe, inherited, recipe_of, starting_point
-from agents.training.resuming import changes_on_resuming, resumed_config
+from agents.training.resuming import changes_on_resuming, resumed_config, with_true_budget
 from agents.training.run_folder import Progress, RunFolder, StoredRun
 from agents.training.state import State
 from bezique_env import BeziqueError
@@ -107,35 +116,39 @@ def check(**settings: Any) -> Config:
 
     It imports the code that they name, and writes nothing.
     """
-    config = with_references(Config(**checked_names(settings)))
+    config = with_references(Config.of(settings))
     alone = Processes(0, 1, checked_device(config.device))
-    with _threads(config.threads) as threads:
-        return _new_learner(config, alone, threads)[0].config
+    with _threads(config.threads, alone.device) as threads:
+        recipe, learner = _new_learner(config, alone, threads)
+        learner.algorithm.setup(learner)
+    return recipe.config
 
 
 def train(resume: bool = False, allow_changes: bool = False, **settings: Any) -> Run:
-    settings = checked_names(settings)
     where = Config(**{name: settings[name] for name in ("out", "device") if name in settings})
     with joined(where.device) as processes, RunFolder(where.out) as folder:
         stored = processes.from_leader(partial(folder.stored, resume))
         saved = processes.from_leader(folder.saved_state) if stored else None
         config = with_references(
-            resumed_config(stored.config, settings) if stored else Config(**settings)
+            resumed_config(stored.config, settings) if stored else Config.of(settings)
         )
         fingerprints = processes.from_leader(partial(fingerprints_of, config, to_resume=True))
         for _, reference in references_in(vars(config), to_resume=True):
             folder.enter_context(reference.in_use())
         processes = replace(processes, device=_device_of(config, where, processes))
-        with _threads(config.threads) as threads:
+        with _threads(config.threads, processes.device) as threads:
             if saved is None:
                 recipe, learner = _new_learner(config, processes, threads)
             else:
-                recipe, learner = _learner_of(config, processes, threads)
+                recipe, learner = _learner_of(config, processes, threads, is_new=False)
+            fingerprints |= fingerprints_of_arguments(recipe.config)  # now with their defaults
             run = StoredRun(recipe.config.to_dict(), fingerprints)
             if stored is not None:
                 run.changes = changes_on_resuming(
                     stored, run, saved[1].steps if saved else 0, allow_changes
                 )
+            if stored and saved:
+                run = with_true_budget(stored, run, saved[1])
             loop = _Loop(recipe, learner, processes, folder)
             for change in run.changes:
                 loop.monitor.say(f"Warning: {change}")
@@ -155,9 +168,11 @@ def _device_of(config: Config, asked: Config, processes: Processes) -> torch.dev
 
 
 def _learner_of(
-    config: Config, processes: Processes, threads: ThreadPoolExecutor
+    config: Config, processes: Processes, threads: ThreadPoolExecutor, is_new: bool = True
 ) -> tuple[Recipe, Learner]:
     recipe = recipe_of(config)
+    if is_new and not (built_in_name(recipe.network) or config.skip_network_check):
+        check_network(recipe)
     return recipe, Learner(recipe, processes, threads)
 
 
@@ -209,7 +224,8 @@ class _Loop:
         learner.algorithm.setup(learner)
         if saved is not None:
             self.progress = saved[1]
-            self.monitor.say(f"Resuming from {self.progress.steps:,} decisions")
+            is_spent = ", which is past this budget" * (self.share_done >= 1)
+            self.monitor.say(f"Resuming from {self.progress.steps:,} decisions{is_spent}")
         # A user's network may be made differently in each process, so all take the leader's.
         state = saved[0] if saved else processes.from_leader(lambda: State.of(learner.state_dict()))
         try:
@@ -220,6 +236,7 @@ class _Loop:
             raise CheckpointError(f"the saved state does not fit this run: {cause}") from None
         learner.steps, learner.updates = self.progress.steps, self.progress.updates
         learner.warm_up()
+        learner.policy_weights()
         if processes.leads:
             self.monitor.results(min(self.config.eval_deals, 2))
         processes.from_leader(partial(self.folder.open, run, self.progress, processes.size))
@@ -231,12 +248,12 @@ class _Loop:
         first_report = self._first_save() if leads else None
         started = time.monotonic() - progress.seconds
         cpu_started = time.process_time() - progress.cpu_seconds
-        good = latest = weights_of(learner.network), progress.steps
+        good = latest = learner.policy_weights(), progress.steps
         idle = by_signal = by_callback = 0
         while self.share_done < 1 and not (by_signal or by_callback):
             try:
                 metrics = learner.update(self.share_done)
-                weights = weights_of(learner.network)
+                weights = learner.policy_weights()
                 if not all(np.isfinite(array).all() for array in weights.values()):
                     raise Diverged
             except Diverged:
@@ -313,7 +330,7 @@ class _Loop:
             is_last = True
             raise
         finally:
-            self.folder.log(row | self._counters())
+            self.folder.log({k: as_number(v) for k, v in row.items()} | self._counters())
             is_last, since = (
                 is_last or update.stopping or share >= 1,
                 progress.seconds - self.saved_at,
@@ -334,10 +351,10 @@ class _Loop:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+def _threads(count: int, device: torch.device) -> Iterator[ThreadPoolExecutor]:
     """Our threads replace torch's own, which gain little on matrices this small.
 
-    The caller's torch generator is put back afterwards.
+    The caller's torch generators are put back afterwards.
     """
     usual = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -345,7 +362,8 @@ def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
     np.empty(30 << 20, np.uint8)
     pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
     try:
-        with pool, torch.random.fork_rng(devices=[]):
+        gpus = [device] if device.type == "cuda" else []
+        with pool, torch.random.fork_rng(gpus), plain_attention:
             yield pool
     finally:
         torch.set_num_threads(usual)

@@ -1,9 +1,12 @@
 """The whole state, hidden cards included. It is for critics, and never for a policy."""
 
+from typing import Any
+
 import numpy as np
 
 from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
+from bezique_env.errors import BeziqueError
 from bezique_env.observations import planes
 from bezique_env.observations.encodings import Encoding
 from bezique_env.observations.pieces import Piece
@@ -14,13 +17,24 @@ from bezique_env.rules.cards import KINDS
 VERSION = 1
 
 
+class StateEncoding(Encoding):
+    """A layout alone. No view holds enough to fill it."""
+
+    def __call__(self, views: Any) -> Array:
+        raise BeziqueError(
+            "the encoding state holds hidden cards, so no view can give it and no policy can read "
+            "it: for a critic or for labels, call game.state() or games.privileged()"
+        )
+
+
 def state_encoding(rules: Rules) -> Encoding:
     stock = len(rules.deck) - rules.players * rules.hand_size
     hidden = (
         Piece("hands", (rules.players, KINDS), 0, MAX_PACKS, "every hand, from the observer's on"),
         Piece("stock_order", (stock,), 0, KINDS, "the hidden stock from the top: card id + 1"),
     )
-    return Encoding("state", VERSION, np.dtype(np.int8), (*planes.pieces(rules.players), *hidden))
+    pieces = *planes.pieces(rules.players), *hidden
+    return StateEncoding("state", VERSION, np.dtype(np.int8), pieces)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Reading a plan, and refusing a wrong one before any training."""
 
-from pathlib import Path
+import os
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
@@ -8,6 +9,7 @@ import bezique_env as bz
 from agents.cli import main
 from agents.experiments import experiment
 from agents.experiments.plan import read_plan
+from agents.experiments.runs import PlannedRun
 
 ROOT = Path(__file__).parents[2]
 PLAN = """\
@@ -65,6 +67,20 @@ def test_grids_multiply_arms_and_reach_into_rules():
     assert arms[1].rules == bz.Rules.preset("mini", hand_size=2, values={"bezique": 90})
     assert arms[3].rules == bz.Rules.preset("mini", values={"bezique": 0})
     assert arms[3].identity["entropy"] == [0.2, 0]
+
+
+def test_no_arm_gets_a_folder_name_that_windows_reserves(tmp_path):
+    arms = read_plan(BASE, arms={name: {} for name in ("aux", "AUX", "con", "nul", "com1")}).arms
+    names = {PlannedRun.under(tmp_path, arm, 0).folder.parent.name for arm in arms}
+    assert len(names) == len(arms)
+    assert not any(PureWindowsPath(name).is_reserved() for name in names)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot make the folder")
+def test_a_stored_folder_of_such_a_name_still_opens(tmp_path):
+    (tmp_path / "runs/aux").mkdir(parents=True)
+    [arm] = read_plan(BASE, arms={"aux": {}}).arms
+    assert PlannedRun.under(tmp_path, arm, 0).folder == tmp_path / "runs/aux/seed_0"
 
 
 def test_a_group_is_laid_over_the_plan():

@@ -99,6 +99,58 @@ def test_a_recurrent_network_carries_its_state(tmp_path):
         game.play(action[0])
 
 
+class Lstm(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cell, self.head = torch.nn.LSTMCell(59, 8), torch.nn.Linear(8, 60)
+
+    def initial_state(self, count):
+        return torch.zeros(1, count, 8), torch.ones(1, count, 8)
+
+    def forward(self, observations, state):
+        hidden, cell = self.cell(observations, (state[0][0], state[1][0]))
+        out = self.head(hidden)
+        return out[:, :59], out[:, 59], (hidden[None], cell[None]), {"extra": hidden}
+
+
+@pytest.mark.slow
+def test_a_state_of_several_tensors_has_an_input_for_each(tmp_path):
+    agent, game = TorchPolicy(Lstm(), lambda views: views.mask), bz.Game(seed=0, episode="deal")
+    session = onnxruntime.InferenceSession(to_onnx(agent, tmp_path / "a.onnx"))
+    about, names = session.get_modelmeta().custom_metadata_map, ("state_0", "state_1")
+    states = [[np.array([json.loads(about[f"initial_{name}"])], np.float32) for name in names]] * 2
+    for _ in range(12):
+        views = game.view(game.to_move).as_batch()
+        inputs = {"observation": views.mask.astype(np.float32), "mask": views.mask}
+        inputs |= zip(names, states[game.to_move], strict=True)
+        _, _, value, *states[game.to_move] = session.run(None, inputs)
+        np.testing.assert_allclose(value, agent.values(views), atol=1e-5)
+        game.play(agent.act(views)[0])
+
+
+def test_another_file_is_never_overwritten(tmp_path):
+    checkpoint = TorchPolicy(Scorer(width=2), "compact").save(tmp_path)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    for path in (*before, tmp_path):
+        with pytest.raises(bz.BeziqueError, match=r"not an earlier ONNX export|is a folder"):
+            to_onnx(checkpoint, path)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+@pytest.mark.slow
+def test_an_earlier_export_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    path, before = tmp_path / "a.onnx", (FORMATS / "onnx_1.onnx").read_bytes()
+    path.write_bytes(before)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("os.fsync", interrupt)
+        to_onnx("pretrained", path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+    assert to_onnx("pretrained", path).read_bytes() != before
+
+
 def test_only_a_network_can_be_exported(tmp_path):
     with pytest.raises(bz.BeziqueError, match="not a network"):
         to_onnx("greedy", tmp_path / "a.onnx")

@@ -19,6 +19,7 @@ import numpy as np
 import agents
 import bezique_env as bz
 from agents import cli
+from agents.cli.train import TrainFlags
 from agents.training.config import Config
 
 PRESETS = (
@@ -97,7 +98,8 @@ def arguments(found):
 
 def training_settings():
     """The keywords of `agents.train` and of each algorithm, which no signature shows."""
-    found = {"train": {field.name: field.default for field in dataclasses.fields(Config)}}
+    fields = *dataclasses.fields(TrainFlags), *dataclasses.fields(Config)
+    found = {"train": {field.name: field.default for field in fields}}
     for name in ("ppo", "mmd", "dmc", "nfsp"):
         algorithm = resolve(f"agents.training:{name.upper()}")
         found |= {name: algorithm().settings(), f"{name}.gentle": algorithm.gentle}

@@ -67,14 +67,15 @@ def test_nfsp_averages_its_best_responses(tmp_path):
     assert odds > 2
 
 
-def test_nfsps_reservoir_is_an_even_sample():
+@pytest.mark.parametrize("at_a_time", [700, 20_000])
+def test_nfsps_reservoir_is_an_even_sample(at_a_time):
     class Alone:
         encoding, device, rng = bz.encoding(), "cpu", np.random.default_rng(0)
         gather = staticmethod(lambda rows: rows)
 
     nfsp = NFSP(reservoir=1000)
     nfsp.kept, nfsp.offered = {}, 0
-    for numbers in torch.arange(20_000.0).split(700):
+    for numbers in torch.arange(20_000.0).split(at_a_time):
         blank = torch.zeros(len(numbers), 1)
         nfsp.keep(Alone, Decisions(observations=blank, masks=blank, logits=blank, returns=numbers))
     counts = np.bincount(nfsp.kept["returns"].long() // 5000)

@@ -3,22 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from training_helpers import train
+from training_helpers import in_one_update
 
-from agents.training import Actor, Algorithm
-
-
-def in_one_update(folder, job, **settings):
-    """What a function of the learner returns, as the only update of a run."""
-    found = []
-
-    class Once(Algorithm):
-        def update(self, learner):
-            found.append(job(learner))
-            learner.play()
-
-    train(folder, algorithm=Once, steps=1, **settings)
-    return found[0]
+from agents.training import Actor
 
 
 def test_the_threads_games_are_joined_row_for_row(tmp_path):
@@ -66,7 +53,9 @@ def test_a_step_takes_the_gradient_of_the_whole_minibatch(tmp_path, threads):
         metrics = learner.fit(optimizer, played, loss, minibatch=120, epochs=3)
         return steps, metrics, optimizer.gradient(loss(played)), loss(played).item()
 
-    steps, metrics, whole, loss = in_one_update(tmp_path, job, threads=threads, learning_rate=0.5)
+    steps, metrics, whole, loss = in_one_update(
+        tmp_path, job, threads=threads, learning_rate=0.5, max_gradient_norm=0
+    )
     gradients, rates = zip(*steps, strict=True)
     assert rates == (0.5,) * 6
     for first, second in zip(gradients[::2], gradients[1::2], strict=True):

@@ -14,6 +14,7 @@ from pytest import approx
 
 import bezique_env as bz
 from agents.training import DMC, MMD, NFSP, PPO, Decisions, Learner
+from agents.training.config import Config
 
 RETURNS = {"gae_lambda": 0.5, "gamma": 0.8}
 TARGETS = np.array([2.2, 2.0])
@@ -43,7 +44,7 @@ class Worksheet:
     """Stands in for the learner: it plays the two decisions, and notes each loss."""
 
     progress, device, encoding = 0.25, "cpu", bz.encoding()
-    annealed = Learner.annealed
+    annealed, rules, config = Learner.annealed, bz.Rules(), Config()
 
     def __init__(self, algorithm, policy=NEW, **columns):
         self.network, self.rng, self.fits = Table(policy), np.random.default_rng(0), []

@@ -26,7 +26,7 @@ def test_the_steps_are_those_of_torch(use_muon):
     generator = torch.Generator().manual_seed(0)
     start = random_tensors(generator)
     ours, theirs = ({name: one.clone() for name, one in start.items()} for _ in range(2))
-    optimizer = Optimizer(ours, use_muon, torch.float32, threads=2)
+    optimizer = Optimizer(ours, use_muon, torch.float32, 2, 0.02 * use_muon)
     matrices = MATRICES if use_muon else ()
     references = [
         torch.optim.Adam([theirs[n] for n in SHAPES if n not in matrices], 1, (0.9, 0.99))
@@ -35,12 +35,10 @@ def test_the_steps_are_those_of_torch(use_muon):
         settings = {"weight_decay": 0.02, "momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
         references.append(torch.optim.Muon([theirs[name] for name in matrices], **settings))
     for step in range(20):
-        # Every other gradient is long enough to be clipped.
         gradients, rate = random_tensors(generator, (3.0, 0.02)[step % 2]), 0.05 - 0.002 * step
         optimizer.step(flat(optimizer, gradients), rate, in_turn)
         for name, gradient in gradients.items():
             theirs[name].grad = gradient
-        torch.nn.utils.clip_grad_norm_(theirs.values(), 1.0)
         for reference in references:
             reference.param_groups[0]["lr"] = rate
             reference.step()
@@ -52,7 +50,9 @@ def test_the_steps_are_those_of_torch(use_muon):
 def test_muon_moves_only_the_singular_values_of_the_gradient():
     generator = torch.Generator().manual_seed(1)
     start, gradients = random_tensors(generator), random_tensors(generator)
-    optimizer = Optimizer({n: one.clone() for n, one in start.items()}, True, torch.float32, 1)
+    optimizer = Optimizer(
+        {n: one.clone() for n, one in start.items()}, True, torch.float32, 1, 0.02
+    )
     optimizer.step(flat(optimizer, gradients), 0.1, in_turn)
     for name in MATRICES:
         left, singular, right = torch.linalg.svd(gradients[name].double(), full_matrices=False)
@@ -67,7 +67,7 @@ def test_muon_moves_only_the_singular_values_of_the_gradient():
 @pytest.mark.parametrize("use_muon", [True, False])
 def test_a_dead_unit_leaves_no_subnormal_numbers(use_muon):
     parameters = {"weight": torch.ones(4, 4), "bias": torch.ones(4)}
-    optimizer = Optimizer(parameters, use_muon, torch.float32, threads=1)
+    optimizer = Optimizer(parameters, use_muon, torch.float32, 1, 0.02)
 
     def step(gradient):
         optimizer.step(gradient, 0.01, in_turn)

@@ -104,7 +104,7 @@ OWN_PARTS = {
     "class": {"network": Linear},
     "instance": {"network": Linear(59), "encoding": legal},
     "recurrent": {"network": Recurrent, "network_args": {"hidden": 6}, "encoding": "history"},
-    "attention": {"network": Attention, "rules": "mini", "steps": 150},
+    "attention": {"network": Attention, "rules": "mini", "steps": 150, "network_mode": "train"},
     "encoding": {"encoding": legal},
     "reward": {"reward": for_diamonds},
     "algorithm": {"algorithm": Reinforce(baseline_decay=0.5)},
@@ -265,7 +265,7 @@ def test_an_algorithms_own_settings_are_stored_and_checked(tmp_path):
     run = train(tmp_path / "run", algorithm=Reinforce, algorithm_args={"baseline_decay": 1})
     assert run.metrics[-1]["baseline"] == 0
     stored = json.loads((tmp_path / "run/config.json").read_text())["config"]
-    assert stored["algorithm_args"] == {"baseline_decay": 1}
+    assert stored["baseline_decay"] == 1
     with pytest.raises(bz.BeziqueError, match="did you mean 'baseline_decay'"):
         Reinforce(baseline_decey=1)
 

@@ -9,6 +9,7 @@ import torch
 
 import agents
 import bezique_env as bz
+from agents.training import Algorithm
 
 ROOT = Path(__file__).parents[2]
 ALGORITHMS = ["ppo", "mmd", "dmc", "nfsp"]
@@ -58,6 +59,22 @@ class Recurrent(torch.nn.Module):
         return out[:, :59], out[:, 59], state
 
 
+class Lstm(torch.nn.Module):
+    """As torch has it: the state is a pair, with the layers on its first axis."""
+
+    def __init__(self, size):
+        super().__init__()
+        self.lstm, self.head = torch.nn.LSTM(size, 8, num_layers=2), torch.nn.Linear(8, 60)
+
+    def initial_state(self, count):
+        return torch.zeros(2, count, 8), torch.zeros(2, count, 8)
+
+    def forward(self, observation, state):
+        hidden, state = self.lstm(observation[None], state)
+        out = self.head(hidden[0])
+        return out[:, :59], out[:, 59], state
+
+
 def legal(views):
     """An encoding that shows the legal actions alone."""
     return views.mask.astype(np.float32)
@@ -71,6 +88,19 @@ def to_the_mover(move, amounts):
 
 def train(out, **settings):
     return agents.train(out=out, **{"steps": 1000, **SMALL, **settings})
+
+
+def in_one_update(folder, job, **settings):
+    """What a function of the learner returns, as the only update of a run."""
+    found = []
+
+    class Once(Algorithm):
+        def update(self, learner):
+            found.append(job(learner))
+            learner.play()
+
+    train(folder, algorithm=Once, steps=1, **settings)
+    return found[0]
 
 
 def stop_after(updates):

@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from agents.training import Algorithm, Decisions, Learner
+from agents.training.setting_types import Positive, Share
 
 
 class DMC(Algorithm):
@@ -26,8 +27,8 @@ class DMC(Algorithm):
     """
 
     learning_rate = 0.02
-    gae_lambda = 0.7
-    exploration = 0.015
+    gae_lambda: Share = 0.7
+    exploration: Positive = 0.015
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}
 
     def setup(self, learner: Learner) -> None:

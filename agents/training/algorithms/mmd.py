@@ -15,13 +15,13 @@ Departures from the paper:
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
 
 from agents.training import Algorithm, Decisions, Learner
-from bezique_env.errors import one_of
+from agents.training.setting_types import Amount, Share
 
 _VALUE_WEIGHT = 0.5
 
@@ -36,10 +36,10 @@ class MMD(Algorithm):
         magnet: `uniform`; or `start`, to stay near the weights that the run starts from.
     """
 
-    gae_lambda = 0.7
-    entropy = (0.015, 0.002)
-    proximity = 0.05
-    magnet = "uniform"
+    gae_lambda: Share = 0.7
+    entropy: tuple[Amount, Amount] = (0.015, 0.002)
+    proximity: Amount = 0.05
+    magnet: Literal["uniform", "start"] = "uniform"
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.0005,
         "entropy": (0.001, 0.0003),
@@ -48,7 +48,7 @@ class MMD(Algorithm):
 
     def setup(self, learner: Learner) -> None:
         self.optimizer = learner.optimizer(network=learner.network)
-        if self._pulls_to_start():
+        if self.magnet == "start":
             self.start = learner.new_network()
             self.start.load_state_dict(learner.network.state_dict())
 
@@ -56,7 +56,7 @@ class MMD(Algorithm):
         played = learner.play()
         played.add(targets=played.lambda_returns(played.values, self.gae_lambda, self.gamma))
         pulls = torch.zeros_like(played.logits)  # the magnet's logits
-        if self._pulls_to_start() and len(played):
+        if self.magnet == "start" and len(played):
             pulls = learner.map(lambda rows: learner.predict(rows, self.start)[0], played)
         played.add(pulls=pulls)
         temperature = learner.annealed(*self.entropy)
@@ -80,6 +80,3 @@ class MMD(Algorithm):
             }
 
         return learner.fit(self.optimizer, played, loss)
-
-    def _pulls_to_start(self) -> bool:
-        return one_of("magnet", self.magnet, ("uniform", "start")) == "start"

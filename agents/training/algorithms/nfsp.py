@@ -12,15 +12,16 @@ Departures from the paper:
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 import bezique_env as bz
-from agents.policy.modules import is_recurrent
+from agents.policy.calling import is_recurrent
 from agents.training import Actor, Algorithm, Decisions, Learner
+from agents.training.setting_types import Bounds, Positive, RowCount, Share
 
 
 class NFSP(Algorithm):
@@ -33,10 +34,10 @@ class NFSP(Algorithm):
         reservoir: How many of its decisions are kept, as an even sample of them all.
     """
 
-    gae_lambda = 0.7
-    exploration = 0.03
-    anticipation = 0.25
-    reservoir = 100_000
+    gae_lambda: Share = 0.7
+    exploration: Positive = 0.03
+    anticipation: Annotated[float, Bounds(1, above_zero=True)] = 0.25
+    reservoir: RowCount = 100_000
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}
 
     def setup(self, learner: Learner) -> None:
@@ -100,8 +101,12 @@ class NFSP(Algorithm):
         count = len(new["actions"])
         room = min(max(self.reservoir - self.offered, 0), count)
         places = learner.rng.integers(self.offered + np.arange(room, count) + 1)
-        places, rows = np.unique(places, return_index=True)
-        places, rows = places[places < self.reservoir], room + rows[places < self.reservoir]
+        # Of the rows that draw one place, the last keeps it, as if they had come one by one.
+        places, from_end = np.unique(places[::-1], return_index=True)
+        places, rows = (
+            places[places < self.reservoir],
+            count - 1 - from_end[places < self.reservoir],
+        )
         for name, column in new.items():
             held = self.kept.get(name, column[:0]).to(learner.device)
             self.kept[name] = torch.cat([held, column[:room]]) if room else held

@@ -7,13 +7,16 @@ Departures from the paper:
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
 
 from agents.training import Algorithm, Decisions, Learner
 from agents.training.critic import PrivilegedCritic, hidden_features
+from agents.training.gradients import AnyOptimizer
+from agents.training.setting_types import Amount, Positive, Share
+from bezique_env import BeziqueError
 
 _VALUE_WEIGHT = 2.0
 
@@ -32,11 +35,11 @@ class PPO(Algorithm):
     games = 768
     minibatch = 4096
     learning_rate = 0.025
-    gae_lambda = 0.85
-    entropy = (0.04, 0.005)
-    clip = 0.2
-    critic = "view"
-    advantages = "seat"
+    gae_lambda: Share = 0.85
+    entropy: tuple[Amount, Amount] = (0.04, 0.005)
+    clip: Positive = 0.2
+    critic: Literal["view", "state"] = "view"
+    advantages: Literal["seat", "mover"] = "seat"
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.0005,
         "entropy": (0.003, 0.001),
@@ -44,10 +47,14 @@ class PPO(Algorithm):
     }
 
     def setup(self, learner: Learner) -> None:
+        if self.advantages == "mover" and (
+            learner.rules.sides != 2 or learner.config.reward not in ("points", "win")
+        ):
+            raise BeziqueError("advantages from the next mover need two sides, and points or win")
         modules = {"network": learner.network}
         if self.critic == "state":
             modules["critic"] = self.privileged_critic = PrivilegedCritic(learner.encoding)
-        self.optimizer = learner.optimizer(**modules)
+        self.optimizer: AnyOptimizer = learner.optimizer(**modules)
 
     def update(self, learner: Learner) -> dict[str, float]:
         sees_all = self.critic == "state"

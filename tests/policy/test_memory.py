@@ -1,0 +1,67 @@
+"""A recurrent policy carries its memory in each feature that plays it."""
+
+import numpy as np
+import pytest
+import torch
+
+import agents
+import bezique_env as bz
+from agents.exact import exact_exploitability
+from agents.policy.networks import TorchPolicy
+
+
+class Alternating(torch.nn.Module):
+    """Its lowest legal id at a seat's first choice, then its highest, and so on."""
+
+    def __init__(self, size=None, step=-1):
+        super().__init__()
+        self.step = step
+
+    def initial_state(self, count):
+        return torch.ones(1, count, 1), torch.zeros(count)
+
+    def forward(self, observations, state):
+        sign, count = state
+        return -sign[0] * torch.arange(59.0), count, (self.step * sign, count + 1)
+
+
+class ByHand(bz.Agent):
+    """The same, as a bot that has an instance for each seat of each game."""
+
+    choices = 0
+
+    def choose(self, view):
+        ids = np.flatnonzero(view.mask)
+        self.choices += len(ids) > 1
+        return bz.ACTIONS[ids[0 if self.choices % 2 else -1]]
+
+
+def policy(rules="two_player", **options):
+    return TorchPolicy(Alternating(**options), "planes", rules)
+
+
+def test_in_a_rollout_and_from_a_checkpoint(tmp_path):
+    loaded = agents.load(policy().save(tmp_path), network=Alternating)
+    due, *found, forgetful = (
+        bz.rollout("two_player", one, 5).actions.tolist()
+        for one in (ByHand, policy(), loaded, policy(step=1))
+    )
+    assert found == [due, due] and forgetful != due
+
+
+@pytest.mark.parametrize(
+    "options", [pytest.param({}, marks=pytest.mark.slow), {"time_limit": None}]
+)
+def test_in_a_tournament(options):
+    def lead(player):
+        result = agents.evaluate({"one": player}, against=["greedy"], deals=6, **options)
+        return result.points("one").mean
+
+    assert lead(policy()) == lead(ByHand) != lead(policy(step=1))
+
+
+@pytest.mark.slow
+def test_in_exact_exploitability():
+    found = exact_exploitability(policy("mini"), "mini")
+    assert found != pytest.approx(exact_exploitability(policy("mini", step=1), "mini"), abs=0.01)
+    assert found == pytest.approx(exact_exploitability(ByHand, "mini"))
