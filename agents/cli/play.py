@@ -1,7 +1,6 @@
 """`bezique play`: a person against an agent, in the terminal or in a browser."""
 
 import contextlib
-import shlex
 import sys
 import threading
 import webbrowser
@@ -14,7 +13,7 @@ import tyro
 
 import agents
 from agents import web
-from agents.cli.screen import Screen
+from agents.cli.screen import Screen, plain_warnings
 from agents.cli.terminal_game import TerminalGame
 from agents.play.saved_game import SaveFile, Seating, read_saved
 from agents.play.sitting import agent_seed
@@ -22,6 +21,7 @@ from agents.references.spec import parse
 from agents.web.lobby import Terms
 from bezique_env import Agent, BeziqueError, Game, Rules
 from bezique_env.errors import require, whole_number
+from bezique_env.files import shell_word
 from bezique_env.records import Record
 
 _USUAL = Seating("champion", 0, None)
@@ -62,6 +62,7 @@ class PlayFlags:
     """With --web: only print the link."""
 
 
+@plain_warnings()
 def main(arguments: Sequence[str]) -> None:
     config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     options = tyro.cli(PlayFlags, args=arguments, prog="bezique play", config=config)
@@ -97,7 +98,7 @@ def _resumed(path: Path, options: PlayFlags) -> tuple[Record, Seating, SaveFile]
         raise BeziqueError("a saved game keeps its own --rules and --episode")
     record, saved = read_saved(path)
     if record.result.over:
-        raise BeziqueError(f"that game is over: watch it with bezique replay {path}")
+        raise BeziqueError(f"that game is over: watch it with bezique replay {shell_word(path)}")
     if saved and options.agent is None and parse(saved.agent).runs_code:
         # A record may come from anybody, so it never chooses code to run.
         raise BeziqueError(f"the opponent was {saved.agent!r}, which is code: name it to run it")
@@ -135,7 +136,7 @@ def _serve(options: PlayFlags) -> None:
         with contextlib.suppress(KeyboardInterrupt):
             server.run()
     screen.say("\nStopped. The same command takes up every game where it stands.")
-    screen.say(f"For the people's lead: bezique study {shlex.quote(str(folder))}")
+    screen.say(f"For the people's lead: bezique study {shell_word(folder)}")
 
 
 def _warm_up(agent: Agent | None, terms: Terms) -> None:

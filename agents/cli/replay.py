@@ -12,14 +12,14 @@ from rich.console import Console
 from rich.progress import Progress
 
 import agents
-from agents.cli.screen import Screen
+from agents.cli.screen import Screen, plain_warnings
 from agents.statistics.estimates import Estimate
 from bezique_env import Agent, BeziqueError, records, render
 from bezique_env.errors import require, whole_number
 from bezique_env.files import write_atomically
 from bezique_env.records import Record
 from bezique_env.render.opinions import opinion_of
-from bezique_env.render.scene import seat_names
+from bezique_env.render.scene import seat_names, side_names
 from bezique_env.render.story import Frame, each_frame
 
 _KEYS = "Enter: next, b: back, a number: go there, e: end, q: quit"
@@ -50,6 +50,7 @@ class ReplayFlags:
     """Let --out replace an existing file."""
 
 
+@plain_warnings()
 def main(arguments: Sequence[str]) -> None:
     config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     options = tyro.cli(ReplayFlags, args=arguments, prog="bezique replay", config=config)
@@ -82,9 +83,18 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _summary(record: Record) -> str:
-    names = " v ".join(seat_names(record.players, record.rules.players))
-    scores = " to ".join(map(str, record.result.scores))
-    return f"{record.rules.name}, {names}: {scores}{'' if record.result.over else ', unfinished'}"
+    result, names = record.result, seat_names(record.players, record.rules.players)
+    sides, scores = side_names(names, record.rules), " to ".join(map(str, result.scores))
+    ahead = [side for side, score in enumerate(result.scores) if score == max(result.scores)]
+    if result.forfeited_by is not None:
+        outcome = f"forfeited by {sides[result.forfeited_by]}, at {scores}"
+    elif not result.over:
+        outcome = f"{scores}, unfinished"
+    elif result.winner is None:
+        outcome = f"{scores}, a draw"
+    else:  # the last trick or the brisques may have decided against the scores
+        outcome = scores if ahead == [result.winner] else f"{scores}, won by {sides[result.winner]}"
+    return f"{record.rules.name}, {' v '.join(sides)}: {outcome}"
 
 
 def _check_out(out: Path, options: ReplayFlags) -> None:
@@ -155,6 +165,8 @@ def _step_through(
         if price := mistakes.get(frame.index):
             cost = Estimate(price["cost"], price["low"], price["high"])
             screen.say(f"mistake: {screen.verdict(price['action'], price['best'], cost)}", "yellow")
+            if reason := price.get("reason"):
+                screen.say(f"  {reason}")
 
     if not _is_interactive():
         for frame in each_frame(record, seat, screen.spell):

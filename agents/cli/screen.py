@@ -2,6 +2,8 @@
 
 import contextlib
 import sys
+import warnings
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
@@ -11,6 +13,21 @@ from bezique_env.render.opinions import Opinion
 from bezique_env.render.scene import Scene, printable
 from bezique_env.render.writing import spelt, write_scene
 from bezique_env.rules.cards import CARDS
+
+
+@contextlib.contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Print each warning once, as a line for the user, with no file name or source code."""
+    said: set[str] = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if (words := printable(str(message))) not in said:
+            said.add(words)
+            print(f"warning: {words}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
 
 
 class Screen:

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import tyro
+from rich.cells import cell_len, set_cell_size
 
-from agents.cli.screen import Screen
+from agents.cli.screen import Screen, plain_warnings
 from agents.play.study import summarise
 from agents.web import FOLDER
 from bezique_env.render.scene import seat_names
+
+_TOTAL = "everybody"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class StudyFlags:
     """Print JSON instead."""
 
 
+@plain_warnings()
 def main(arguments: Sequence[str]) -> None:
     config = (tyro.conf.FlagCreatePairsOff,)
     options = tyro.cli(StudyFlags, args=arguments, prog="bezique study", config=config)
@@ -36,26 +40,54 @@ def main(arguments: Sequence[str]) -> None:
 
 def _lines(group: dict[str, Any]) -> list[str]:
     people = group["people"]
-    names = seat_names([person["name"] for person in people], len(people))
-    rows = [*zip(names, people, strict=True), ("everybody", group)]
-    width = max(len(name) for name, _ in rows)
+    names = [
+        f"{name} (a person)" if name.casefold() == _TOTAL else name
+        for name in seat_names([person["name"] for person in people], len(people))
+    ]
+    width = max(map(cell_len, [*names, _TOTAL]))
+
+    def row(name: str, figures: dict[str, Any]) -> str:
+        abandoned = figures["unfinished"] + figures["unplayed"]
+        counts = f"{figures['deals']:>7}{figures['hinted']:>8}{abandoned:>11}"
+        return f"{set_cell_size(name, width)}{counts}  {_spelt(figures['lead'])}"
+
     version = f" (version {group['agent_version']})" if group["agent_version"] else ""
     version += f" (fingerprint {group['fingerprint'][:8]})" if group["fingerprint"] else ""
+    heading = f"{'':<{width}}  deals  hinted  abandoned  lead"
     lines = [
         f"{group['rules']}, against {group['agent']}{version}: points a deal, with 95% intervals",
-        f"{'':<{width}}  deals  hinted  unfinished  lead",
-        *(
-            f"{name:<{width}}{row['deals']:>7}{row['hinted']:>8}{row['unfinished']:>12}  "
-            + _spelt(row["lead"])
-            for name, row in rows
-        ),
+        *_abandoned(group),
+        heading,
+        *map(row, names, people),
+        "-" * len(heading),
+        row(_TOTAL, group),
     ]
     if sum(person["deals"] > 0 for person in people) > 1:
         lines.append(f"With each person as one sample: {_spelt(group['lead_by_person'])}")
-    if group["hinted"] or group["unfinished"]:
-        lines.append("Hinted and unfinished deals are not in the lead.")
+    if group["hinted"]:
+        lines.append("Deals with a hint are not in the lead.")
     if count := group["other_agent"]:
         lines.append(f"Left out, since the opponent changed in mid-game: {count:,} of the deals.")
+    if count := group["copies"]:
+        lines.append(f"Left out, as copies of games that are counted: {count:,}.")
+    return lines
+
+
+def _abandoned(group: dict[str, Any]) -> list[str]:
+    """Above the figures, since people who leave their bad deals raise them."""
+    halfway, unplayed = group["unfinished"], group["unplayed"]
+    if not (count := halfway + unplayed):
+        return []
+    dealt = count + group["deals"] + group["hinted"] + group["other_agent"]
+    lines = [
+        f"ABANDONED, or still in play: {count:,} of {dealt:,} deal{'s' * (dealt != 1)}. "
+        "The lead leaves these out, so it may flatter the people."
+    ]
+    if halfway:
+        lead = group["unfinished_lead"]
+        lines.append(f"  {halfway:,} left half-way, with the person's lead at {lead:+.0f} a deal")
+    if unplayed:
+        lines.append(f"  {unplayed:,} left before the person's first move")
     return lines
 
 
@@ -63,5 +95,5 @@ def _spelt(lead: dict[str, Any] | None) -> str:
     if lead is None:
         return "none yet"
     if lead["high"] is None:
-        return f"{lead['mean']:+.0f} (one deal gives no interval)"
+        return f"{lead['mean']:+.0f} (too few for an interval)"
     return f"{lead['mean']:+.0f} ({lead['low']:+.0f} to {lead['high']:+.0f})"

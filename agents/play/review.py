@@ -1,12 +1,16 @@
 """A person's mistakes in a finished deal."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 from agents.statistics.estimates import Estimate
-from bezique_env import BeziqueError, View
+from bezique_env import BeziqueError, Rules, View
 from bezique_env.records import Record
+
+_MOST_PRICES_KEPT = 8192  # a deal each for 200 people
 
 
 class Mistake(NamedTuple):
@@ -46,21 +50,48 @@ def finished_deal(record: Record, number: int) -> Record:
     raise BeziqueError(f"deal {number} is not over")
 
 
-@lru_cache(maxsize=256)
-def review(deal: Record, seat: int) -> Review:
-    from agents.analysis import price_moves
+@dataclass(frozen=True)
+class Choice:
+    """A move that had an alternative. Two are equal if they are sure to have the same price."""
 
-    prices = [move.to_dict() for move in price_moves(deal, seats=[seat])]
-    views = [game.view(seat) for game, _ in deal.walk()]
+    index: int
+    action: str
+    rules: Rules
+    seen: bytes  # the view
+    view: View = field(compare=False)
+
+
+def choices(deal: Record, seat: int) -> Iterator[Choice]:
+    """A seat's choices in a deal, which need not be over."""
+    for index, (game, action) in enumerate(deal.walk()):
+        if action and game.to_move == seat and index not in deal.fined and len(game.legal()) > 1:
+            view = game.view(seat)
+            yield Choice(index, action, deal.rules, view.as_batch().records.tobytes(), view)
+
+
+@lru_cache(maxsize=_MOST_PRICES_KEPT)
+def price(choice: Choice) -> dict[str, Any]:
+    """As `replay_page` takes it. It is kept, so a move can be priced before its deal is over."""
+    from agents.analysis import price_move
+
+    found = price_move(choice.view, choice.action)
+    cost, low, high = (round(end, 2) for end in found.cost)
+    return {**vars(found), "index": choice.index, "cost": cost, "low": low, "high": high}
+
+
+def review(deal: Record, seat: int, price: Callable[[Choice], dict[str, Any]] = price) -> Review:
+    """A seat's mistakes in a deal."""
+    priced = [(choice.view, price(choice)) for choice in choices(deal, seat)]
     mistakes = [
         Mistake(
-            views[price["index"]],
-            price["action"],
-            price["best"],
-            Estimate(price["cost"], price["low"], price["high"]),
-            price.get("reason", ""),
+            view,
+            one["action"],
+            one["best"],
+            Estimate(one["cost"], one["low"], one["high"]),
+            one.get("reason", ""),
         )
-        for price in prices
-        if price["mistake"]
+        for view, one in priced
+        if one["mistake"]
     ]
-    return Review(prices, sorted(mistakes, key=lambda mistake: -mistake.cost.mean))
+    mistakes.sort(key=lambda mistake: -mistake.cost.mean)
+    return Review([one for _, one in priced], mistakes)

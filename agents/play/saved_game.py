@@ -1,5 +1,6 @@
 """The file in which `bezique play` keeps a game: an ordinary record, with a note of the seating."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
@@ -26,6 +27,7 @@ class Seating:
     agent_version: int | None = None  # of a shipped agent, whose name outlives its versions
     fingerprint: Fingerprint | None = None  # of any other agent
     changed_at: int = 0  # the moves before this one were played against another agent
+    number: int | None = None  # among the visitor's games: two may be dealt and played alike
 
 
 class SaveFile:
@@ -38,9 +40,16 @@ class SaveFile:
         self._content = self.path.read_bytes() if resumed else None
 
     def write(self, record: Record) -> None:
-        if self._whole.exists() and not self._is_ours():
+        is_new = not self._whole.exists()
+        if not is_new and not self._is_ours():
             raise BeziqueError(f"{self.path} exists and is not this game: choose another file")
-        records.write(self._whole, record, overwrite=True)
+        try:
+            records.write(self._whole, record, overwrite=True)
+        except BaseException:
+            if is_new:  # a part of it would be in the way of the next try
+                with suppress(OSError):
+                    self._whole.unlink()
+            raise
         self._content = self._whole.read_bytes()
 
     def _is_ours(self) -> bool:

@@ -61,7 +61,8 @@ class Sitting:
         self.players[self.seat] = name
         self.turn = 0  # the person's moves; a count of everybody's would betray a private `pass`
         self._moves = 0
-        self._recent: list[Frame] = []  # from the person's last move on
+        self._seen: list[Frame] = []  # since the start of the deal in which the person last moved
+        self._last = 0  # where that move is among them
         for game, action in start.walk(seating.seed):
             self.game = game
             if action:
@@ -102,8 +103,13 @@ class Sitting:
 
     def news(self, names: list[str], spell: Spelling) -> list[Frame]:
         """What the person has seen from their last move on, ending with the table as it is."""
-        frames = list(narrate([*self._recent, Frame(self.game, None)], names, self.seat, spell))
+        steps = [*self._seen[self._last :], Frame(self.game, None)]
+        frames = list(narrate(steps, names, self.seat, spell))
         return frames[1:] if self.turn else frames
+
+    def story(self, names: list[str], spell: Spelling) -> list[Frame]:
+        """The `news`, after all that came before it in the same deal."""
+        return list(narrate([*self._seen, Frame(self.game, None)], names, self.seat, spell))
 
     def _move(self, action: str) -> None:
         before = Frame(self.game.copy(), action)
@@ -113,6 +119,9 @@ class Sitting:
 
     def _note(self, move: Frame) -> None:
         if move.game.to_move == self.seat:
-            self.turn, self._recent = self.turn + 1, []
+            deal = move.game.deal_number
+            if self._seen and self._seen[0].game.deal_number != deal:
+                self._seen = [one for one in self._seen if one.game.deal_number == deal]
+            self.turn, self._last = self.turn + 1, len(self._seen)
         self._moves += 1
-        self._recent.append(move)
+        self._seen.append(move)

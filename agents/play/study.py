@@ -1,7 +1,7 @@
 """People's lead over an agent, from the games that `bezique play` saved."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ from agents.statistics.estimates import Sums, as_json, ratio
 from bezique_env import BeziqueError, records
 from bezique_env.records import Record
 
+_ENDINGS = (".jsonl", ".jsonl.gz")
+
 
 class _Opponent(NamedTuple):
     """An agent that has been edited or retrained is another opponent, whatever its name."""
@@ -24,47 +26,74 @@ class _Opponent(NamedTuple):
     fingerprint: str | None
 
 
+class _SavedGame(NamedTuple):
+    record: Record
+    seating: Seating
+
+    @property
+    def name(self) -> str:
+        return self.record.players[self.seating.seat]
+
+    @property
+    def opponent(self) -> _Opponent:
+        seating = self.seating
+        known = digest(seating.fingerprint).removeprefix("#") if seating.fingerprint else None
+        return _Opponent(self.record.rules.name, seating.agent, seating.agent_version, known)
+
+    @property
+    def origin(self) -> Hashable:
+        """What a game shares with every copy of it, at whatever move the copy was made."""
+        record, seating = self
+        whose = seating.visitor, seating.number, self.name, seating.seat
+        against = seating.agent, seating.agent_version
+        return whose, against, record.rules, record.dealer, record.decks[0]
+
+
 @dataclass
 class _Person:
     name: str
     visitor: str | None
     leads: list[float] = field(default_factory=list)  # one for each finished deal with no hint
+    left_at: list[float] = field(default_factory=list)  # the lead in each deal left half-way
     hinted: int = 0
-    unfinished: int = 0
+    unplayed: int = 0  # games that were dealt, and left before the person's first move
     other_agent: int = 0  # deals that were begun before the opponent changed
+    copies: int = 0  # games that were found again
 
-    def add(self, record: Record, seating: Seating) -> None:
-        start = 0
-        for deal in record.deals():
-            moves = range(start, start := start + len(deal.actions))
-            if not deal.result.over:
-                self.unfinished += any(game.to_move == seating.seat for game, _ in deal.positions())
-            elif moves.start < seating.changed_at:
-                self.other_agent += 1
-            elif any(index in moves for index in seating.hints):
-                self.hinted += 1
-            else:
-                self.leads.append(deal.result.margins[record.rules.side_of(seating.seat)])
+    def add(self, deal: Record, moves: range, seating: Seating) -> None:
+        """Count a deal, which is so many `moves` of its game."""
+        rules, scores = deal.rules, deal.result.scores
+        side = rules.side_of(seating.seat)
+        if not deal.result.over:
+            if any(game.to_move == seating.seat for game, _ in deal.positions()):
+                self.left_at.append(scores[side] - (sum(scores) - scores[side]) / (rules.sides - 1))
+            else:  # a match deals again by itself, so nobody asked for a later deal
+                self.unplayed += moves.start == 0
+        elif moves.start < seating.changed_at:
+            self.other_agent += 1
+        elif any(index in moves for index in seating.hints):
+            self.hinted += 1
+        else:
+            self.leads.append(deal.result.margins[side])
 
 
 def summarise(paths: Iterable[Path]) -> list[dict[str, Any]]:
     """For each set of rules and agent, the people's lead in points a deal, fit for JSON.
 
-    `paths` are record files, or folders of them.
+    `paths` are record files, or folders of them. A deal counts once, however many hold it.
     """
     groups: dict[_Opponent, dict[tuple[str | None, str], _Person]] = defaultdict(dict)
-    for path in dict.fromkeys(_files(paths)):
-        for record in records.read(path):
-            if seating := seating_of(record, path):
-                known = seating.fingerprint and digest(seating.fingerprint).removeprefix("#")
-                people = groups[
-                    _Opponent(
-                        record.rules.name, seating.agent, seating.agent_version, known or None
-                    )
-                ]
-                name = record.players[seating.seat]
-                person = people.setdefault((seating.visitor, name), _Person(name, seating.visitor))
-                person.add(record, seating)
+    for copies in _games(paths):
+        counted: defaultdict[int, list[Record]] = defaultdict(list)
+        # The one that got furthest comes first, since it knows of every hint and change.
+        copies.sort(key=lambda one: (-len(one.record.actions), -len(one.seating.hints)))
+        for game in copies:
+            deals = list(_new_deals(game.record, counted))
+            people, visitor = groups[(game if deals else copies[0]).opponent], game.seating.visitor
+            person = people.setdefault((visitor, game.name), _Person(game.name, visitor))
+            person.copies += not deals
+            for deal, moves in deals:
+                person.add(deal, moves, game.seating)
     if not groups:
         raise BeziqueError("there is no game here that bezique play saved")
     return [
@@ -76,7 +105,37 @@ def summarise(paths: Iterable[Path]) -> list[dict[str, Any]]:
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         whole = path.expanduser().resolve()
-        yield from sorted(whole.glob("[!.]*.jsonl*")) if whole.is_dir() else [whole]
+        if whole.is_dir():
+            found = sorted(whole.glob("[!.]*"))
+            yield from (one for one in found if one.name.lower().endswith(_ENDINGS))
+        else:
+            yield whole
+
+
+def _games(paths: Iterable[Path]) -> Iterable[list[_SavedGame]]:
+    """Each game that `bezique play` saved, with all its copies."""
+    found: defaultdict[Hashable, list[_SavedGame]] = defaultdict(list)
+    for path in dict.fromkeys(_files(paths)):
+        for record in records.read(path):
+            if seating := seating_of(record, path):
+                game = _SavedGame(record, seating)
+                found[game.origin].append(game)
+    return found.values()
+
+
+def _new_deals(
+    record: Record, counted: defaultdict[int, list[Record]]
+) -> Iterator[tuple[Record, range]]:
+    """The deals that are not in `counted`, whole or continued, with their moves' indices."""
+    start = 0
+    for number, deal in enumerate(record.deals()):
+        moves = range(start, start := start + len(deal.actions))
+        if not any(
+            (other.decks, other.actions[: len(moves)]) == (deal.decks, deal.actions)
+            for other in counted[number]
+        ):
+            counted[number].append(deal)
+            yield deal, moves
 
 
 def _summary(people: list[_Person]) -> dict[str, Any]:
@@ -94,10 +153,14 @@ def _summary(people: list[_Person]) -> dict[str, Any]:
 
 def _figures(people: list[_Person]) -> dict[str, Any]:
     leads = [lead for person in people for lead in person.leads]
+    left_at = [lead for person in people for lead in person.left_at]
     return {
         "deals": len(leads),
         "hinted": sum(person.hinted for person in people),
-        "unfinished": sum(person.unfinished for person in people),
+        "unfinished": len(left_at),
+        "unfinished_lead": float(np.mean(left_at)) if left_at else None,
+        "unplayed": sum(person.unplayed for person in people),
+        "copies": sum(person.copies for person in people),
         "other_agent": sum(person.other_agent for person in people),
         "lead": _lead(leads, [1] * len(leads)),
     }

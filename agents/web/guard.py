@@ -68,7 +68,7 @@ class Guard:
             self._since, self._counts = time.monotonic(), Counter()
         limits = {("address", request.client.host if request.client else ""): MOST_FROM_AN_ADDRESS}
         if COOKIE in request.cookies:
-            limits = {("visitor", request.cookies[COOKIE][:64]): MOST_FROM_A_VISITOR, **limits}
+            limits = {("visitor", request.cookies[COOKIE][:32]): MOST_FROM_A_VISITOR, **limits}
         for source, most in limits.items():
             if self._counts[source] >= most:
                 raise Refused(429, f"Too many requests: wait {WINDOW} seconds.")

@@ -3,7 +3,8 @@
 import logging
 import re
 import threading
-from collections import OrderedDict
+import unicodedata
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,8 +12,11 @@ from pathlib import Path
 
 from agents.play.saved_game import SaveFile, Seating, read_saved
 from agents.play.sitting import Sitting, seated
+from agents.web.ledger import TableLedger
+from agents.web.pricing import Pricer
 from bezique_env import BeziqueError, Game, Rules
 from bezique_env.records import Record
+from bezique_env.render.scene import printable
 
 MOST_GAMES = 20_000  # in a folder
 MOST_GAMES_EACH = 1_000
@@ -41,6 +45,20 @@ class Terms:
     hints: bool = True
     review: bool = True
 
+    def admit(self, record: Record, seating: Seating) -> bool:
+        """Whether a saved game can go on. It keeps its own episode and seat."""
+        # Only the command's agent is ever loaded: a file never chooses code to run.
+        return (record.rules, seating.agent) == (self.rules, self.seating.agent)
+
+
+def checked_name(typed: str) -> str:
+    """A visitor's name as it is saved."""
+    name = unicodedata.normalize("NFC", " ".join(typed.split()))
+    is_visible = any(unicodedata.category(letter) not in ("Cf", "Zs") for letter in name)
+    if not (is_visible and len(name) <= LONGEST_NAME and printable(name) == name):
+        raise Refused(400, f"A name is 1 to {LONGEST_NAME} printable characters.")
+    return name
+
 
 class Lobby:
     """Serves many visitors at once, but each must be served by one thread at a time."""
@@ -49,20 +67,49 @@ class Lobby:
         self.folder, self.terms = folder, terms
         self._lock, self._loading = threading.Lock(), threading.Lock()
         self._sittings: OrderedDict[str, Sitting] = OrderedDict()  # the latest used is last
-        names = sorted(path.name for path in folder.iterdir())
-        found = [match for name in names if (match := _FILE_NAME.fullmatch(name))]
-        self._numbers = {match["visitor"]: int(match["number"]) for match in found}
+        self._files: defaultdict[str, list[int]] = defaultdict(list)  # each visitor's numbers
+        self._in_hand: dict[str, int] = {}
+        found = [match for path in folder.iterdir() if (match := _FILE_NAME.fullmatch(path.name))]
+        for match in sorted(found, key=lambda match: match[0]):
+            self._files[match["visitor"]].append(int(match["number"]))
         self._count = len(found)
+        self.ledger = TableLedger(folder)
+        if terms.seating.seed is not None:
+            self.ledger.learn_seeds(folder / match[0] for match in found)
+        self.pricer = Pricer()
+
+    def has_played(self, visitor: str) -> bool:
+        return visitor in self._files
 
     def number(self, visitor: str) -> int:
-        """Of a visitor's latest game, counting from 1; or 0."""
-        return self._numbers.get(visitor, 0)
+        """Of the game at a visitor's table, counting from 1; or 0.
+
+        After a restart it is their latest unfinished game that can go on, or else their latest.
+        """
+        if not self.has_played(visitor):
+            return 0
+        if visitor not in self._in_hand:
+            waiting = (
+                number
+                for number, record, seating in self.games(visitor)
+                if not record.result.over and self.terms.admit(record, seating)
+            )
+            self._in_hand[visitor] = next(waiting, self._files[visitor][-1])
+        return self._in_hand[visitor]
+
+    def games(self, visitor: str) -> Iterator[tuple[int, Record, Seating]]:
+        """Those of a visitor's games that can be read, with their numbers, the latest first."""
+        for number in reversed(self._files.get(visitor, [])):
+            try:
+                yield number, *self.record(visitor, number)
+            except (BeziqueError, Refused):
+                continue
 
     def record(self, visitor: str, number: int) -> tuple[Record, Seating]:
         """One of a visitor's own games, as saved."""
-        if not 1 <= number <= self.number(visitor):
-            raise Refused(404, f"You have no game {number}.")
         path = self._path(visitor, number)
+        if number not in self._files.get(visitor, []) or not path.exists():
+            raise Refused(404, f"You have no game {number}.")
         record, seating = read_saved(path)
         if seating is None:
             raise BeziqueError(f"{path} was not saved by bezique play")
@@ -87,37 +134,47 @@ class Lobby:
 
     def start(self, visitor: str, name: str) -> None:
         """Deal a visitor's next game, and save it."""
-        name, number, terms = " ".join(name.split()), self.number(visitor) + 1, self.terms
-        if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
-            raise Refused(400, f"A name is 1 to {LONGEST_NAME} printable characters.")
+        number, terms = self._files.get(visitor, [0])[-1] + 1, self.terms
         if number > MOST_GAMES_EACH:
             raise Refused(403, f"One visitor may play at most {MOST_GAMES_EACH:,} games.")
-        with self._lock:
-            if (earlier := self._count) >= MOST_GAMES:
-                raise Refused(403, f"This server holds its limit of {MOST_GAMES:,} games.")
-            self._count += 1
-        seed = None if terms.seating.seed is None else terms.seating.seed + earlier
-        seating = replace(terms.seating, seed=seed, visitor=visitor)
-        start = Record.from_game(Game(terms.rules, seed, episode=terms.episode))
-        file = SaveFile(self._path(visitor, number))
-        sitting = self._sitting(start, seating, name, file)
-        file.write(sitting.record())
-        self._numbers[visitor] = number
+        with self._counted() as seed:
+            seating = replace(terms.seating, seed=seed, visitor=visitor, number=number)
+            start = Record.from_game(Game(terms.rules, seed, episode=terms.episode))
+            file = SaveFile(self._path(visitor, number))
+            sitting = self._sitting(start, seating, name, file)
+            file.write(sitting.record())
+        self._files[visitor].append(number)
+        self._in_hand[visitor] = number
         self._remember(visitor, sitting)
+
+    @contextmanager
+    def _counted(self) -> Iterator[int | None]:
+        """Make room for a game, and give its seed. Both are taken back if it cannot begin."""
+        first = self.terms.seating.seed
+        with self._lock:
+            if self._count >= MOST_GAMES:
+                raise Refused(403, f"This server holds its limit of {MOST_GAMES:,} games.")
+            seed = None if first is None else self.ledger.take_seed(first + self._count)
+            self._count += 1
+        try:
+            yield seed
+        except BaseException:
+            with self._lock:
+                self._count -= 1
+                self.ledger.give_back(seed)
+            raise
 
     def _resumed(self, visitor: str) -> Sitting | None:
         if not (number := self.number(visitor)):
             return None
         try:
             record, seating = self.record(visitor, number)
+        except Refused:  # it has been deleted
+            return None
         except BeziqueError as error:
             log.warning("%s; its visitor will start a new game", error)
             return None
-        # Only the command's agent is ever loaded: a file never chooses code to run.
-        terms = self.terms
-        if (record.rules, record.episode, seating.agent, seating.seat) != (
-            (terms.rules, terms.episode, terms.seating.agent, terms.seating.seat)
-        ):
+        if not self.terms.admit(record, seating):
             return None
         file = SaveFile(self._path(visitor, number), resumed=True)
         name = record.players[seating.seat]

@@ -3,12 +3,10 @@
 import asyncio
 import base64
 import hashlib
-import os
 import re
-import secrets
 import socket
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +22,10 @@ from starlette.routing import Route
 
 from agents.runtime.output_folder import OutputFolder
 from agents.web import answers
+from agents.web.cookie import Browser, new_cookie
 from agents.web.guard import COOKIE, LARGEST_REQUEST, Guard, secret_of
 from agents.web.lobby import LONGEST_NAME, Lobby, Refused, Terms, log
+from agents.web.pricing import Stopped
 from bezique_env import BeziqueError
 from bezique_env.render.browser import table_page
 
@@ -39,6 +39,8 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
 }
 
+_STOPPING = "The server is stopping. Your game is saved."
+
 _Answer = Callable[..., answers.Json | str]
 
 
@@ -48,6 +50,18 @@ class Listening(NamedTuple):
     server: uvicorn.Server
 
 
+class _WebServer(uvicorn.Server):
+    """Calls `stopping` before it waits for the requests in hand."""
+
+    def __init__(self, config: uvicorn.Config, stopping: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping()
+        await super().shutdown(sockets)
+
+
 @contextmanager
 def listening(folder: Path, terms: Terms, host: str | None, port: int) -> Iterator[Listening]:
     """Take the port and the folder. Any `host` makes the link's secret needed."""
@@ -55,8 +69,10 @@ def listening(folder: Path, terms: Terms, host: str | None, port: int) -> Iterat
     with _bound(host or "127.0.0.1", port) as listener, taken:
         taken.create()
         secret = None if host is None else secret_of(folder)
+        lobby = Lobby(folder, terms)
+        taken.enter_context(closing(lobby.pricer))
         config = uvicorn.Config(
-            Guard(_Routes(Lobby(folder, terms)).app, secret),
+            Guard(_Routes(lobby).app, secret),
             ws="none",
             lifespan="off",
             log_level="error",
@@ -66,7 +82,7 @@ def listening(folder: Path, terms: Terms, host: str | None, port: int) -> Iterat
             limit_concurrency=_MOST_CONNECTIONS,
             timeout_graceful_shutdown=3,
         )
-        server = uvicorn.Server(config)
+        server = _WebServer(config, lobby.pricer.stop)
         yield Listening(_link(listener, host, secret), lambda: server.run([listener]), server)
 
 
@@ -75,8 +91,10 @@ def _bound(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server(socket.getaddrinfo(host, port, family)[0][4], family=family)
     except (OSError, UnicodeError) as error:
-        number = (error.errno or 0) if isinstance(error, OSError) else 0
-        cause = os.strerror(number) if number > 0 else "no such host"
+        cause = "no such host"
+        # A resolver has error numbers of its own, which on macOS are also the system's.
+        if isinstance(error, OSError) and not isinstance(error, socket.gaierror):
+            cause = (error.strerror or str(error)).partition(" (while")[0]
         raise BeziqueError(
             f"cannot listen on {host}, port {port}: {cause}. Choose another --port or --host"
         ) from None
@@ -102,8 +120,8 @@ class _Routes:
         post = partial(Route, methods=["POST"])
         routes = [
             Route("/", self.open_page),
-            post("/leave", self.leave),
-            Route("/state", self.answering(answers.state, None, moves)),
+            post("/leave", self.answering(answers.leave, None, moves)),
+            Route("/state", self.answering(answers.state, answers.StateRequest, moves)),
             post("/start", self.answering(answers.start, answers.StartRequest, moves)),
             post("/move", self.answering(answers.move, answers.MoveRequest, moves)),
             post("/hint", self.answering(answers.hint, answers.TurnRequest, moves)),
@@ -113,11 +131,7 @@ class _Routes:
         self.app = Starlette(routes=routes, max_body_size=LARGEST_REQUEST)
 
     async def open_page(self, request: Request) -> Response:
-        return _with_cookie(_html(self.page), request.cookies.get(COOKIE))
-
-    async def leave(self, request: Request) -> Response:
-        """Make this browser a new visitor's."""
-        return _with_cookie(_json({}), None)
+        return _with_cookie(_html(self.page), request.cookies.get(COOKIE) or new_cookie())
 
     def answering(
         self, answer: _Answer, form: type | None, threads: anyio.CapacityLimiter
@@ -126,34 +140,45 @@ class _Routes:
 
         async def endpoint(request: Request) -> Response:
             try:
-                visitor = _visitor(request)
+                browser = self._browser(request, needs_cookie=answer is not answers.leave)
                 asked = [await _read(request, form)] if form else []
+                async with self.queues.setdefault((browser.token, threads), asyncio.Lock()):
+                    respond = partial(_respond, answer, self.lobby, browser, *asked)
+                    return await anyio.to_thread.run_sync(respond, limiter=threads)
             except Refused as refusal:
                 return PlainTextResponse(str(refusal), refusal.status)
-            async with self.queues.setdefault((visitor, threads), asyncio.Lock()):
-                respond = partial(_respond, answer, self.lobby, visitor, *asked)
-                return await anyio.to_thread.run_sync(respond, limiter=threads)
+            except asyncio.CancelledError:  # the server has waited long enough for an agent
+                return PlainTextResponse(_STOPPING, 503)
 
         return endpoint
 
+    def _browser(self, request: Request, needs_cookie: bool) -> Browser:
+        cookie = request.cookies.get(COOKIE)
+        if needs_cookie and not cookie:
+            raise Refused(401, "The table needs its cookie: allow it, and reload the page.")
+        browser = Browser(cookie or new_cookie(), self.lobby.ledger.table)
+        # Tabs share the cookie, so a page says whom it is showing.
+        if request.query_params.get("visitor", browser.visitor) != browser.visitor:
+            raise Refused(409, "The player was changed in another tab, so nothing was done.")
+        return browser
 
-def _respond(answer: _Answer, *arguments: object) -> Response:
+
+def _respond(answer: _Answer, lobby: Lobby, browser: Browser, *asked: object) -> Response:
+    visitor = browser.visitor
     try:
-        content = answer(*arguments)
+        content = answer(lobby, browser, *asked)
     except Refused as refusal:
         return PlainTextResponse(str(refusal), refusal.status)
+    except Stopped:
+        return PlainTextResponse(_STOPPING, 503)
     except (Exception, SystemExit) as error:
         # An agent's error may name its cards, so only the terminal gets it.
         log.error("error: %s", error, exc_info=not isinstance(error, BeziqueError | OSError))
         return PlainTextResponse("The server failed, and its terminal says why.", 500)
-    return _html(content) if isinstance(content, str) else _json(content)
-
-
-def _visitor(request: Request) -> str:
-    """A digest of the cookie, so that a saved game does not hold the means to play on as them."""
-    if not (token := request.cookies.get(COOKIE)):
-        raise Refused(401, "The table needs its cookie: allow it, and reload the page.")
-    return hashlib.sha256(token.encode()).hexdigest()[:16]
+    response = _html(content) if isinstance(content, str) else _json(content)
+    # Only then, since a slow answer must not undo a change that another tab has made meanwhile.
+    has_changed = answer is answers.leave or browser.visitor != visitor
+    return _with_cookie(response, browser.cookie) if has_changed else response
 
 
 async def _read(request: Request, form: type) -> object:
@@ -167,9 +192,8 @@ async def _read(request: Request, form: type) -> object:
         raise Refused(400, f"The request is malformed: {error}") from None
 
 
-def _with_cookie(response: Response, token: str | None) -> Response:
-    token = token or secrets.token_hex(16)
-    response.set_cookie(COOKIE, token, _COOKIE_SECONDS, httponly=True, samesite="lax")
+def _with_cookie(response: Response, cookie: str) -> Response:
+    response.set_cookie(COOKIE, cookie, _COOKIE_SECONDS, httponly=True, samesite="lax")
     return response
 
 

@@ -42,6 +42,7 @@ class _ShownPrice:
     low: float
     high: float
     mistake: bool
+    reason: str = ""
 
 
 def write_page(
@@ -101,6 +102,7 @@ def _lines(
                     "action": frame.action,
                     "best": ACTIONS[action_id(mistake.best)],
                     "cost": [mistake.cost, mistake.low, mistake.high],
+                    "reason": mistake.reason,
                 }
         passer = game.to_move if frame.action == "pass" else None
         outline.append((game.deal_number, passer, *game.scores))

@@ -1,5 +1,6 @@
 """What is to be shown of a table. Text, pictures and pages all start from a `Scene`."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from bezique_env.rules import Rules
 from bezique_env.rules.cards import CARDS, SUIT_WORDS, SUITS
 
 _LONGEST_NAME = 40
+# Unseen, but part of how words and emoji are spelt: joiners, direction marks and flags' tags.
+_IN_SPELLING = frozenset(map(chr, [*range(0x200C, 0x2010), *range(0xE0020, 0xE0080)]))
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,12 @@ def side_names(names: Sequence[str], rules: Rules) -> list[str]:
 
 def printable(text: str) -> str:
     """Somebody's text, less the control characters that would act on a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    return "".join(letter if _is_text(letter) else "?" for letter in text)
+
+
+def _is_text(letter: str) -> bool:
+    # An emoji that is newer than this Python is an unassigned character to it.
+    return letter.isprintable() or letter in _IN_SPELLING or unicodedata.category(letter) == "Cn"
 
 
 def in_words(action: str) -> str:

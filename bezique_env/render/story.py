@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from bezique_env.errors import RecordError, whole_number
 from bezique_env.game.game import Game
@@ -10,6 +11,17 @@ from bezique_env.records import Record
 from bezique_env.render.scene import Scene, in_words, scene_of, seat_names, title_of
 from bezique_env.render.writing import Spelling
 from bezique_env.rules.cards import CARDS
+
+TRICKS, LAST_TRICK = "tricks", "last trick"
+SEVEN, CARTE_BLANCHE = "seven of trumps", "carte blanche"
+
+
+class Gain(NamedTuple):
+    """Points that a seat has scored for its side."""
+
+    seat: int
+    source: str  # one of the four above, or a combination's name without its suit
+    points: int
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,7 @@ class Frame:
     told: str = ""
     between_deals: bool = False
     drawn: dict[int, str] = field(default_factory=dict)  # by seat, until that seat plays a card
+    gains: tuple[Gain, ...] = ()  # those in `told`
 
     def is_seen_by(self, seat: int | None) -> bool:
         """A declined declaration is private, and so is having been asked."""
@@ -64,6 +77,16 @@ def narrate(
         yield before
 
 
+def points_by_source(frames: Sequence[Frame]) -> dict[str, list[int]]:
+    """What each side has scored in these frames: tricks first, then the rest as it came."""
+    rules = frames[0].game.rules
+    points: dict[str, list[int]] = {}
+    gains = (gain for frame in frames for gain in frame.gains if gain.points)
+    for gain in sorted(gains, key=lambda one: (one.source != TRICKS, one.source != LAST_TRICK)):
+        points.setdefault(gain.source, [0] * rules.sides)[rules.side_of(gain.seat)] += gain.points
+    return points
+
+
 def _end_of_deal(last_move: Frame) -> Frame:
     """The table after a deal's last card, which a match clears away within the same move."""
     game = last_move.game.copy(episode="deal")
@@ -82,8 +105,10 @@ class _Teller:
         seven = game.rules.values["seven"] if game.turn_up and game.turn_up[0] == "7" else 0
         bonus = f", and turned up a seven (+{seven})" if seven else ""
         sentences = [f"{self.names[game.dealer]} dealt{bonus}."]
-        sentences += self._blanks(game, _with_carte_blanche(game))
-        return replace(frame, told=" ".join(sentences))
+        blanks = _carte_blanche(game)
+        sentences += self._blanks(blanks)
+        gains = (Gain(game.dealer, SEVEN, seven), *blanks)
+        return replace(frame, told=" ".join(sentences), gains=gains)
 
     def moved(self, before: Frame, frame: Frame) -> Frame:
         game, after, action = before.game, frame.game, str(before.action)
@@ -93,25 +118,36 @@ class _Teller:
             sentences.append(f"{mover} was fined for {action}.")
             action = after.history[-1].action if game.phase == "play" else "pass"
         has_drawn = after.stock_size < game.stock_size
-        blanks = _with_carte_blanche(after) if has_drawn else []
+        blanks = _carte_blanche(after) if has_drawn else []
+        gains = list(blanks)
 
-        def gain(seat: int) -> str:
-            rules, side = game.rules, game.rules.side_of(seat)
-            points = after.scores[side] - game.scores[side]
-            points -= rules.carte_blanche * sum(rules.side_of(other) == side for other in blanks)
-            return f" (+{points})" if points and not was_fined else ""
+        def gain(seat: int, source: str) -> str:
+            """Book to `source` what the seat's side has scored, and is not yet accounted for."""
+            side_of = game.rules.side_of
+            points = after.scores[side_of(seat)] - game.scores[side_of(seat)]
+            points -= sum(one.points for one in gains if side_of(one.seat) == side_of(seat))
+            if was_fined or not points:
+                return ""
+            gains.append(Gain(seat, source, points))
+            return f" (+{points})"
 
         if action in CARDS:
             sentences.append(f"{mover} {'played' if game.trick else 'led'} {self.spell(action)}.")
             if not after.trick:
-                sentences.append(f"{self.names[after.leader]} took the trick{gain(after.leader)}.")
+                winner, bonus = after.leader, ""
+                if points := _last_trick_points(game, after):
+                    gains.append(Gain(winner, LAST_TRICK, points))
+                    bonus = f" and the bonus for the last trick (+{points})"
+                taken = f"took the trick{gain(winner, TRICKS)}{bonus}"
+                sentences.append(f"{self.names[winner]} {taken}.")
         elif action == "pass":
             sentences.append(f"{mover} declared nothing.")
         elif action == "seven":
             taken = self.spell(str(game.turn_up))
-            sentences.append(f"{mover} exchanged the seven for {taken}{gain(game.to_move)}.")
+            sentences.append(f"{mover} exchanged the seven for {taken}{gain(game.to_move, SEVEN)}.")
         else:
-            sentences.append(f"{mover} declared {in_words(action)}{gain(game.to_move)}.")
+            scored = gain(game.to_move, in_words(action.partition(":")[0]))
+            sentences.append(f"{mover} declared {in_words(action)}{scored}.")
 
         drawn = {seat: card for seat, card in before.drawn.items() if seat != game.to_move}
         if has_drawn:
@@ -119,20 +155,28 @@ class _Teller:
             drawn = {seat: _drawn(game, action, after, seat) for seat in seats}
             if self.seat is not None:
                 sentences.append(f"{self.names[self.seat]} drew {self.spell(drawn[self.seat])}.")
-        sentences += self._blanks(after, blanks)
-        return replace(frame, told=" ".join(sentences), drawn=drawn)
+        sentences += self._blanks(blanks)
+        return replace(frame, told=" ".join(sentences), drawn=drawn, gains=tuple(gains))
 
-    def _blanks(self, game: Game, seats: list[int]) -> list[str]:
-        points = game.rules.carte_blanche
-        return [f"{self.names[seat]} showed carte blanche (+{points})." for seat in seats]
+    def _blanks(self, gains: list[Gain]) -> list[str]:
+        return [f"{self.names[one.seat]} showed carte blanche (+{one.points})." for one in gains]
 
 
-def _with_carte_blanche(game: Game) -> list[int]:
-    """The seats that have had no king, queen or jack since the deal, where that scores."""
-    if not game.rules.carte_blanche:
+def _last_trick_points(before: Game, after: Game) -> int:
+    """The bonus that goes with the trick which has just been taken."""
+    rules = before.rules
+    if rules.last_trick == "stock":
+        return rules.last_trick_points * (before.stock_size == rules.players)
+    return rules.last_trick_points * (before.stock_size == after.hand_size(0) == 0)
+
+
+def _carte_blanche(game: Game) -> list[Gain]:
+    """For the seats that have had no king, queen or jack since the deal, where that scores."""
+    if not (points := game.rules.carte_blanche):
         return []
     places = game.view(0).as_batch().records[0]["table"]["seats"]
-    return [seat for seat in range(game.rules.players) if places[seat]["carte_blanche"]]
+    seats = (seat for seat in range(game.rules.players) if places[seat]["carte_blanche"])
+    return [Gain(seat, CARTE_BLANCHE, points) for seat in seats]
 
 
 def _drawn(before: Game, action: str, after: Game, seat: int) -> str:

@@ -12,6 +12,16 @@ const PIPS = {
   T: [...columns([28, 56, 84, 112]), [50, 42], [50, 98]],
 };
 
+// A browser may refuse to store anything, and the pages work without it.
+function stored(place, key, value) {
+  try {
+    if (value !== undefined) window[place].setItem(key, value);
+    return window[place].getItem(key);
+  } catch {
+    return null;
+  }
+}
+
 // Strings become text nodes, so a name can never be markup.
 function make(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -37,6 +47,9 @@ const spoken = name => `${RANKS[name[0]]} of ${SUITS[name[1]]}`;
 const spelt = action => isCard(action) ? rankOf(action) + SYMBOLS[action[1]]
   : action.replaceAll("_", " ").replace(/:(.)/, (_, suit) => ` in ${SUITS[suit]}`);
 const capitalised = text => text.charAt(0).toUpperCase() + text.slice(1);
+const labelOf = action => ({ pass: "Declare nothing", seven: "Exchange the seven" })[action] ?? capitalised(spelt(action));
+// A move within a sentence: a card, or the words on a declaration's button.
+const named = action => isCard(action) ? spelt(action) : `“${labelOf(action)}”`;
 const forReaders = text => make("span", "unseen", text);
 const forEyes = node => set(node, { "aria-hidden": true });
 
@@ -97,15 +110,22 @@ function hand({ cards, hidden, faceUp, drawn }, tag) {
   return node;
 }
 
+// With suits as symbols, so that even a long list can be shown whole.
+function declarations(list) {
+  const symbol = word => SYMBOLS[Object.keys(SUITS).find(letter => SUITS[letter] === word)];
+  const short = list.replace(/ in (\w+)/g, (_, word) => `\u00a0${symbol(word)}\ufe0e`).replaceAll(" x", "\u00a0×");
+  return [forEyes(make("span", "", short)), forReaders(`declared: ${list}`)];
+}
+
 function place(seating, frame, seat, near, tag) {
   const { names, sides } = seating, held = frame.places[seat];
   const isPartner = seat !== near && (seat - near) % sides.length === 0;
   const roles = [isPartner && "partner", seat === frame.dealer && "dealer"].filter(Boolean).join(", ");
   const score = make("b", "", frame.scores[seat % sides.length]);
   const node = make("section", seat === frame.mover ? "place moving" : "place",
-    make("div", "plate", make("span", "", names[seat]), score, forReaders(" points "), make("small", "", roles)),
+    make("div", "plate", make("bdi", "", names[seat]), score, forReaders(" points "), make("small", "", roles)),
     hand(held, tag),
-    set(make("div", "declared", held.declared && forReaders("declared: "), held.declared), { title: held.declared }));
+    make("div", "declared", ...held.declared ? declarations(held.declared) : []));
   return set(node, { id: `seat-${seat}`, "aria-label": names[seat] });
 }
 
@@ -142,6 +162,9 @@ function drawTable(seating, frame, near, tag = "div") {
 
 // Of twins, the one face up is the one that would be played, and it lies last.
 const cardOf = (root, action) => [...root.querySelectorAll("[data-card]")].findLast(node => node.dataset.card === action);
+
+const ABOUT_COSTS = "Costs are estimates, made from what the player could see. "
+  + "The figure after ± is the margin of error (95%).";
 
 // What a move gave up against the best, from [mean, low, high]. A low end may have been cut at 0.
 function priced([mean, , high]) {

@@ -5,11 +5,13 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from watched_games import MARKUP, recorded
+from watched_games import MARKUP, recorded, wander
 
+import bezique_env as bz
 from agents.analysis import price_moves
 from agents.cli import main, replay
 from bezique_env import records, render
+from bezique_env.records import Record
 
 
 @pytest.fixture
@@ -49,6 +51,22 @@ def test_listing(games, capsys):
     assert main(["replay", "games.jsonl", "--list"]) == 0
     first, second = games[1].result.scores
     assert capsys.readouterr().out.endswith(f"2  mini, seat 0 v seat 1: {first} to {second}\n")
+
+
+def test_a_list_never_lets_the_loser_look_like_the_winner(games, capsys):
+    game = wander(bz.Game("partnership", 1), 20)
+    game.forfeit(ahead := int(np.argmax(game.scores)))
+    matches = (
+        recorded("mini:target=20,tie_break=last_trick", episode="match", seed=n) for n in range(99)
+    )
+    upset = next(
+        one for one in matches if one.result.scores[one.result.winner] < max(one.result.scores)
+    )
+    records.write("odd.jsonl", [Record.from_game(game, list("ABCD")), upset])
+    assert main(["replay", "odd.jsonl", "--list"]) == 0
+    first, second = capsys.readouterr().out.splitlines()
+    assert f"A and C v B and D: forfeited by {('A and C', 'B and D')[ahead]}, at" in first
+    assert second.endswith(f", won by seat {upset.result.winner}")
 
 
 def test_a_page_and_a_gif_are_of_the_chosen_game(games, tmp_path):
@@ -91,7 +109,9 @@ def test_mistakes_change_no_file(games, tmp_path, capsys, arguments, message):
 def test_mistakes_are_marked_in_the_terminal_and_on_the_page(games, capsys, tmp_path):
     prices = [move.to_dict() for move in price_moves(games[1])]
     assert main(["replay", "games.jsonl", "--game", "2", "--mistakes"]) == 0
-    assert capsys.readouterr().out.count("; better is ") == sum(p["mistake"] for p in prices) > 0
+    out, reasons = capsys.readouterr().out, [p["reason"] for p in prices if p["mistake"]]
+    assert out.count("; better is ") == len(reasons) > 0
+    assert all(reason and f"\n  {reason}\n" in out for reason in reasons)
     assert main(["replay", "games.jsonl", "--game", "2", "--mistakes", "--out", "a.html"]) == 0
     assert (tmp_path / "a.html").read_text("utf-8") == render.replay_page(games[1], prices=prices)
 

@@ -1,6 +1,8 @@
 """`bezique study`."""
 
+import gzip
 import json
+import shutil
 from dataclasses import asdict
 
 import numpy as np
@@ -14,9 +16,9 @@ from bezique_env import records
 from bezique_env.records import Record
 
 
-def save(folder, game, name, visitor, seat=0, hints=(), agent="greedy", version=1):
+def save(folder, game, name, visitor, seat=0, hints=(), agent="greedy", version=1, number=None):
     players = [name if other == seat else agent for other in range(game.rules.players)]
-    note = {"play": asdict(Seating(agent, seat, None, hints, visitor, version))}
+    note = {"play": asdict(Seating(agent, seat, None, hints, visitor, version, number=number))}
     path = folder / f"{len(list(folder.iterdir()))}.jsonl"
     records.write(path, Record.from_game(game, players, note))
 
@@ -63,10 +65,67 @@ def test_an_abandoned_matchs_finished_deals_count_but_not_hinted_ones(tmp_path, 
 
 
 def test_an_agents_versions_are_kept_apart(tmp_path, capsys):
-    for version in (2, 1, None, 2):
-        save(tmp_path, wander(bz.Game("mini", 0)), "Ann", "a", agent="pretrained", version=version)
+    for seed, version in enumerate((2, 1, None, 2)):
+        save(
+            tmp_path, wander(bz.Game("mini", seed)), "Ann", "a", agent="pretrained", version=version
+        )
     groups = study(capsys, tmp_path)
     assert [(one["agent_version"], one["deals"]) for one in groups] == [(1, 1), (2, 2), (None, 1)]
+
+
+def printed(capsys, folder):
+    assert main(["study", str(folder)]) == 0
+    return capsys.readouterr()
+
+
+def test_a_copy_of_a_game_is_not_another_game(tmp_path, capsys):
+    game = bz.Game("mini:target=5000", 1)
+    for moves in (0, 3, 12):  # each is an earlier copy of the next
+        save(tmp_path, wander(game, moves), "Ann", "a")
+    save(tmp_path, wander(game, 15), "Ann", "a")
+    whole = tmp_path / "3.jsonl"
+    [alone] = study(capsys, whole)
+    for name in ("3.jsonl.bak", "3.jsonl~", "3 (1).jsonl", "3 - Copy.JSONL"):
+        shutil.copy(whole, tmp_path / name)
+    (tmp_path / "3.jsonl.gz").write_bytes(gzip.compress(whole.read_bytes()))
+    (tmp_path / "3.jsonl.txt").write_text("notes")
+    [group] = study(capsys, tmp_path)
+    assert alone["deals"] == game.deal_number > 1
+    assert group == {**alone, "copies": 6, "people": [{**alone["people"][0], "copies": 6}]}
+    assert "copies of games that are counted: 6" in printed(capsys, tmp_path).out
+
+
+def test_games_that_only_look_alike_all_count(tmp_path, capsys):
+    for visitor, number, seed in (("a", 1, 0), ("a", 2, 0), ("b", 1, 0), ("b", 1, 1)):
+        save(tmp_path, wander(bz.Game("mini", 0), seed=seed), "Ann", visitor, number=number)
+    [group] = study(capsys, tmp_path)
+    assert (group["deals"], group["copies"]) == (4, 0)
+
+
+def test_abandoned_deals_come_before_the_figures(tmp_path, capsys):
+    save(tmp_path, wander(bz.Game("mini", 0)), "Ann", "a")
+    save(tmp_path, left := wander(bz.Game(seed=1), 30), "Ann", "a", seat=1)
+    save(tmp_path, bz.Game(seed=2), "Bob", "b")
+    lead = left.scores[1] - left.scores[0]
+    _, group = study(capsys, tmp_path)
+    assert (group["unfinished"], group["unfinished_lead"], group["unplayed"]) == (1, lead, 1)
+    finished, abandoned = printed(capsys, tmp_path).out.split("\n\n")
+    _, first, second, third, *_, total = abandoned.splitlines()
+    assert first.startswith("ABANDONED, or still in play: 2 of 2") and "ABANDONED" not in finished
+    assert f"lead at {lead:+} a deal" in second and "1 left before" in third
+    assert total.split()[:4] == ["everybody", "0", "0", "2"]
+
+
+def test_a_person_called_everybody_is_not_the_total(tmp_path, capsys):
+    persian = "علی\u200cرضا"
+    for name in ("everybody", persian):
+        save(tmp_path, wander(bz.Game("mini", 0)), name, name)
+    (tmp_path / "cut.jsonl").write_text((tmp_path / "0.jsonl").read_text()[:99])
+    out, err = printed(capsys, tmp_path)
+    names = [line.partition("  ")[0] for line in out.splitlines()[2:6]]
+    assert names == ["everybody (a person)", persian, names[2], "everybody"]
+    assert set(names[2]) == {"-"}
+    assert err.startswith("warning: ") and err.count("\n") == 1 and "cut off" in err
 
 
 def test_a_folder_with_no_such_game_is_refused(tmp_path, capsys):

@@ -207,7 +207,7 @@ def sit(file, moves=100):
         bz.records.write(file, record, overwrite=True)
 
     seating, agent = seated(Seating("bot.py", 0, 0))
-    sitting = Sitting(start, seating, "Ann", agent, keep)
+    sitting = Sitting(start, seating, f"the player of {file}", agent, keep)
     for _ in range(moves):
         sitting.let_agent_play()
         if not sitting.game.over:

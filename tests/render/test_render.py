@@ -16,7 +16,10 @@ import bezique_env as bz
 from bezique_env import render
 from bezique_env.records import Record
 from bezique_env.render import guide
+from bezique_env.render.browser import page_title
+from bezique_env.render.story import points_by_source
 from bezique_env.rules import as_rules
+from bezique_env.rules.settings import TRICK_POINTS
 
 
 def married():
@@ -116,6 +119,33 @@ def test_a_match_shows_the_last_trick_of_every_deal():
         assert scene.last_trick[-1].action == frames[index - 1].action
         assert not any(place.cards for place in scene.places)
         assert "took the trick" in frames[index].told
+
+
+@pytest.mark.parametrize("rules", [*PRESETS, "mini:last_trick=stock,last_trick_points=7"])
+def test_the_points_by_source_add_up_to_the_scores(rules):
+    record = Record.from_game(played(rules, 3, episode="deal"))
+    frames = frames_of(record, seat=0)
+    points, rules = points_by_source(frames), record.rules
+    assert tuple(map(sum, zip(*points.values(), strict=True))) == record.result.scores
+    worth = dict(zip("ATKQJ987", TRICK_POINTS[rules.trick_points], strict=True))
+    assert sum(points.get("tricks", [])) == sum(worth[card[0]] for card in rules.deck)
+    assert sum(points["last trick"]) == rules.last_trick_points
+    bonus = f"the bonus for the last trick (+{rules.last_trick_points})"
+    assert sum(bonus in frame.told for frame in frames) == 1
+
+
+@pytest.mark.parametrize(
+    ("rules", "episode", "title"),
+    [
+        ("two_player", "match", "Two players, deal 3 of a match to 1000"),
+        ("two_player:target=300", "deal", "Two players"),
+        ("six_pack", "match", "Six packs"),
+        ("midi:values.bezique=50", "deal", "Midi game with house rules"),
+        ("midi:target=200", "match", "Midi game, deal 3 of a match to 200"),
+    ],
+)
+def test_a_pages_title_is_for_people(rules, episode, title):
+    assert page_title(as_rules(rules), episode, 2) == title
 
 
 def test_a_seat_is_not_told_of_another_seats_pass():

@@ -3,10 +3,12 @@
 import tracemalloc
 
 import pytest
-from browsers import chromium
+from browsers import SIZES, chromium, cut_off, photograph
+from playing import played
 from watched_games import MARKUP, FavoursTheLast, frames_of, recorded
 
 from bezique_env import BeziqueError, render
+from bezique_env.records import Record
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +18,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    page, errors, requests = browser.new_page(), [], []
+    page, errors, requests = browser.new_page(has_touch=True), [], []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda request: requests.append(request.url))
     path = tmp_path / "game.html"
@@ -30,7 +32,7 @@ def visit(browser, tmp_path):
     yield open_page
     page.close()
     assert errors == []
-    assert [url for url in requests if not url.startswith("blob:")] == [path.as_uri()]
+    assert {url for url in requests if not url.startswith("blob:")} == {path.as_uri()}
 
 
 def cards_at(page, seat):
@@ -90,7 +92,7 @@ def test_names_stay_text_beside_a_policys_opinion(visit):
     assert "+25 points" in page.inner_text("#opinion")
     assert page.inner_text("#opinion h2").endswith(FavoursTheLast.name)
     page.keyboard.press("End")
-    assert page.inner_text("#seat-1 .plate span:first-child") == MARKUP[1].replace("\x1b", "?")
+    assert page.inner_text("#seat-1 .plate bdi") == MARKUP[1].replace("\x1b", "?")
     assert MARKUP[0] in page.title()
     assert page.locator("img").count() == 0
     assert page.evaluate("window.hacked") is None
@@ -122,6 +124,77 @@ def test_a_mistake_is_marked_with_the_better_move(visit):
     page.select_option("#seat", str(1 - price["seat"]))  # the better card is a hidden one
     assert page.inner_text("#verdict") == ""
     assert page.locator("#mistakes button, .better").count() == 0
+
+
+def all_mistakes(record):
+    """Every third choice, and every `pass` among them, as a mistake."""
+    return [
+        {**price_of(record, index, True), "cost": 10.0 + index % 17, "reason": f"<b>No. {index}."}
+        for index, (game, action) in enumerate(record.positions())
+        if len(game.legal()) > 1 and (index % 3 == 0 or action == "pass")
+    ]
+
+
+def position(page):
+    return int(page.input_value("#slider"))
+
+
+def test_every_mistake_can_be_reached_by_touch(visit):
+    record = recorded()
+    prices = all_mistakes(record)
+    page = visit(record, prices=prices)
+    page.set_viewport_size(SIZES["phone"])
+    assert page.locator("#mistakes button").count() == len(prices) > 15
+    page.tap("#next-mistake")
+    assert position(page) == prices[1]["index"]
+    assert page.inner_text("#verdict").endswith(prices[1]["reason"])
+    page.tap("#run")
+    page.tap(f"#mistakes button[value='{prices[-1]['index']}']")
+    assert (position(page), page.inner_text("#run")) == (prices[-1]["index"], "Play")
+    assert cut_off(page, "#verdict, .chosen") == []
+    dot = page.locator("#graph circle").last
+    page.tap("#first")
+    dot.scroll_into_view_if_needed()
+    box = dot.bounding_box()
+    page.touchscreen.tap(box["x"] + box["width"] + 6, box["y"])
+    assert position(page) == prices[-1]["index"]
+
+
+def test_a_reload_and_a_round_of_views_keep_the_position(visit):
+    record = recorded()
+    index = record.actions.index("pass")
+    page = visit(record, prices=[price_of(record, index, True)])
+    page.keyboard.press("m")
+    for _ in range(3):
+        page.keyboard.press("v")
+    assert position(page) == index and "“Declare nothing” gives up" in page.inner_text("#verdict")
+    page.keyboard.press("v")
+    before = position(page), page.input_value("#seat")
+    page.reload()
+    page.wait_for_selector(".place")
+    assert (position(page), page.input_value("#seat")) == before
+
+
+def test_nothing_is_cut_off_at_any_size(visit):
+    record = Record.from_game(played("two_player", 5, episode="deal"), ["heuristic"] * 2)
+    page = visit(record, policy=FavoursTheLast(), prices=all_mistakes(record))
+    late = max(
+        price["index"]
+        for price in all_mistakes(record)
+        if price["seat"] == 1 and price["index"] < 55 and len(price["action"]) == 2
+    )
+    page.fill("#slider", str(late))
+    for name, size in SIZES.items():
+        page.set_viewport_size(size)
+        photograph(page, f"replay-{name}")
+        assert cut_off(page, "h1, #title, .plate, .plate > bdi, .declared, #verdict") == []
+        plate, card = (
+            page.locator(f"#seat-1 {one}").bounding_box() for one in (".plate", ".chosen")
+        )
+        assert card["y"] - 4 >= plate["y"] + plate["height"]
+        if "phone" not in name:
+            assert cut_off(page, "#opinion, #graph") == []
+    assert page.locator("#seat option").all_inner_texts()[1] == "heuristic (0)’s view"
 
 
 def test_another_games_prices_are_refused():

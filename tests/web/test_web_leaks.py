@@ -9,6 +9,7 @@ from visitors import Visitor, saved_games, serving, turn_of
 import agents
 import bezique_env as bz
 from agents.web import lobby
+from agents.web.pricing import Pricer
 from bezique_env.agent import as_agent
 from bezique_env.records import Record
 
@@ -53,7 +54,9 @@ def everything_sent(game, seat, seed, folder, monkeypatch):
     opponent = as_agent(lambda view: follow(script, view, view.legal))
     monkeypatch.setattr(lobby, "Game", lambda *_, **__: dealt)
     monkeypatch.setattr(agents, "load", lambda *_, **__: opponent)
-    with serving(folder, rules=game.rules, episode=game.episode, seat=seat, seed=seed) as link:
+    monkeypatch.setattr(Pricer, "work_ahead", lambda *_: None)  # it is slow, and sends nothing
+    terms = {"rules": game.rules, "episode": game.episode, "seat": seat, "seed": seed}
+    with serving(folder, **terms, review=True) as link:
         ann = Visitor(link, "bezique-visitor=ann")
         ann.ask("/")
         state = ann.start()
@@ -62,7 +65,7 @@ def everything_sent(game, seat, seed, folder, monkeypatch):
                 ann.move(state, "quadruple_bezique")
                 state = ann.move(state, action).json
         assert ann.ask("/hint", turn_of(state)).status == 200
-        ann.ask("/state")
+        ann.ask("/state", log="true")
         ann.ask("/review", game=1, deal=1)
         ann.ask("/replay", game=1, deal=1)
     assert saved_games(folder)[0].actions == record.actions
@@ -106,7 +109,7 @@ def test_a_finished_deals_replay_holds_nothing_of_the_next(tmp_path, monkeypatch
     )
     for seed in (1, 2):
         with serving(
-            tmp_path / str(seed), rules="mini:target=500", episode="match", seed=seed
+            tmp_path / str(seed), rules="mini:target=500", episode="match", seed=seed, review=True
         ) as link:
             ann = Visitor(link, "bezique-visitor=ann")
             ann.finish_deal(ann.start())

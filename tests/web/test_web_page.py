@@ -1,19 +1,27 @@
-"""The table, in a real browser. Set BEZIQUE_SCREENSHOTS to a folder to get pictures of it."""
-
-import os
-from pathlib import Path
+"""The table, in a real browser."""
 
 import pytest
-from browsers import chromium
+from browsers import SIZES, chromium, cut_off, photograph
 from visitors import saved_games, serving
 from watched_games import MARKUP
 
-SIZES = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 360, "height": 660}}
+import bezique_env as bz
+from agents.play.review import review
+from agents.web import answers, lobby
+
+NEWS_IS_WHOLE = """() => {
+    const log = document.getElementById("told");
+    const [box, news] = [log, log.lastChild].map(node => node.getBoundingClientRect());
+    return news.top > box.top - 1 && news.bottom < box.bottom + 1 && news.top >= 0;
+}"""
+FOCUS_SHOWS = """() => document.activeElement !== document.body
+    && getComputedStyle(document.activeElement).outlineStyle !== "none"
+    && document.activeElement.getBoundingClientRect().width > 0"""
 OUT_OF_SIGHT = """() => [...document.querySelectorAll("#felt .card, #felt button, .plate")]
     .map(node => node.getBoundingClientRect()).filter(box => box.width)
     .filter(box => box.left < 0 || box.right > innerWidth).length
     + [...document.querySelectorAll("#near .legal, #choices button")]
-        .filter(node => node.getBoundingClientRect().bottom + scrollY > innerHeight).length
+        .filter(node => node.getBoundingClientRect().bottom > innerHeight + 1).length
     + (document.documentElement.scrollWidth > innerWidth)"""
 
 
@@ -25,22 +33,25 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens tabs of one browser, and at the end checks that none failed or asked elsewhere."""
-    context, errors, links, requests = browser.new_context(reduced_motion="reduce"), [], [], []
-    context.set_default_timeout(120_000)
+    context = browser.new_context(reduced_motion="reduce", has_touch=True)
+    errors, links, requests = [], [], []
+    context.set_default_timeout(60_000)
     context.add_init_script("if (location.protocol === 'http:') localStorage.pace ??= 0")
     context.on("weberror", lambda error: errors.append(error.error))
     context.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
     context.on("request", lambda request: requests.append(request.url))
 
-    def open_tab(link, name=None, size="desktop"):
+    def open_tab(link, name=None, size="laptop"):
         links.append(link.partition("?")[0])
         page = context.new_page()
         page.set_viewport_size(SIZES[size])
         page.goto(link)
         if name:
+            page.wait_for_selector("[data-busy=false] #name")
+            photograph(page, f"welcome-{size}")
             page.fill("#name", name)
             page.keyboard.press("Enter")
-        page.wait_for_selector("[data-busy=false] .legal")
+        page.wait_for_selector("[data-busy=false] :is(.legal, #onward)")
         return page
 
     yield open_tab
@@ -53,19 +64,32 @@ def settle(page):
     page.wait_for_selector("[data-busy=false]")
 
 
-def click_a_move(page):
+def click_a_move(page, by="click"):
     """On a card's corner, which is all that shows in a crowded hand."""
-    page.locator("#choices [data-action], #near .legal").first.click(position={"x": 12, "y": 20})
+    move = page.locator("#choices [data-action], #near .legal").first
+    getattr(move, by)(position={"x": 12, "y": 20})
     settle(page)
+
+
+def finish_deal(page, by="click"):
+    while not page.locator("#onward").count():
+        click_a_move(page, by)
+
+
+def sit_down(page, name):
+    page.fill("#name", name)
+    page.keyboard.press("Enter")
+    page.wait_for_selector("[data-busy=false] .legal")
+
+
+def points_row(page, label):
+    return list(
+        map(int, page.locator("#points tr", has_text=label).locator("td").all_inner_texts())
+    )
 
 
 def hand_of(page):
     return sorted(page.eval_on_selector_all("#near .card", "all => all.map(c => c.dataset.card)"))
-
-
-def photograph(page, name):
-    if folder := os.environ.get("BEZIQUE_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
 
 
 def own_moves(folder):
@@ -74,7 +98,7 @@ def own_moves(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", ["phone", "laptop"])
 @pytest.mark.parametrize(
     ("rules", "seat"), [("two_player", 0), ("partnership", 3), ("six_pack", 1)]
 )
@@ -86,27 +110,35 @@ def test_a_whole_deal_by_clicking(visit, tmp_path, rules, seat, size):
                 game = saved_games(tmp_path)[0].replay()
                 assert hand_of(page) == sorted(game.hand(seat))
             assert page.evaluate(OUT_OF_SIGHT) == 0
+            assert page.evaluate(NEWS_IS_WHOLE) and cut_off(page, "#near .hand") == []
+            if rules == "two_player":
+                assert cut_off(page, ".declared, .plate") == []
             if moves in (9, 19):
                 photograph(page, f"{rules}-{size}-{moves}")
             if page.locator("#choices [data-action]").count() > 2:
                 photograph(page, f"{rules}-{size}-declaring")
-            click_a_move(page)
+            click_a_move(page, "tap" if "phone" in size else "click")
             moves += 1
         if rules != "six_pack":
             page.wait_for_selector("#slips li")
+            worst = review(*saved_games(tmp_path), seat).mistakes[:5]
+            face_up = [card for one in worst for card in one.view.face_up(seat)]
+            assert page.locator("#slips .face-up").count() == len(face_up)
+            assert face_up or rules != "two_player"
         assert page.evaluate(OUT_OF_SIGHT) == 0
         photograph(page, f"{rules}-{size}-end")
         [record] = saved_games(tmp_path)
         side = record.rules.side_of(seat)
-        assert page.inner_text("#near .plate b") == str(record.result.scores[side])
+        scores = record.result.scores
+        assert points_row(page, "This deal") == [scores[side], scores[1 - side]]
+        assert cut_off(page, "#points, #onward") == []
         assert page.inner_text("#status").startswith("You won") == (record.result.winner == side)
 
 
 def test_a_match_by_keyboard_with_a_hint_a_review_and_its_replay(visit, tmp_path):
     name = MARKUP[0]
-    with serving(
-        tmp_path, rules="mini:target=150", episode="match", seed=2, host="127.0.0.1"
-    ) as link:
+    terms = {"rules": "mini:target=150", "episode": "match", "seed": 2, "review": True}
+    with serving(tmp_path, **terms, host="127.0.0.1") as link:
         page = visit(link, name)
         assert page.inner_text("#combinations tr:last-child td") == "40"
         page.keyboard.press("h")
@@ -117,18 +149,30 @@ def test_a_match_by_keyboard_with_a_hint_a_review_and_its_replay(visit, tmp_path
                 "document.activeElement.ariaLabel ?? 'a choice of words'"
             )
             page.keyboard.press("Enter")
+            assert page.evaluate(FOCUS_SHOWS)
             settle(page)
+            assert page.evaluate(FOCUS_SHOWS)
+        assert page.evaluate("document.activeElement.id") == "onward"
         with page.context.expect_page() as opened:
             page.click("#summary a")
         opened.value.wait_for_selector("#mistakes h2")
         assert name in opened.value.inner_text("h1")
         assert [tab.locator("img").count() for tab in page.context.pages] == [0, 0]
         page.reload()
-        page.click("#onward")
+        settle(page)
+        page.keyboard.press("Enter")
         page.wait_for_selector("[data-busy=false] .legal")
+        page.reload()
+        settle(page)
+        assert page.inner_text("#title") == "Mini game, deal 2 of a match to 150"
         [record] = saved_games(tmp_path)
         assert (len(record.decks), record.players[0]) == (2, name)
         assert hand_of(page) == sorted(record.replay().hand(0))
+        finish_deal(page)
+        [record] = saved_games(tmp_path)
+        first, second, *_ = (deal.result.scores for deal in record.deals())
+        assert points_row(page, "This deal") == list(second)
+        assert points_row(page, "Match so far") == [first[0] + second[0], first[1] + second[1]]
 
 
 def test_a_double_click_a_second_tab_and_a_restart_play_nothing_twice(visit, tmp_path):
@@ -164,3 +208,103 @@ def test_the_card_drawn_and_the_last_trick_stay_and_a_refusal_names_its_rule(vis
         settle(page)
         assert "you must" in page.get_by_role("alert").inner_text()
         assert own_moves(tmp_path) == moves
+
+
+def test_a_phone_by_touch_with_the_rules_the_log_and_the_review(visit, tmp_path):
+    with serving(tmp_path, rules="mini", review=True) as link:
+        page = visit(link, "Ann", "phone")
+        page.tap("#rules")
+        assert page.is_visible("#how") and cut_off(page, "#how h3:first-child, #close") == []
+        photograph(page, "rules-phone")
+        page.tap("#close")
+        click_a_move(page, "tap")
+        click_a_move(page, "tap")
+        told = page.text_content("#told")
+        page.reload()
+        settle(page)
+        assert page.text_content("#told") == told and " dealt" in told
+        finish_deal(page, "tap")
+        assert "bonus for the last trick (+10)" in page.inner_text("#told p:last-child")
+        assert page.evaluate(NEWS_IS_WHOLE) and cut_off(page, "#points, #onward") == []
+        page.wait_for_selector("#slips li")
+        assert " point" in page.locator("#slips .reason").first.inner_text()
+        assert "estimates" in page.inner_text("#review") and "±" in page.inner_text("#about-costs")
+
+
+def test_a_tab_never_plays_for_a_visitor_whom_it_is_not_showing(visit, tmp_path):
+    with serving(tmp_path, rules="mini") as link:
+        ann = visit(link, "Ann")
+        finish_deal(ann)
+        ann.evaluate("document.onvisibilitychange = null")  # as in two windows, side by side
+        bob = visit(link)
+        bob.click("#leave")
+        sit_down(bob, "Bob")
+        finish_deal(bob)
+        ann.click("#onward")
+        settle(ann)
+        assert "changed in another tab" in ann.inner_text("#refusal")
+        assert ann.inner_text("#who").startswith("Bob")
+    assert sorted(record.players[0] for record in saved_games(tmp_path)) == ["Ann", "Bob"]
+
+
+def test_leaving_a_deal_is_warned_of_and_can_be_undone(visit, tmp_path):
+    with serving(tmp_path, rules="mini") as link:
+        page, warnings = visit(link, "Ann"), []
+        click_a_move(page)
+        hand = hand_of(page)
+        page.on("dialog", lambda dialog: (warnings.append(dialog.message), dialog.accept()))
+        page.click("#leave")
+        page.get_by_role("button", name="Go on as Ann").click()
+        page.wait_for_selector("[data-busy=false] .legal")
+        assert (hand_of(page), own_moves(tmp_path)) == (hand, 1)
+        assert "count as abandoned" in warnings[0]
+
+
+def dealing(monkeypatch, rules, hand, others):
+    """Have seat 0 dealt a hand, and the lead."""
+    rest = list(bz.Rules.preset(rules).deck)
+    for card in (top := f"{hand} {others}".split()):
+        rest.remove(card)
+    game = bz.Game(rules, episode="deal", deck=top + rest, dealer=1)
+    monkeypatch.setattr(lobby, "Game", lambda *_, **__: game)
+
+
+def test_many_choices_and_their_hints_fit_a_small_phone(visit, tmp_path, monkeypatch):
+    hand = "AH KS QS KH QH KD QD KC QC JD AS AD"
+    dealing(monkeypatch, "six_pack", hand, "7C 7C 7C 7C 7C 7C 8C 8C 8C 8C 8C JC")
+    costs = lambda sitting: {  # noqa: E731
+        action: [1424.0 * bool(n)] * 3 for n, action in enumerate(reversed(sitting.view.legal))
+    }
+    monkeypatch.setattr(answers.Sitting, "hint", costs)
+    with serving(tmp_path, rules="six_pack") as link:
+        page = visit(link, "Ann", "phone")
+        page.tap("#near [data-card=AH]")
+        settle(page)
+        assert page.locator("#choices button").count() == 8
+        photograph(page, "choices-phone")
+        assert cut_off(page, "#near .card, #choices button, .plate") == []
+        assert page.evaluate("scrollY") == 0 and page.evaluate(NEWS_IS_WHOLE)
+        page.tap("#hint")
+        page.wait_for_selector(".price")
+        photograph(page, "choices-hint-phone")
+        assert page.inner_text("#advice").startswith("Best is “Declare nothing”.")
+        assert cut_off(page, "#near .card, #choices button") == []
+
+
+def test_no_hints_badge_is_covered_on_a_small_phone(visit, tmp_path, monkeypatch):
+    costs = lambda sitting: dict.fromkeys(sitting.view.legal, (424.0, 400.0, 448.0))  # noqa: E731
+    monkeypatch.setattr(answers.Sitting, "hint", costs)
+    with serving(tmp_path) as link:
+        page = visit(link, "Ann", "phone")
+        page.tap("#hint")
+        page.wait_for_selector(".price")
+        photograph(page, "hint-phone")
+        covered = """all => all.filter(node => {
+            const { left, right, top, height } = node.getBoundingClientRect();
+            node.style.pointerEvents = "auto";
+            const isOnTop = x => document.elementFromPoint(x, top + height / 2) === node;
+            return !isOnTop(left + 2) || !isOnTop(right - 2);
+        }).length"""
+        assert page.locator(".price").count() == 8
+        assert page.eval_on_selector_all(".price", covered) == 0
+        assert "A badge is the points" in page.inner_text("#advice")

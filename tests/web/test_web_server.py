@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -83,17 +84,48 @@ def test_a_refused_move_names_its_rule(shared):
     assert ann.state() == state
 
 
-def test_visitors_have_their_own_games(shared):
-    ann, namesake, stranger = (Visitor(shared[0]) for _ in range(3))
-    state = namesake.start("Ann")
-    ann.finish_deal(ann.start("Ann"))
-    assert namesake.state() == state
-    assert stranger.state()["table"] is None
-    assert [one.ask("/replay", game=1, deal=1).status for one in (namesake, stranger)] == [404, 404]
+def test_a_refusal_uses_the_words_on_the_buttons(tmp_path):
+    with serving(tmp_path, rules="mini:always_ask=true") as link:
+        ann = Visitor(link)
+        for number in range(20):
+            state = ann.start(after=number)
+            while state["table"]["legal"] and "pass" not in dict(state["table"]["legal"]):
+                state = ann.move(state).json
+            if state["table"]["legal"]:
+                break
+        words = ann.move(state, "AS").body.decode()
+    assert "Declare nothing" in words and "pass" not in words
+
+
+def test_the_log_and_the_points_are_those_of_the_deal(tmp_path):
+    with serving(tmp_path, rules="mini:target=500", episode="match", seat=1) as link:
+        ann = Visitor(link)
+        state, before = ann.start(), [0, 0]
+        for _ in range(2):
+            told = [frame["told"] for frame in state["table"]["frames"]]
+            told = told[max(index for index, text in enumerate(told) if " dealt" in text) :]
+            while "points" not in (state := ann.move(state).json)["table"]:
+                assert ann.ask("/state", log="true").json["table"]["log"] == told
+                told += [frame["told"] for frame in state["table"]["frames"]]
+            [end] = [frame for frame in state["table"]["frames"] if frame["ends"]]
+            points = dict(state["table"]["points"])
+            assert sorted(points["last trick"]) == [0, 10]
+            before = [sum(side) for side in zip(before, *points.values(), strict=True)]
+            assert before == end["scores"]
+
+
+def test_visitors_have_their_own_games(tmp_path):
+    with serving(tmp_path, rules="mini", review=True) as link:
+        ann, namesake, stranger = (Visitor(link) for _ in range(3))
+        state = namesake.start("Ann")
+        ann.finish_deal(ann.start("Ann"))
+        assert namesake.state() == state
+        assert stranger.state()["table"] is None
+        assert {one.ask("/replay", game=1, deal=1).status for one in (namesake, stranger)} == {404}
 
 
 def test_a_hint_is_noted_and_a_review_waits_for_the_end_of_the_deal(tmp_path):
-    with serving(tmp_path, rules="mini:target=200", episode="match", seed=2) as link:
+    with serving(tmp_path, rules="mini:target=200", episode="match", seed=2, review=True) as link:
         ann = Visitor(link)
         state = ann.start()
         costs = dict(ann.ask("/hint", turn_of(state)).json["costs"])
@@ -261,6 +293,8 @@ def test_a_host_needs_the_links_secret_which_outlasts_a_restart(tmp_path):
         ({"name": " ", "after": 0}, 400),
         ({"name": "x" * 41, "after": 0}, 400),
         ({"name": "a\x1b[2J", "after": 0}, 400),
+        ({"name": "\u200d \u200c", "after": 0}, 400),
+        ({"name": "Ann\u202e", "after": 0}, 400),
         ({"name": 7, "after": 0}, 400),
         ({"name": "Ann"}, 400),
         ([], 400),
@@ -312,6 +346,16 @@ def test_a_port_or_a_folder_in_use_is_named(shared, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("number", [-2, 8])  # Linux's, and that of macOS
+def test_an_unknown_host_is_named_as_one(tmp_path, monkeypatch, number):
+    def unknown(*_):
+        raise socket.gaierror(number, "nodename nor servname provided, or not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    with pytest.raises(bz.BeziqueError, match="port 0: no such host"):
+        serving(tmp_path, host="localhost").__enter__()
+
+
 def test_the_stored_sample_of_format_1_goes_on(tmp_path, capsys):
     folder = shutil.copytree(SAMPLE, tmp_path / "games")
     with serving(folder, rules="mini", host="127.0.0.1") as link:
@@ -324,11 +368,10 @@ def test_the_stored_sample_of_format_1_goes_on(tmp_path, capsys):
     stored = json.loads(SAMPLE.with_name("study_1.json").read_bytes())
     found = json.loads(capsys.readouterr().out)
     [group] = found["groups"]
-    added = [
-        group.pop("fingerprint"),
-        *(one.pop("other_agent") for one in (group, *group["people"])),
-    ]
-    assert (found, added) == (stored, [None, 0, 0])
+    later = {"other_agent": 0, "unfinished_lead": None, "unplayed": 0, "copies": 0}
+    for one in (group, *group["people"]):
+        assert {key: one.pop(key) for key in later} == later
+    assert (group.pop("fingerprint"), found) == (None, stored)
     assert (stored["groups"][0]["deals"], stored["groups"][0]["hinted"]) == (1, 1)
 
 

@@ -24,6 +24,7 @@ from bezique_env.rules import as_rules
 def serving(folder, agent="greedy", rules="two_player", episode="deal", **options):
     """The link of a server in a thread of this process."""
     seating = Seating(agent, options.pop("seat", 0), options.pop("seed", 3))
+    options.setdefault("review", False)  # with it, every move is priced
     host, port = options.pop("host", None), options.pop("port", 0)
     with listening(folder, Terms(as_rules(rules), episode, seating, **options), host, port) as one:
         thread = threading.Thread(target=one.run, daemon=True)
@@ -36,7 +37,7 @@ def serving(folder, agent="greedy", rules="two_player", episode="deal", **option
 
 
 @contextmanager
-def commanded(*arguments):
+def commanded(*arguments, stderr=None):
     """The link of `bezique play --web` in a process of its own, and the process."""
     # Windows cannot send Ctrl-C to one process, so this one presses it when a file appears.
     script = """
@@ -54,7 +55,11 @@ sys.exit(main())
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
-            command, stdout=subprocess.PIPE, text=True, env=os.environ | {"STOP": f"{folder}/stop"}
+            command,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            text=True,
+            env=os.environ | {"STOP": f"{folder}/stop"},
         ) as process,
     ):
         try:
@@ -82,7 +87,7 @@ class Visitor:
     def __init__(self, link, cookie=None):
         self.link, self.cookie, self.answers = urlsplit(link), cookie, []
         if cookie is None:
-            self.cookie = self.ask("/").headers["set-cookie"].partition(";")[0]
+            self.ask("/")
 
     def ask(self, path, body=None, headers=(), **query):
         sent = {"content-type": "application/json", "cookie": self.cookie or "", **dict(headers)}
@@ -93,6 +98,8 @@ class Visitor:
             response = connection.getresponse()
             kept = {key: value for key, value in response.getheaders() if key != "date"}
             answer = Answer(response.status, response.read(), kept)
+        if "set-cookie" in kept:
+            self.cookie = kept["set-cookie"].partition(";")[0]
         self.answers.append(answer)
         return answer
 
