@@ -65,7 +65,7 @@ _FORMS = {
     r"|(?:hundred|100) aces|(?:eighty|80) kings|(?:sixty|60) queens|(?:forty|40) (?:jack|knave)s",
     "card": rf"{_SIGN}[SHDC]|{_SIGN}{_SYMBOL}|{_RANK} of (?:{_SUIT}|trumps?|{_SYMBOL}|[SHDC])"
     rf"|(?!(?-i:a) |A (?:spade|heart|diamond|club)\b)(?:{_HIGH}|10|[AKQJT987]) "
-    rf"(?:{_SUIT}|{_TRAILING_SYMBOL}|[SHDC])|(?:{_SUIT}|trump|{_SYMBOL}) ?{_HIGH}",
+    rf"(?:{_SUIT}|{_TRAILING_SYMBOL}|[SHDC])|(?:{_SUIT} |trump |{_SYMBOL} ?){_HIGH}",
     "suit_first": rf"{_SYMBOL} ?{_SIGN}+(?: (?!(?-i:a) [a-z]{{2}}){_SIGN}+\b(?!{_SYMBOL}| of))*",
     "rank": _HIGH,
 }
@@ -73,7 +73,7 @@ _PHRASE = re.compile(
     rf"(?:(?<![\w'])|(?={_SYMBOL}))"
     rf"(?:{'|'.join(f'(?P<{kind}>{form})' for kind, form in _FORMS.items())})"
     rf"(?:(?!\w)|(?<={_SYMBOL}))",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 _SEPARATORS = re.compile(r"(?:[\s,;:.()]|\b(?:and|the|an?(?= ))\b)*", re.IGNORECASE)
 

@@ -1,5 +1,6 @@
 """Finding the move in what a person or a model wrote."""
 
+import contextlib
 import random
 
 import pytest
@@ -145,6 +146,7 @@ def test_words_that_fit_one_legal_move_choose_it(text, action):
         ("<think>I play QS", "the answer is empty"),
         ("As far as I know, the king is dead", "does not choose a move"),
         ("", "the answer is empty"),
+        ("heartsking", "does not choose a move"),
         ("KS", "KS is illegal: you do not hold KS"),
         ("QS is fine. Answer: KS", "you do not hold KS"),
         ("two of hearts", "there is no two of hearts in this game"),
@@ -226,3 +228,17 @@ def test_without_a_position_a_hint_keeps_to_what_was_written(text, hint):
 
 def test_every_action_is_read_in_words_without_a_position():
     assert [bz.ACTIONS[bz.action_id(spelt(name).upper())] for name in bz.ACTIONS] == [*bz.ACTIONS]
+
+
+def test_any_jumble_of_words_is_a_legal_move_or_a_refusal():
+    texts = [text for text, _ in cases(CARDS) + cases(DECLARATIONS)]
+    words = [word for text in texts for word in text.split(" ")]
+    words += ["four", "trump", "tens", "triple", "sequence", "kıng", "2", "J's", "♠", "\ud83d"]
+    rng, views = random.Random(0), [leading(), declaring(), bz.Game("rubicon", 0).view(0)]
+    for _ in range(3000):
+        text = rng.choice(["", " ", " ", " "]).join(rng.choices(words, k=rng.randint(1, 5)))
+        view = rng.choice(views)
+        with contextlib.suppress(bz.IllegalAction):
+            assert parse_action(text, view) in view.legal
+        with contextlib.suppress(bz.IllegalAction):
+            assert 0 <= bz.action_id(text) < len(bz.ACTIONS)
