@@ -25,6 +25,7 @@ Figure = dict[str, Any]  # mean, low and high
 
 _MOST_PAIRS = 30  # more are left to the summary and the report
 _MOST_PARTNERS = 5
+_MANY_FALLBACKS = 0.05  # from this share of its decisions on, a model gets a warning
 _BAR = 24
 _FORMATS = {"round_robin": "Round robin", "gauntlet": "Gauntlet", "sprt": "Sequential test"}
 _CAUSES = {
@@ -159,6 +160,12 @@ def findings(summary: Summary) -> list[str]:
                 f"Warning: {agent['name']} forfeited {games} {_CAUSES[cause]}, first in "
                 f"{place_of(first)}: {first['detail']}"
             )
+    for agent in summary["agents"]:
+        if (usage := agent.get("model")) and _fallback_rate(usage) >= _MANY_FALLBACKS:
+            lines.append(
+                f"Warning: the fallback made {_fallback_rate(usage):.0%} of {agent['name']}'s "
+                "decisions, so its score is partly the fallback's."
+            )
     if any(agent["forfeits"] for agent in summary["agents"]):
         fine = Rules.from_dict(summary["rules"]).forfeit_points
         lines.append(
@@ -255,7 +262,7 @@ def show(summary: Summary, console: Console) -> None:
         return Text(words, style)
 
     console.print(text(headline(summary), "bold"), soft_wrap=True)
-    for sheet in (_standings, _pairs, _differences, _partners, _learning_curves):
+    for sheet in (_standings, models, _pairs, _differences, _partners, _learning_curves):
         headers, rows, names = sheet(summary)
         if rows:
             table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -289,6 +296,28 @@ def _standings(summary: Summary) -> _Sheet:
         for row in summary["standings"]
     ]
     return _Sheet(["agent", "Elo", "points a deal", "wins", "a move"], rows, 1)
+
+
+def models(summary: Summary) -> _Sheet:
+    """How much each language model was asked, beside its score."""
+    usages = {agent["name"]: agent.get("model") for agent in summary["agents"]}
+    rows = [
+        [
+            row["name"],
+            points(row["points"]),
+            *(f"{usage[count]:,}" for count in ("decisions", "calls", "retries")),
+            f"{usage['fallbacks']:,} ({_fallback_rate(usage):.1%})",
+            f"{usage['errors']:,}",
+        ]
+        for row in summary["standings"]
+        if (usage := usages.get(row["name"]))
+    ]
+    headers = ["model", "points a deal", "decisions", "calls", "retries", "fallbacks", "errors"]
+    return _Sheet(headers, rows, 1)
+
+
+def _fallback_rate(usage: Mapping[str, int]) -> float:
+    return usage["fallbacks"] / max(usage["decisions"], 1)
 
 
 def _pairs(summary: Summary) -> _Sheet:

@@ -258,6 +258,20 @@ def test_the_stored_transcript_still_has_the_keys_that_are_written():
     assert stored[0].keys() > {*Call.__annotations__} - {"row"}
 
 
+def test_the_tables_show_the_counts_beside_the_score(monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setattr(tournament, "_write_report", WRITE_REPORT)
+    agent = agents.LanguageAgent(lambda prompt: "Pardon?", name="<deaf>")
+    result = agents.evaluate([agent, "random"], "mini", 4, out="run")
+    count = agent.usage.decisions
+    [row] = [line.split() for line in repr(result).splitlines() if "(100.0%)" in line]
+    assert row[-6:] == f"{count} {3 * count} {2 * count} {count} (100.0%) 0".split()
+    assert "Warning: the fallback made 100% of <deaf>'s decisions" in repr(result)
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert f"<td>{3 * count}</td><td>{2 * count}</td><td>{count} (100.0%)</td>" in page
+    assert "<deaf>" not in page
+
+
 def test_the_example_plays_through_an_openai_compatible_server(monkeypatch, capsys):
     requests = []
 
