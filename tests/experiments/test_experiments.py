@@ -85,7 +85,7 @@ def test_the_files(done):
         rows = list(csv.DictReader(file))
     assert len(rows) == 2 * 2 * 2 * 6
     assert [float(row["value"]) for row in rows] == [row["value"] for row in done.rows]
-    page = (done.folder / "report.html").read_text()
+    page = (done.folder / "report.html").read_text("utf-8")
     assert page.count('src="data:image/svg') == page.count("src=") == 3
     assert (done.folder / "curves.png").read_bytes().startswith(b"\x89PNG")
 
@@ -175,7 +175,7 @@ def test_objects_exploitability_and_names_that_stay_text(tmp_path):
     assert "points:first card" in values
     assert values["=doubt"] > 0
     assert ",'=doubt," in (tmp_path / "results.csv").read_text()
-    assert "<script>" not in (tmp_path / "report.html").read_text()
+    assert "<script>" not in (tmp_path / "report.html").read_text("utf-8")
     assert "no intervals" in str(found)
 
 
@@ -198,7 +198,7 @@ def test_a_diverged_run_is_reported_and_not_averaged_or_tried_again(tmp_path, mo
     assert [(run["seed"], run["status"]) for run in found.unfinished] == [(2, "diverged")]
     assert found.summary["groups"] == sound.summary["groups"]
     assert (found.rows[-1]["status"], found.rows[-1]["value"]) == ("diverged", None)
-    for text in (str(found), Path("out/report.html").read_text()):
+    for text in (str(found), Path("out/report.html").read_text("utf-8")):
         assert "2 of 3" in text
         assert "Diverged, and in no figure: a, seed 2" in text
     Path("doom").unlink()
@@ -213,7 +213,7 @@ def test_a_failed_run_is_reported_and_tried_again(copy, monkeypatch):
 
     found = experiment(PLAN, copy, evaluate={"measures": fragile}, quiet=True)
     assert [run["status"] for run in found.unfinished] == ["failed"] * 4
-    assert "FileNotFoundError" in Path("report.html").read_text()
+    assert "FileNotFoundError" in Path("report.html").read_text("utf-8")
     Path("figure").write_text("3")
     assert experiment(PLAN, copy, evaluate={"measures": fragile}, quiet=True).unfinished == []
 

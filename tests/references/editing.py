@@ -10,4 +10,4 @@ def write(**files):
 def edit(file, old, new):
     text = Path(file).read_text(encoding="utf-8")
     assert old in text
-    Path(file).write_text(text.replace(old, new), encoding="utf-8")
+    Path(file).write_text(text.replace(old, new), encoding="utf-8", newline="\n")

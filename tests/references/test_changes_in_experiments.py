@@ -116,7 +116,7 @@ def test_an_edited_class_attribute_is_refused_or_pooled_on_the_record():
     run(arm, seeds=3, allow_changes=True)
     later = run(arm, seeds=3)
     assert [one["seed"] for one in later.summary["changes"]] == [0, 1]
-    for text in (str(later), Path("out/report.html").read_text()):
+    for text in (str(later), Path("out/report.html").read_text("utf-8")):
         assert "pooled by --allow-changes" in text and "Net.width was 4" in text
 
 

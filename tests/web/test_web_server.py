@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -284,7 +285,8 @@ def test_a_host_needs_the_links_secret_which_outlasts_a_restart(tmp_path):
             assert {Visitor(wrong, ann.cookie).ask(p).status for p in ("/", "/state")} == {403}
     with serving(tmp_path, host="127.0.0.1") as link:
         assert link.endswith(key) and len(key) > 32
-    assert (tmp_path / ".link.json").stat().st_mode & 0o077 == 0
+    if sys.platform != "win32":  # which has no such permissions
+        assert (tmp_path / ".link.json").stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize(
@@ -339,7 +341,9 @@ def test_games_and_requests_have_limits(tmp_path, monkeypatch):
 
 def test_a_port_or_a_folder_in_use_is_named(shared, tmp_path):
     link, folder = shared
-    with pytest.raises(bz.BeziqueError, match=r"in use\. Choose another --port"):
+    with pytest.raises(
+        bz.BeziqueError, match=r"(in use|Only one usage|0x2740).*Choose another --port"
+    ):
         serving(tmp_path / "new", port=Visitor(link).link.port).__enter__()
     with pytest.raises(bz.BeziqueError, match=r"another .* is using"):
         serving(folder).__enter__()
