@@ -5,9 +5,8 @@ from bezique_env.language.rulebook import chapters
 from bezique_env.language.scoring import Scoring, Spelling, points_of
 from bezique_env.render.writing import with_symbol
 from bezique_env.rules import Rules
-from bezique_env.rules.phrases import label
 
-__all__ = ["combinations", "how_to_play", "label", "points_of"]
+__all__ = ["combinations", "how_to_play", "points_of"]
 
 
 def combinations(rules: Rules, spell: Spelling = with_symbol) -> list[Scoring]:
