@@ -40,7 +40,7 @@ class BuiltInNetwork(nn.Module):
     reads_any_encoding: ClassVar[bool] = False
     widths_before_value: ClassVar[int]  # the inputs of its layer `value`, over its width
     has_kernels: ClassVar[bool] = False  # in float32, which are faster than torch in bfloat16
-    sparse = False  # whether it is using them
+    sparse = False  # whether it is using them, for which it needs a method `forward_rows`
 
     def use_kernels(self, wanted: bool) -> None:
         """Switch to its own kernels, where it can; or back to torch's operations."""
@@ -87,10 +87,15 @@ class Scorer(BuiltInNetwork):
         self.sparse = wanted and self.action_in.out_features % LANES == 0
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        return self.forward_rows(observations, None)
+
+    def forward_rows(self, observations: Tensor, which: Tensor | None) -> tuple[Tensor, Tensor]:
+        """As `forward(observations[which])`, but the kernels need no copy of those rows."""
         if self.sparse and observations.is_cpu and observations.dtype == torch.float32:
             trunk = {k: p for k, p in self.named_parameters() if not k.startswith("value")}
-            logits, context = _SparsePass.apply(observations, list(trunk), *trunk.values())
+            logits, context = _SparsePass.apply(observations, which, list(trunk), *trunk.values())
             return logits, self.value(context)[:, 0]
+        observations = observations if which is None else observations[which]
         slots = slots_in(int(observations.shape[1]))
         rows, ids, table = observations.split([slots * ACTION_WIDTH, slots, TABLE_WIDTH], 1)
         each = self.action_in(rows.reshape(-1, slots, ACTION_WIDTH)).relu()
@@ -105,18 +110,25 @@ class Scorer(BuiltInNetwork):
 
 class _SparsePass(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, observations: Tensor, names: list[str], *weights: Tensor) -> Any:
-        ctx.names, ctx.observations = names, observations.contiguous().numpy()
+    def forward(
+        ctx: Any, observations: Tensor, which: Tensor | None, names: list[str], *weights: Tensor
+    ) -> Any:
+        ctx.names, rows = names, None if which is None else which.contiguous().numpy()
         ctx.passes = Passes({k: w.detach().numpy() for k, w in zip(names, weights, strict=True)})
-        logits, ctx.seen = ctx.passes.forward(ctx.observations)
+        logits, ctx.seen = ctx.passes.forward(observations.contiguous().numpy(), rows)
         return torch.from_numpy(logits), torch.from_numpy(ctx.seen.context)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, *slopes: Tensor) -> Any:
-        arrays = (slope.contiguous().numpy() for slope in slopes)
-        found = ctx.passes.backward(ctx.observations, ctx.seen, *arrays)
-        return None, None, *(torch.from_numpy(found[name]) for name in ctx.names)
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        arrays = (gradient.contiguous().numpy() for gradient in gradients)
+        found = ctx.passes.backward(ctx.seen, *arrays, multiply=_product)
+        return None, None, None, *(torch.from_numpy(found[name]) for name in ctx.names)
+
+
+def _product(first: Array, second: Array) -> Array:
+    """By torch, whose threads the trainer limits. NumPy's would start one for each core."""
+    return (torch.from_numpy(first) @ torch.from_numpy(second)).numpy()
 
 
 class Mlp(BuiltInNetwork):
@@ -156,10 +168,14 @@ def width_of(network: str, weights: Mapping[str, Array]) -> int:
         raise CheckpointError(f"the weights do not fit the network {network}") from None
 
 
+def uses_kernels(network: nn.Module) -> bool:
+    return bool(built_in_name(network) and network.sparse)
+
+
 def kernels_of(network: nn.Module) -> Callable[[Array], tuple[Array, Array]] | None:
     """For a built-in network that is using its own kernels: those, without torch around them."""
     name = built_in_name(network)
-    return NUMPY_NETWORKS[name](weights_of(network)) if name and network.sparse else None
+    return NUMPY_NETWORKS[name](weights_of(network)) if name and uses_kernels(network) else None
 
 
 def build_network(

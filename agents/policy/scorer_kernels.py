@@ -3,7 +3,7 @@
 `networks.Scorer` is the definition, and tests hold these equal to it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -51,11 +51,12 @@ class Activations(NamedTuple):
     mixed: Array
     context: Array
     out: Array  # a shift for `hidden`, and the query that scores it
+    ids: Array  # each slot's action, or -1
 
     @classmethod
-    def empty(cls, count: int, actions: int, width: int) -> "Activations":
+    def empty(cls, count: int, actions: int, width: int, slots: int) -> "Activations":
         by_action = [(actions, size) for size in (ACTION_WIDTH, width, width)]
-        by_view = [(count, size) for size in (TABLE_WIDTH + width, *[2 * width] * 4)]
+        by_view = [(count, size) for size in (TABLE_WIDTH + width, *[2 * width] * 4, slots)]
         return cls(*matrices(by_action + by_view))
 
 
@@ -82,29 +83,43 @@ class Passes:
         biases = (none, *(weights[f"{name}.bias"].reshape(2 * width) for name in LAYERS[1:4]), none)
         self._biases = Layers(*(_copy(bias[None]) for bias in biases))
 
-    def forward(self, observations: Array) -> tuple[Array, Activations]:
-        """The logits, and what `backward` and the value head need."""
-        ids = _ids_of(observations)
-        if len(ids) and not ids.max() < ACTION_COUNT:
+    def forward(self, observations: Array, which: Array | None = None) -> tuple[Array, Activations]:
+        """The logits of all rows or of `which`, and what `backward` and the value head need."""
+        if which is None:
+            which = np.arange(len(observations))
+        elif len(which) and not 0 <= which.min() <= which.max() < len(observations):
+            raise IndexError(f"there are only {len(observations)} observations")
+        slots = slots_in(observations.shape[1])
+        seen = Activations.empty(len(which), len(which) * slots, self.width, slots)
+        count = _read(observations, which, seen.rows, seen.summary, seen.ids)
+        if len(which) and not seen.ids.max() < ACTION_COUNT:
             raise BeziqueError("the scorer reads the compact encoding, and this is another")
-        legal = ids >= 0
-        seen = Activations.empty(len(ids), int(np.count_nonzero(legal)), self.width)
-        logits = np.full((len(ids), ACTION_COUNT), ILLEGAL, np.float32)
-        _forward(observations, ids.shape[1], self._weights, self._biases, seen, logits)
+        seen = Activations(*(by_action[:count] for by_action in seen[:3]), *seen[3:])
+        logits = np.full((len(which), ACTION_COUNT), ILLEGAL, np.float32)
+        _forward(self._weights, self._biases, seen, logits)
         return logits, seen
 
     def backward(
-        self, observations: Array, seen: Activations, logits: Array, context: Array
+        self,
+        seen: Activations,
+        logits: Array,
+        context: Array,
+        multiply: Callable[[Array, Array], Array] = np.matmul,
     ) -> dict[str, Array]:
-        """The weights' gradients, from the loss's gradients for the logits and `seen.context`."""
-        gradients = Activations.empty(len(observations), len(seen.rows), self.width)
-        gradients.context[:] = context
+        """The weights' gradients, from the loss's gradients for the logits and `seen.context`.
+
+        `multiply` takes the two matrix products that have too few zeros to be worth skipping.
+        """
+        gradients = Activations.empty(len(logits), len(seen.rows), self.width, 0)
+        gradients = gradients._replace(summary=matrices([(len(logits), self.width)])[0])
         pooled_in = self._given.context_in[:, TABLE_WIDTH:]
         reverse = Layers(*map(_copy, self._given._replace(context_in=pooled_in)))
         totals = Layers(*(_copy(np.zeros_like(layer)) for layer in self._weights))
-        slots, none = _ids_of(observations).shape[1], np.zeros((1, self.width), np.float32)
-        gradients = gradients._replace(summary=matrices([(len(observations), self.width)])[0])
-        _backward(observations, slots, reverse, none, seen, logits, gradients, totals)
+        none = np.zeros((1, self.width), np.float32)
+        _back_to_context(reverse, none, seen, logits, gradients, totals)
+        np.add(context, multiply(gradients.out, reverse.context_out), out=gradients.context)
+        _back_from_context(reverse, none, seen, gradients, totals)
+        totals = totals._replace(context_in=multiply(seen.summary.T, gradients.first))
         found = {f"{name}.weight": total.T for name, total in zip(LAYERS, totals, strict=True)}
         for name, gradient in zip(
             LAYERS[1:4], (gradients.first, gradients.mixed, gradients.out), strict=True
@@ -119,11 +134,6 @@ def _copy(numbers: Array) -> Array:
     return aligned
 
 
-def _ids_of(observations: Array) -> Array:
-    slots = slots_in(observations.shape[1])
-    return observations[:, slots * ACTION_WIDTH : slots * (ACTION_WIDTH + 1)]
-
-
 @helper
 def _copy_numbers(source: Array, row: int, start: int, count: int, out: Array, to: int) -> None:
     for at in range(0, count - LANES, LANES):
@@ -132,21 +142,28 @@ def _copy_numbers(source: Array, row: int, start: int, count: int, out: Array, t
 
 
 @kernel
-def _forward(
-    observations: Array, slots: int, weights: Layers, biases: Layers, seen: Activations, out: Array
-) -> None:
-    ids, width = slots * ACTION_WIDTH, seen.each.shape[1]
-    row = 0
-    for view in range(len(observations)):
-        _copy_numbers(observations, view, ids + slots, TABLE_WIDTH, seen.summary, view)
+def _read(observations: Array, which: Array, rows: Array, summary: Array, ids: Array) -> int:
+    """Copy out the tables, the ids and the legal actions' rows. Returns the number of those."""
+    slots, row = ids.shape[1], 0
+    first_id = slots * ACTION_WIDTH
+    for view in range(len(which)):
+        source = which[view]
+        _copy_numbers(observations, source, first_id + slots, TABLE_WIDTH, summary, view)
         for slot in range(slots):
-            if observations[view, ids + slot] >= 0:
-                _copy_numbers(observations, view, slot * ACTION_WIDTH, ACTION_WIDTH, seen.rows, row)
+            ids[view, slot] = observations[source, first_id + slot]
+            if ids[view, slot] >= 0:
+                _copy_numbers(observations, source, slot * ACTION_WIDTH, ACTION_WIDTH, rows, row)
                 row += 1
+    return row
+
+
+@kernel
+def _forward(weights: Layers, biases: Layers, seen: Activations, out: Array) -> None:
+    ids, width = seen.ids, seen.each.shape[1]
     product(seen.rows, weights.action_in, biases.action_in, seen.each, boolean(True))
     row = 0
-    for view in range(len(observations)):
-        stop = row + _legal_count(observations, view, slots)
+    for view in range(len(ids)):
+        stop = row + _legal_count(ids, view)
         for at in range(0, width, LANES):
             pooled = zeros()
             for action in range(row, stop):
@@ -155,16 +172,16 @@ def _forward(
         row = stop
     product(seen.summary, weights.context_in, biases.context_in, seen.first, boolean(True))
     product(seen.first, weights.context_mix, biases.context_mix, seen.mixed, boolean(True))
-    for view in range(len(observations)):
+    for view in range(len(ids)):
         for at in range(0, 2 * width, LANES):
             first, mixed = load(seen.first, view, at, LANES), load(seen.mixed, view, at, LANES)
             store(seen.context, view, at, multiply_add(first, mixed, 1.0))
     product(seen.context, weights.context_out, biases.context_out, seen.out, boolean(False))
     product(seen.each, weights.action_mix, biases.action_mix, seen.hidden, boolean(False))
     row = 0
-    for view in range(len(observations)):
-        for slot in range(slots):
-            if observations[view, ids + slot] >= 0:
+    for view in range(len(ids)):
+        for slot in range(ids.shape[1]):
+            if ids[view, slot] >= 0:
                 score = zeros()
                 for at in range(0, width, LANES):
                     shift = load(seen.out, view, at, LANES)
@@ -172,15 +189,15 @@ def _forward(
                     hidden = where_positive(hidden, hidden)
                     store(seen.hidden, row, at, hidden)
                     score = multiply_add(score, hidden, load(seen.out, view, width + at, LANES))
-                out[view, int64(observations[view, ids + slot])] = total_of(score)
+                out[view, int64(ids[view, slot])] = total_of(score)
                 row += 1
 
 
 @helper
-def _legal_count(observations: Array, view: int, slots: int) -> int:
+def _legal_count(ids: Array, view: int) -> int:
     count = 0
-    for slot in range(slots):
-        count += observations[view, slots * ACTION_WIDTH + slot] >= 0
+    for slot in range(ids.shape[1]):
+        count += ids[view, slot] >= 0
     return count
 
 
@@ -194,9 +211,7 @@ def _gate(gates: Array, gradients: Array, out: Array) -> None:
 
 
 @kernel
-def _backward(
-    observations: Array,
-    slots: int,
+def _back_to_context(
     reverse: Layers,
     none: Array,
     seen: Activations,
@@ -204,14 +219,14 @@ def _backward(
     gradients: Activations,
     totals: Layers,
 ) -> None:
-    ids, width, linear = slots * ACTION_WIDTH, seen.each.shape[1], boolean(False)
+    ids, width, linear = seen.ids, seen.each.shape[1], boolean(False)
     row = 0
-    for view in range(len(observations)):
+    for view in range(len(ids)):
         for at in range(0, 2 * width, LANES):
             store(gradients.out, view, at, zeros())
-        for slot in range(slots):
-            if observations[view, ids + slot] >= 0:
-                gradient = logits[view, int64(observations[view, ids + slot])]
+        for slot in range(ids.shape[1]):
+            if ids[view, slot] >= 0:
+                gradient = logits[view, int64(ids[view, slot])]
                 for at in range(0, width, LANES):
                     hidden = load(seen.hidden, row, at, LANES)
                     own = multiply_add(zeros(), load(seen.out, view, width + at, LANES), gradient)
@@ -227,18 +242,23 @@ def _backward(
     add_outer(seen.each, gradients.hidden, totals.action_mix)
     product(gradients.hidden, reverse.action_mix, none, gradients.each, linear)
     add_outer(seen.context, gradients.out, totals.context_out)
-    product(gradients.out, reverse.context_out, gradients.context, gradients.context, linear)
+
+
+@kernel
+def _back_from_context(
+    reverse: Layers, none: Array, seen: Activations, gradients: Activations, totals: Layers
+) -> None:
+    ids, width, linear = seen.ids, seen.each.shape[1], boolean(False)
     _gate(seen.mixed, gradients.context, gradients.mixed)
     add_outer(seen.first, gradients.mixed, totals.context_mix)
     product(gradients.mixed, reverse.context_mix, gradients.context, gradients.first, linear)
     _gate(seen.first, gradients.first, gradients.first)
-    add_outer(seen.summary, gradients.first, totals.context_in)
     product(
         gradients.first, reverse.context_in, none, gradients.summary, linear
     )  # the pooled part alone
     row = 0
-    for view in range(len(observations)):
-        for _ in range(_legal_count(observations, view, slots)):
+    for view in range(len(ids)):
+        for _ in range(_legal_count(ids, view)):
             for at in range(0, width, LANES):
                 pooled = load(gradients.summary, view, at, LANES)
                 both = multiply_add(load(gradients.each, row, at, LANES), pooled, POOLING)

@@ -59,8 +59,7 @@ class Explorer(bz.Agent):
         self._memory = Memory(self._call)
 
     def decide(self, views: bz.Views, _: None) -> tuple[Array, dict[str, Array]]:
-        observations = self._encoding(views)
-        places = self._store.add(torch.from_numpy(np.require(observations, None, ("C", "W"))))
+        places, observations = self._store.add(self._encoding, views)
         logits, values = self._predict(views, observations)
         actions = np.empty(len(views), np.int64)
         log_probabilities = np.empty(len(views), np.float32)

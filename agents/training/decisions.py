@@ -5,14 +5,16 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from bezique_env import BeziqueError
+from bezique_env import BeziqueError, Encoding, Views
 from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
+from bezique_env.observations.encodings import BuiltIn
 
 
 class Decisions:
@@ -88,6 +90,10 @@ class Decisions:
             meant = None if rows is None else torch.as_tensor(rows, device=tensor.device)
             self._columns[name] = tensor, meant
 
+    def uncopied(self, name: str) -> tuple[Tensor, Tensor | None]:
+        """A column as `column, rows`, which stands for `column[rows]`; or with None, for itself."""
+        return self._columns[name]
+
     def lambda_returns(
         self,
         values: Tensor,
@@ -152,16 +158,22 @@ class Store:
         if self._lent() is not None:
             self._rows = torch.empty_like(self._rows)
 
-    def add(self, observations: Tensor) -> Array:
-        """Keep some rows, and return their places."""
+    def add(self, encoding: Encoding, views: Views) -> tuple[Array, Array]:
+        """Encode some views and keep the rows. Returns their places, and the observations."""
+        is_direct = isinstance(encoding, BuiltIn) and self._rows.dtype != torch.bfloat16
+        observations = None if is_direct else np.require(encoding(views), None, ("C", "W"))
         with self._lock:
-            start, self._count = self._count, self._count + len(observations)
+            start, self._count = self._count, self._count + len(views)
             if self._count > len(self._rows):
                 larger = self._rows.new_empty((2 * self._count, self._rows.shape[1]))
                 larger[:start] = self._rows[:start]
                 self._rows = larger
-            self._rows[start : self._count] = observations
-            return np.arange(start, self._count)
+            rows = self._rows[start : self._count]
+            if observations is None:
+                observations = cast(BuiltIn, encoding).write_views(views, rows.numpy())
+            else:
+                rows.copy_(torch.from_numpy(observations))
+            return np.arange(start, self._count), observations
 
     def lend(self) -> Tensor:
         """The rows kept, not copied."""

@@ -21,7 +21,7 @@ from torch.optim.swa_utils import AveragedModel
 import bezique_env as bz
 from agents.policy.calling import Caller, Outputs, in_mode, is_recurrent, mapped
 from agents.policy.inference import NUMPY_NETWORKS
-from agents.policy.modules import load_weights, weights_of
+from agents.policy.modules import load_weights, uses_kernels, weights_of
 from agents.policy.scorer_kernels import ILLEGAL
 from agents.policy.torch_policy import TorchPolicy
 from agents.policy.trained import NumpyPolicy, TrainedPolicy
@@ -153,6 +153,12 @@ class Learner:
         call = Caller(_unwrapped(self.network if network is None else network))
         if call.recurrent and len(batch):
             found = self._unrolled(call, batch)
+        elif uses_kernels(call.network):  # which read a minibatch's rows where they lie
+            column, rows = batch.uncopied("observations")
+            if column.dtype != torch.float32 or not column.is_contiguous():
+                column, rows = batch.observations.float(), None
+            logits, values = call.network.forward_rows(column, rows)
+            found = Outputs(logits, values, [], ())
         else:
             found = self._run(call, batch.observations, call.initial_state(0, self.device))
         logits = torch.where(batch.masks, found.logits, ILLEGAL)

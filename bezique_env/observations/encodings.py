@@ -136,7 +136,10 @@ class BuiltIn(Encoding):
     def __call__(self, views: Any) -> Array:
         same = views.rules is self.rules
         layout = self if same else _laid_out(self.name, self.version, views.rules)
-        out = np.empty((len(views), layout.size), self.dtype)
+        return self.write_views(views, np.empty((len(views), layout.size), self.dtype))
+
+    def write_views(self, views: Any, out: Array) -> Array:
+        """Encode into `out`. Like any kernel, it trusts its arguments."""
         _ENCODERS[self.name][self.version].encode_views(views.specs, views.records, out)
         return out
 

@@ -118,3 +118,18 @@ def test_the_mlp_without_torch_agrees_with_torch(encoding, width):
     _, *expected = in_float64(network, observations)
     for found, wanted in zip(NumpyMlp(weights_of(network))(observations), expected, strict=True):
         assert_close(found, wanted)
+
+
+def test_chosen_rows_are_read_in_place_as_their_copies_would_be():
+    observations, network = (
+        torch.tensor(positions("two_player")[0]),
+        randomised(Scorer(sparse=True)),
+    )
+    which = torch.tensor([5, 0, 5, 17])
+    for found, due in zip(
+        network.forward_rows(observations, which), network(observations[which]), strict=True
+    ):
+        assert torch.equal(found, due)
+    for outside in (-1, len(observations)):
+        with pytest.raises(IndexError):
+            network.forward_rows(observations, torch.tensor([outside]))
