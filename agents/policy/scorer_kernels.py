@@ -94,7 +94,9 @@ class Passes:
         count = _read(observations, which, seen.rows, seen.summary, seen.ids)
         if len(which) and not seen.ids.max() < ACTION_COUNT:
             raise BeziqueError("the scorer reads the compact encoding, and this is another")
-        seen = Activations(*(by_action[:count] for by_action in seen[:3]), *seen[3:])
+        seen = seen._replace(
+            rows=seen.rows[:count], each=seen.each[:count], hidden=seen.hidden[:count]
+        )
         logits = np.full((len(which), ACTION_COUNT), ILLEGAL, np.float32)
         _forward(self._weights, self._biases, seen, logits)
         return logits, seen

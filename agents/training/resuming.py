@@ -102,6 +102,7 @@ def _has_command(agents: object) -> bool:
 
 def _check_settings(stored: dict[str, Any], now: dict[str, Any]) -> None:
     defaults = Config().to_dict()
+    now = {name: None for name, value in stored.items() if holds_label(value)} | now
     for name in now.keys() - _FREE_ON_RESUME:
         before = stored.get(
             name, now[name] if name == "encoding" else defaults.get(name, now[name])

@@ -54,6 +54,16 @@ def test_they_are_given_by_name_stored_and_brought_back(tmp_path):
             agents.train(out=tmp_path, resume=True, algorithm=Mine, **{name: other})
 
 
+def test_an_object_among_them_must_be_given_again(tmp_path):
+    class Shaped(PPO):
+        shape = staticmethod(abs)
+
+    train(tmp_path, algorithm=Shaped, shape=round, steps=1)
+    with pytest.raises(bz.BeziqueError, match="give shape again"):
+        train(tmp_path, algorithm=Shaped, resume=True)
+    assert train(tmp_path, algorithm=Shaped, shape=round, resume=True).steps >= 1000
+
+
 def test_check_gives_every_setting_as_an_attribute():
     found = training.check(algorithm=Mine, decay=0.5, games=9)
     assert (found.decay, found.games, found.layers, found.clip) == (0.5, 9, [1, 2], 0.2)
