@@ -58,6 +58,7 @@ def to_onnx(
     first = module.call.initial_state(2, mask.device)
     state = [part.detach().clone(memory_format=torch.contiguous_format) for part in first]
     parts = ["state"] if len(state) == 1 else [f"state_{index}" for index in range(len(state))]
+    rows = {0: "n"}
     about = {
         f"initial_{name}": json.dumps(part[0].tolist())
         for name, part in zip(parts, state, strict=True)
@@ -70,10 +71,10 @@ def to_onnx(
         with warnings.catch_warnings(action="ignore"), plain_attention:
             program = torch.onnx.export(
                 module,
-                (observation, mask, state),
+                (observation, mask, state) if state else (observation, mask),
                 input_names=["observation", "mask", *parts],
                 output_names=["action", "logits", "value", *(f"next_{name}" for name in parts)],
-                dynamic_shapes=[{0: "n"}, {0: "n"}, [{0: "n"}] * len(state)],
+                dynamic_shapes=[rows, rows, [rows] * len(state)] if state else [rows, rows],
                 dynamo=True,
                 verbose=False,
             )

@@ -1,6 +1,7 @@
 """The torch module that an ONNX file holds: a network, with the masking that a policy adds."""
 
 import copy
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
@@ -40,7 +41,9 @@ class Playing(nn.Module):
                 layer.use_kernels(False)  # which cannot be traced
         return cls(network.cpu(), agent.description.value_scale).eval()
 
-    def forward(self, observation: Tensor, mask: Tensor, state: list[Tensor]) -> tuple[Tensor, ...]:
+    def forward(
+        self, observation: Tensor, mask: Tensor, state: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, ...]:
         found = self.call(observation, state)
         logits = found.logits.masked_fill(~mask, _ILLEGAL)
         return logits.argmax(dim=1), logits, found.values * self.value_scale, *found.state

@@ -117,6 +117,7 @@ class Lstm(torch.nn.Module):
 def test_a_state_of_several_tensors_has_an_input_for_each(tmp_path):
     agent, game = TorchPolicy(Lstm(), lambda views: views.mask), bz.Game(seed=0, episode="deal")
     session = onnxruntime.InferenceSession(to_onnx(agent, tmp_path / "a.onnx"))
+    assert {port.shape[0] for port in session.get_inputs()} == {"n"}
     about, names = session.get_modelmeta().custom_metadata_map, ("state_0", "state_1")
     states = [[np.array([json.loads(about[f"initial_{name}"])], np.float32) for name in names]] * 2
     for _ in range(12):
