@@ -81,8 +81,10 @@ def state(lobby: Lobby, browser: Browser, asked: StateRequest | None = None) -> 
 def start(lobby: Lobby, browser: Browser, asked: StartRequest) -> Json:
     """Deal the next game. A name that has played in this browser is that visitor, come back."""
     name = checked_name(asked.name)
-    if asked.after == lobby.number(browser.visitor) and _is_free(lobby, browser.visitor):
-        if not lobby.has_played(browser.visitor):
+    if asked.after == lobby.number(browser.visitor):
+        with lobby.sitting(browser.visitor) as sitting:
+            is_arriving = sitting is None
+        if is_arriving:
             for player, known, _ in _players(lobby, browser):
                 if unicodedata.normalize("NFC", known).casefold() == name.casefold():
                     browser.player, name = player, known

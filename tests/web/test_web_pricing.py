@@ -25,7 +25,7 @@ def test_moves_are_priced_during_play_as_they_would_be_after_it(tmp_path):
             time.sleep(0.05)
         priced = review.price.cache_info().misses
         found = [ann.ask("/review", game=1, deal=number).json["mistakes"] for number in (1, 2)]
-    assert review.price.cache_info().misses == priced
+    assert review.price.cache_info().misses == priced == sum(map(len, due))
     assert any(found)
     for mistakes, prices in zip(found, due, strict=True):
         assert sorted((one["cost"][0], one["best"], one["reason"]) for one in mistakes) == sorted(

@@ -56,6 +56,16 @@ def test_a_name_that_comes_back_to_a_browser_is_the_same_person(tmp_path):
     assert [person["name"] for person in group["people"]] == ["Bob", "Zoë"]
 
 
+def test_a_person_can_come_back_while_anothers_game_waits_for_other_rules(tmp_path):
+    with serving(tmp_path, rules="mini") as link:
+        left = (browser := Visitor(link)).start("Ann")
+        browser.ask("/leave", {})
+    with serving(tmp_path, rules="midi") as link:
+        (browser := Visitor(link, browser.cookie)).start("Bob")
+    with serving(tmp_path, rules="mini") as link:
+        assert Visitor(link, browser.cookie).start("Ann", after=1) == left
+
+
 def test_changing_player_leaves_another_table_alone(tmp_path):
     with serving(tmp_path / "one") as one, serving(tmp_path / "other") as other:
         here = Visitor(one)
