@@ -136,6 +136,10 @@ class Batch:
         if callable(games.reward):
             self._step_shaped(actions, out)
             actions = _NO_ACTIONS
+        else:
+            out.final_scores.fill(0)
+            out.final_margins.fill(0)
+            out.winner.fill(NONE)
         self._run(actions, out)
         return out
 

@@ -5,7 +5,7 @@ from bezique_env.compiler.jit import kernel
 from bezique_env.compiler.memory import CACHE_LINE, prefetch
 from bezique_env.core.dealing import open_episode
 from bezique_env.core.kernels import make_move, write_result
-from bezique_env.core.layout import BETWEEN_DEALS, NONE, OVER, Array, record
+from bezique_env.core.layout import BETWEEN_DEALS, OVER, Array, record
 from bezique_env.core.prefetching import prefetch_for_move, prefetch_head
 from bezique_env.core.scoring import pay
 from bezique_env.core.step import deal
@@ -37,13 +37,10 @@ def step_games(
 ) -> None:
     """Move in the games from `start` to `stop`, restart those that finish, and describe them all.
 
-    With empty `actions` no move is made, and with empty `planes` none are written.
+    With empty `actions` no move is made, and with empty `planes` none are written. The last three
+    arrays are written only where a game ends.
     """
     spec, size = specs[0], planes.shape[1]
-    if len(actions):
-        scores[start:stop].fill(0)
-        margins[start:stop].fill(0)
-        winner[start:stop].fill(NONE)
     for row in range(max(start, 0), stop):
         if row + 4 < stop:
             prefetch_head(spec, states[row + 4])

@@ -206,11 +206,13 @@ def any_beyond(
         first = builder.gep(_start(context, builder, numbers, args[0]), [args[1]])
         sizes = vector.call(builder, "fabs", vector.load(builder, first))
         limits = vector.split(builder, vector.broadcast(builder, args[2]))[0]
-        flags = [builder.fcmp_ordered(">", piece, limits) for piece in vector.split(builder, sizes)]
+
+        def larger(one: Value, other: Value) -> Value:
+            return builder.select(builder.fcmp_ordered(">", one, other), one, other)
+
+        flags = builder.fcmp_ordered(">", reduce(larger, vector.split(builder, sizes)), limits)
         bits = ir.IntType(vector.piece.count)
-        return builder.icmp_unsigned(
-            "!=", builder.bitcast(reduce(builder.or_, flags), bits), bits(0)
-        )
+        return builder.icmp_unsigned("!=", builder.bitcast(flags, bits), bits(0))
 
     return types.boolean(numbers, types.int64, types.float32, size), generate
 

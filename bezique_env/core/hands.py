@@ -27,8 +27,7 @@ def take(place: Seat, hand: Hand, card: int) -> None:
 def reveal(table: TableRecord, place: Seat, card: int) -> None:
     """Everybody sees a card that was hidden in this hand."""
     table.unseen[card] -= 1
-    if has(COURTS, card):
-        place.hides_court = False
+    place.hides_court &= not has(COURTS, card)
 
 
 @helper

@@ -35,9 +35,13 @@ def declarations(spec: Spec, table: TableRecord, seat: int, hand: Hand) -> int:
     """The set of declarations open to this hand if it wins a trick, without `pass`."""
     place, menu = table.seats[seat], menu_of(spec, table)
     found, holding = 0, hand.held | places_with(sum_of_suits(hand.count), 4) << KINDS
+    candidates = 0
     for index in range(menu.size):
-        if menu.needs[index] & ~holding == 0 and can_declare(spec, place, hand, menu.rows[index]):
-            found |= 1 << menu.rows[index].action
+        candidates |= (menu.needs[index] & ~holding == 0) << index
+    while candidates:
+        row = menu.rows[lowest_bit(candidates)]
+        candidates &= candidates - 1
+        found |= can_declare(spec, place, hand, row) << row.action
     if can_exchange(spec, table, place, hand):
         found |= 1 << EXCHANGE_SEVEN
     return found

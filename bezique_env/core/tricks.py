@@ -47,9 +47,10 @@ def play_card(spec: Spec, table: TableRecord, hand: Hand, card: int) -> None:
         ]
     give_up(table, place, hand, card, most_worn(place, card))
     table.played[card] += 1
-    if table.trick_size == 0 or has(beating(spec, table.trump, table.best_card), card):
-        table.best_card = card
-        table.best_seat = table.to_move
+    # Both are written either way, since a processor cannot guess who is winning.
+    is_best = (table.trick_size == 0) | has(beating(spec, table.trump, table.best_card), card)
+    table.best_card += is_best * (card - table.best_card)
+    table.best_seat += is_best * (int64(table.to_move) - table.best_seat)
     table.trick[table.trick_size] = card
     table.trick_size += 1
     table.trick_points += spec.card_points[card]

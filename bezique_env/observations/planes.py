@@ -5,7 +5,7 @@ Seats are counted from the observer: block 0 is its own, block 1 the next to pla
 
 import numpy as np
 
-from bezique_env.compiler.intrinsics import clear, copy_into, expand_bits, overlay
+from bezique_env.compiler.intrinsics import clear, copy_into, expand_bits, lowest_bit, overlay
 from bezique_env.compiler.jit import helper, inlined, kernel
 from bezique_env.core.layout import DECLARING, FAMILIES, NONE, OVER, Array, Record
 from bezique_env.observations.pieces import Piece, record_of, total_size
@@ -75,28 +75,26 @@ def write_planes(
     _write_digits(common.stock, table.stock_size)
     if not table.single_deal:
         _write_digits(common.target, spec.target // 100)
+    shown = 0
     for steps in range(spec.players):
-        block = _seat_at(out, start + _COMMON_SIZE + steps * _SEAT_SIZE)
-        _write_seat(spec, table, spec.seat_after[observer + steps], block)
+        seat = spec.seat_after[observer + steps]
+        _write_seat(spec, table, seat, _seat_at(out, start + _COMMON_SIZE + steps * _SEAT_SIZE))
+        shown |= ((1 << table.seats[seat].shown_count) - 1) << steps * MAX_HAND
     for position in range(table.trick_size):
         steps = spec.seat_after[spec.seat_after[table.leader + position] + spec.players - observer]
         _seat_at(out, start + _COMMON_SIZE + steps * _SEAT_SIZE).trick[table.trick[position]] = 1
+    # One loop for all the seats, and last, since a processor cannot guess where it ends.
+    while shown:
+        steps, index = lowest_bit(shown) // MAX_HAND, lowest_bit(shown) % MAX_HAND
+        shown &= shown - 1
+        block = _seat_at(out, start + _COMMON_SIZE + steps * _SEAT_SIZE)
+        _write_shown(spec, table.seats[spec.seat_after[observer + steps]].shown[index], block)
 
 
 @inlined
 def _write_seat(spec: Record, table: Record, seat: int, block: Record) -> None:
     place = table.seats[seat]
     clear(block)
-    for index in range(place.shown_count):
-        shown = place.shown[index]
-        block.known[shown.card] += 1
-        block.face_up[shown.card] += shown.face_up
-        for family in range(FAMILIES):
-            level = shown.level[family]
-            block.used[family, shown.card] += level > 0
-            block.raised[shown.card] += level - (level > 0)
-            if spec.rescoring and level > (family == MARRIAGES):
-                block.renewable[shown.card] += shown.group[family] == 0
     if place.lacks:
         expand_bits(block.lacks, 0, place.lacks, KINDS)
     _write_digits(block.score, table.scores[spec.side[seat]])
@@ -106,6 +104,21 @@ def _write_seat(spec: Record, table: Record, seat: int, block: Record) -> None:
     block.leads = table.leader == seat
     block.deals = table.dealer == seat
     block.carte_blanche = place.carte_blanche
+
+
+@inlined
+def _write_shown(spec: Record, shown: Record, block: Record) -> None:
+    card, raised = shown.card, 0
+    block.known[card] += 1
+    block.face_up[card] += shown.face_up
+    for family in range(FAMILIES):
+        level = shown.level[family]
+        block.used[family, card] += level > 0
+        raised += level - (level > 0)
+    block.raised[card] += raised
+    for family in range(FAMILIES if spec.rescoring else 0):
+        if shown.level[family] > (family == MARRIAGES):
+            block.renewable[card] += shown.group[family] == 0
 
 
 @inlined

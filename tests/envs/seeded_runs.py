@@ -49,8 +49,8 @@ def chosen(rng, masks):
 def tried(step, *arguments):
     try:
         return step(*arguments)
-    except bz.BeziqueError as error:
-        return f"{type(error).__name__}: {str(error).partition('. Choose among')[0]}"
+    except bz.BeziqueError as error:  # the wording of the rule that follows may improve
+        return f"{type(error).__name__}: {str(error).partition(' is illegal')[0]}"
 
 
 class Erratic(bz.Agent):

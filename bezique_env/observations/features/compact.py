@@ -8,7 +8,7 @@ import numpy as np
 from bezique_env.compiler.intrinsics import bit_count, clear, float32, lowest_bit, overlay
 from bezique_env.compiler.jit import helper, inlined, kernel, vectorised
 from bezique_env.compiler.memory import CACHE_LINE, prefetch
-from bezique_env.compiler.simd import any_beyond
+from bezique_env.compiler.simd import LANES, any_beyond
 from bezique_env.core.card_sets import ALL_CARDS
 from bezique_env.core.layout import NONE, Array, Hand, Spec, TableRecord
 from bezique_env.core.prefetching import prefetch_table
@@ -34,6 +34,7 @@ from bezique_env.rules.actions import ACTION_COUNT
 VERSION = 1
 
 _IDS = np.array([*range(64), NONE], np.float32)  # by `lowest_bit`: 64 for an empty set
+_STRIP = ACTION_WIDTH // LANES * LANES  # whole vectors, and no longer than one row
 _table_at = overlay(record_of(TABLE_PIECES, np.float32))
 
 
@@ -109,14 +110,19 @@ def _write(spec: Spec, table: TableRecord, seat: int, hand: Hand, legal: int, ou
     _prefetch_next(out, 3)
 
 
+@inlined
+def _is_any_beyond(out: Array, start: int, stop: int) -> bool:
+    is_beyond = any_beyond(out, stop - _STRIP, LIMIT, _STRIP)
+    for first in range(start, stop - _STRIP, _STRIP):
+        is_beyond |= any_beyond(out, first, LIMIT, _STRIP)
+    return is_beyond
+
+
 @helper
 def _limit(out: Array) -> None:
     """Numbers seldom need clipping, and looking is faster than writing."""
     count, table_start = slots_in(len(out)), len(out) - TABLE_WIDTH
-    is_beyond = any_beyond(out, table_start, LIMIT, TABLE_WIDTH)
-    for slot in range(count):
-        is_beyond |= any_beyond(out, slot * ACTION_WIDTH, LIMIT, ACTION_WIDTH)
-    if is_beyond:
+    if _is_any_beyond(out, 0, count * ACTION_WIDTH) | _is_any_beyond(out, table_start, len(out)):
         clip(out[: count * ACTION_WIDTH])
         clip(out[table_start:])
 

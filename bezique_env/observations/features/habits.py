@@ -98,7 +98,7 @@ def _read_pairs(
             return index, tricks, leads, both - leads, takes
         index += declared + 2
         lead, reply = table.events[np.uint64(index - 2)], table.events[np.uint64(index - 1)]
-        rival_led = lead >> EVENT_SEAT_SHIFT != seat
+        rival_led = int64(lead >> EVENT_SEAT_SHIFT) != seat
         lead, reply = lead & (KINDS - 1), reply & (KINDS - 1)
         played = KINDS + (reply ^ (lead ^ reply) * rival_led)
         scale_and_add(latest, float32(_FADE), marks[played], _COLUMNS)

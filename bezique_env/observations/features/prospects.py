@@ -177,7 +177,10 @@ def assess(
 def assess_whole(
     spec: Spec, table: TableRecord, seat: int, hand: Hand, unseen: Array, share: int, out: Record
 ) -> None:
-    """As `assess`, in half the time, without each card's `loss` and `chance`."""
+    """As `assess`, in half the time, without each card's entries. `out` need not be fresh."""
+    out.ready = out.ready_best = out.ready_total = out.turn_up_gain = 0
+    for goal in range(GOALS):
+        out.worth[goal] = 0
     _assess(spec, table, table.seats[seat], hand, unseen, share, False, out)
 
 

@@ -37,7 +37,6 @@ from bezique_env.observations.features.prospects import (
     GOALS,
     assess_whole,
     larger,
-    new_prospects,
     rounds_left,
     share_step,
     useful_draws,
@@ -63,7 +62,7 @@ def describe_table(
     prospects: Record,
     out: Record,
 ) -> None:
-    """Fill the cleared table features."""
+    """Fill the cleared table features. The rivals' prospects then overwrite `prospects`."""
     rounds = rounds_left(spec, table)
     out.stock_share = ratio(table.stock_size, spec.deck_size)
     out.stock_rounds[min(rounds, 4)] = 1
@@ -81,7 +80,7 @@ def describe_table(
     out.ready[2] = ratio(bit_count(prospects.ready), max(rounds, 1))
     _describe_trick(spec, table, seat, out)
     _count_cards(table, hand, reading, out)
-    _describe_rivals(spec, table, seat, reading, out)
+    _describe_rivals(spec, table, seat, reading, prospects, out)
     describe_habits(spec, table, spec.side[seat], out)
     _describe_stakes(spec, table, spec.side[seat], out)
 
@@ -128,7 +127,7 @@ def _low_ranks_as_one(word: int) -> int:
 
 @inlined
 def _describe_rivals(
-    spec: Spec, table: TableRecord, seat: int, reading: Record, out: Record
+    spec: Spec, table: TableRecord, seat: int, reading: Record, prospects: Record, out: Record
 ) -> None:
     hidden = held = 0
     best, ready, gain = _new_best(), float32(0), float32(0)
@@ -141,7 +140,7 @@ def _describe_rivals(
         hidden, held = hidden + unknown, held + place.hand_size
         if table.stock_size == 0:
             continue
-        known, prospects = _new_hand(), new_prospects()
+        known = _new_hand()
         for index in range(place.shown_count):
             known.count[place.shown[index].card] += 1
             known.held |= 1 << place.shown[index].card
