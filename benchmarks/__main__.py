@@ -24,6 +24,8 @@ class Options:
     """The folder for speed.json, speed.md and speed.png, which are replaced."""
     quick: bool = False
     """Only check that everything runs: the figures will be rough."""
+    page: Path | None = None
+    """The speed page, docs/speed.md, whose table and picture are then replaced."""
 
 
 def run(options: Options) -> None:
@@ -32,6 +34,8 @@ def run(options: Options) -> None:
         raise BeziqueError("the comparison pins every contestant to one core, which needs Linux")
     if not shutil.which(options.peers):
         raise BeziqueError(f"--peers must be a Python program, and {options.peers} is not one")
+    if options.page is not None and not options.page.is_file():
+        raise BeziqueError(f"--page must be the speed page, and {options.page} is no file")
     options.out.mkdir(parents=True, exist_ok=True)
     results = measuring.measure(options.peers, measuring.QUICK if options.quick else measuring.FULL)
     table = report.markdown(results)
@@ -39,6 +43,8 @@ def run(options: Options) -> None:
     (options.out / "speed.json").write_text(json.dumps(results, indent=2) + "\n", "utf-8")
     (options.out / "speed.md").write_text(table, "utf-8")
     report.draw_chart(results, options.out / "speed.png")
+    if options.page is not None:
+        report.refresh_page(results, options.page)
 
 
 if __name__ == "__main__":

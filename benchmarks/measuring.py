@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,11 +13,19 @@ from typing import Any, NamedTuple
 import agents
 import bezique_env as bz
 from agents.speed import sections
-from agents.speed.workloads import aec_decisions, agent_deals, batch_decisions, rate
+from agents.speed.workloads import (
+    aec_decisions,
+    agent_deals,
+    batch_decisions,
+    gymnasium_steps,
+    rate,
+    vector_steps,
+)
 from benchmarks import peers
 
 AEC, HEURISTIC, ONE_THREAD, TWO_THREADS = "AEC", "heuristic", "one thread", "two threads"
-COMPACT = "compact"
+COMPACT, GYMNASIUM, VECTOR = "compact", "Gymnasium", "Gymnasium vector"
+VECTOR_GAMES = 64
 
 
 class Budget(NamedTuple):
@@ -35,13 +43,13 @@ Timer = Callable[[float], float]
 
 def measure(peers_python: Path, budget: Budget) -> dict[str, Any]:
     with ExitStack() as stack:
-        _progress("warming up")
+        progress("warming up")
         timers: dict[str, Timer] = {}
         versions: dict[str, str] = {}
         for name in peers.PEERS:
-            timers[name] = stack.enter_context(_peer(peers_python, name, versions))
+            timers[name] = stack.enter_context(peer(peers_python, name, versions))
         rounds = interleave(timers | _our_timers(budget), budget)
-    _progress("start-up and memory")
+    progress("start-up and memory")
     return {
         "machine": sections.machine(),
         "peers": versions,
@@ -56,7 +64,7 @@ def interleave(timers: dict[str, Timer], budget: Budget) -> dict[str, list[float
     """Turns alternate in order, so that a machine's drift falls on everybody alike."""
     rates: dict[str, list[float]] = {name: [] for name in timers}
     for number in range(budget.rounds):
-        _progress(f"round {number + 1} of {budget.rounds}")
+        progress(f"round {number + 1} of {budget.rounds}")
         for name in reversed(timers) if number % 2 else timers:
             rates[name].append(timers[name](budget.seconds))
     return rates
@@ -66,6 +74,7 @@ def _our_timers(budget: Budget) -> dict[str, Timer]:
     works = {rules: batch_decisions(rules) for rules in sections.EVERY_PRESET}
     works[COMPACT] = batch_decisions(encoding="compact")
     works[AEC] = aec_decisions()
+    works[GYMNASIUM], works[VECTOR] = gymnasium_steps(), vector_steps(VECTOR_GAMES)
     works[HEURISTIC] = agent_deals(agents.load("heuristic", seed=0), 1024)
     timers: dict[str, Timer] = {
         name: _on_one_core()(partial(rate, work)) for name, work in works.items()
@@ -87,29 +96,36 @@ def _on_one_core() -> Iterator[None]:
 
 
 @contextmanager
-def _peer(python: Path, name: str, versions: dict[str, str]) -> Iterator[Timer]:
+def served(command: Sequence[str | Path], **variables: str) -> Iterator[Callable[[object], Any]]:
+    """A program on one core, as a function from a line of JSON, or None, to its next line."""
     with _on_one_core():
         process = subprocess.Popen(
-            [python, peers.__file__, name],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={**os.environ, "JAX_PLATFORMS": "cpu", "PYGAME_HIDE_SUPPORT_PROMPT": "1"},
+            env={**os.environ, **variables},
         )
 
-    def reply() -> Any:
+    def ask(question: object) -> Any:
+        if question is not None:
+            print(json.dumps(question), file=process.stdin, flush=True)
         if process.stdout and (line := process.stdout.readline()):
             return json.loads(line)
-        raise bz.BeziqueError(f"{name} stopped: has {python} benchmarks/requirements.txt?")
-
-    def timer(seconds: float) -> float:
-        print(seconds, file=process.stdin, flush=True)
-        return reply()
+        words = " ".join(map(str, command))
+        raise bz.BeziqueError(f"{words} stopped: a peer needs benchmarks/requirements.txt")
 
     with process:
-        versions.update(reply())
-        yield timer
+        yield ask
 
 
-def _progress(words: str) -> None:
+@contextmanager
+def peer(python: Path, name: str, versions: dict[str, str]) -> Iterator[Timer]:
+    settings = {"JAX_PLATFORMS": "cpu", "PYGAME_HIDE_SUPPORT_PROMPT": "1"}
+    with served([python, peers.__file__, name], **settings) as ask:
+        versions.update(ask(None))
+        yield ask
+
+
+def progress(words: str) -> None:
     print(words, file=sys.stderr, flush=True)

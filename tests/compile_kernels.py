@@ -6,9 +6,11 @@ import gymnasium as gym
 
 import agents
 import bezique_env as bz
+from agents.speed import compiling
 
 
 def main():
+    compiling.main()
     game = bz.Game(seed=0)
     game.play(game.legal()[0])
     view = game.view(game.to_move)

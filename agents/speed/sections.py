@@ -15,7 +15,14 @@ from typing import Any, NamedTuple
 import agents
 import bezique_env as bz
 from agents.arena.duel import duel
-from agents.speed.workloads import aec_decisions, agent_deals, batch_decisions, rate
+from agents.speed.workloads import (
+    aec_decisions,
+    agent_deals,
+    batch_decisions,
+    gymnasium_steps,
+    rate,
+    vector_steps,
+)
 from bezique_env.core.layout import STATE
 from bezique_env.errors import require
 from bezique_env.observations.encodings import NAMES as ENCODINGS
@@ -24,6 +31,7 @@ from bezique_env.rules.presets import BY_PLAYER_COUNT, PRESETS
 EVERY_PRESET = (*PRESETS, *(f"{name}:players={players}" for name, players in BY_PLAYER_COUNT))
 LARGE_BATCH = 65_536
 DECISIONS = "decisions/s"
+STEPS = "steps/s"  # of the learner, with the opponent's moves between them
 
 _TIMED_MOVES = 6
 _FIRST_STEP = (
@@ -71,6 +79,11 @@ def bots(seconds: float, players: Sequence[bz.Agent]) -> Iterator[Figure]:
 
 def environment(seconds: float) -> Iterator[Figure]:
     yield Figure("AEC, one game", rate(aec_decisions(), seconds), DECISIONS)
+    for opponent in ("heuristic", "pretrained"):
+        work = gymnasium_steps(opponent)
+        yield Figure(f"gym.make, against {opponent}", rate(work, seconds), STEPS)
+    for size in (8, 64, 1024):
+        yield Figure(f"gym.make_vec, {size:,} games", rate(vector_steps(size), seconds), STEPS)
 
 
 def training(seconds: float) -> Iterator[Figure]:

@@ -1,6 +1,9 @@
 """`bezique bench` and the comparison with peers: what they count, never how fast it is."""
 
 import json
+import os
+import shutil
+import subprocess
 import sys
 from itertools import count
 from pathlib import Path
@@ -12,8 +15,9 @@ import bezique_env as bz
 from agents.cli import main
 from agents.speed import sections, workloads
 
-sys.path.append(str(Path(__file__).parents[2]))
-from benchmarks import measuring, peers, race, report
+ROOT = Path(__file__).parents[2]
+sys.path.append(str(ROOT))
+from benchmarks import measuring, peers, race, report  # noqa: E402
 
 
 def test_a_rate_covers_whole_calls(monkeypatch):
@@ -39,11 +43,30 @@ def test_the_aec_loop_counts_only_decisions(monkeypatch):
     assert decisions == len(bz.records.Record.from_game(env.unwrapped.game).actions)
 
 
+@pytest.mark.parametrize("form", ["gymnasium_steps", "vector_steps", "sb3_steps"])
+def test_a_gymnasium_loop_counts_the_learners_legal_moves(monkeypatch, form):
+    if form == "sb3_steps":
+        pytest.importorskip("stable_baselines3")
+    work = getattr(workloads, form)(*([] if form == "gymnasium_steps" else [8]))
+    advance, illegal = bz.GameArray.advance, []
+
+    def counting(games, rows, actions):
+        moved = advance(games, rows, actions)  # the opponent's moves do not come this way
+        illegal.extend(moved.illegal)
+        return moved
+
+    monkeypatch.setattr(bz.GameArray, "advance", counting)
+    assert work() + work() == len(illegal)
+    assert not any(illegal)
+
+
 def test_chosen_sections_as_json(capsys):
     assert main(["bench", "presets", "bots", "environment", "--seconds", "0.001", "--json"]) == 0
     measured = json.loads(capsys.readouterr().out)["sections"]
     assert list(measured) == ["presets", "bots", "environment"]
     assert sorted(figure["name"] for figure in measured["presets"]) == sorted(PRESETS)
+    names = " ".join(figure["name"] for figure in measured["environment"])
+    assert "gym.make, against heuristic" in names and "gym.make_vec, 64 games" in names
 
 
 @pytest.mark.parametrize("arguments", ["presets treads", "--seconds nan", "--agents nobody"])
@@ -66,6 +89,7 @@ def test_rounds_alternate():
 
 def test_the_report_takes_ratios_within_rounds(tmp_path):
     ours = (measuring.AEC, measuring.HEURISTIC, measuring.ONE_THREAD, measuring.TWO_THREADS)
+    ours += (measuring.GYMNASIUM, measuring.VECTOR)
     rounds = {name: [1.0, 2.0, 3.0] for name in (*PRESETS, *ours, *peers.PEERS)}
     rounds |= {"two_player": [30.0, 14.0, 3.0], "compact": [1.0, 1.0, 1.0]}
     start = [{"name": "later start", "value": 1.5, "unit": "s"}]
@@ -77,6 +101,18 @@ def test_the_report_takes_ratios_within_rounds(tmp_path):
     report.draw_chart(results, tmp_path / "speed.png")
     assert (tmp_path / "speed.png").read_bytes().startswith(b"\x89PNG")
 
+    page = tmp_path / "docs" / "speed.md"
+    start.append({"name": "first use, compiling", "value": 9})
+    (page.parent / "images").mkdir(parents=True)
+    before = shutil.copy(ROOT / "docs" / "speed.md", page).read_text(encoding="utf-8")
+    memory = [figure._asdict() for figure in sections.memory((500,))]
+    budget = measuring.QUICK._replace(game_counts=(500,))._asdict()
+    report.refresh_page(results | {"start": start, "memory": memory, "budget": budget}, page)
+    after = page.read_text(encoding="utf-8")
+    assert "`planes` | 14 decisions a second; 7.0 times Pgx |" in after
+    assert after.partition("ns a decision |")[2] == before.partition("ns a decision |")[2] != ""
+    assert (page.parent / "images" / "speed.png").exists()
+
 
 @pytest.mark.slow
 def test_the_race_measures_each_learner(capsys):
@@ -85,3 +121,29 @@ def test_the_race_measures_each_learner(capsys):
     for name in ("bezique train", "the other checkout", "stock MaskablePPO"):
         assert any(row.startswith(f"| {name}") for row in rows)
     assert "times the other checkout's" in rows[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it pins processes to a core")
+@pytest.mark.slow
+def test_the_regression_run_gives_a_ratio_for_each_path(capsys):
+    from benchmarks import regression
+
+    assert regression.line(("a", [2, 9, 8], [1, 3, 8])) == "| a | 8.0 | 3.0 | 2.00 | 1.00 to 3.00 |"
+    regression.main(ROOT, parts=("environments", "training"), quick=True)
+    printed = capsys.readouterr().out
+    for name in (*regression.WORKLOADS, "Default training"):
+        assert f"| {name}, decisions a second |" in printed
+    assert printed.count("Lead over `heuristic`") == 2
+
+
+@pytest.mark.slow
+def test_compiling_ahead_leaves_the_demo_only_small_kernels(tmp_path):
+    def cached_after(*arguments):
+        variables = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        subprocess.run([sys.executable, *arguments], cwd=ROOT, env=variables, check=True)
+        return sum(path.stat().st_size for path in tmp_path.glob("bezique/*/*.bin"))
+
+    ahead, out = cached_after("-m", "agents.speed.compiling"), tmp_path / "run"
+    cached_after("train.py", "--steps", "1", "--eval-deals", "2", "--out", out)
+    flags = "--deals", "2", "--records", "--out", tmp_path / "cup"
+    assert ahead > 0.75 * cached_after("evaluate.py", out, "random", "heuristic", *flags)
