@@ -85,7 +85,7 @@ def training(against: Path, seeds: int, steps: int, deals: int, notes: list[str]
                 players = agents.load(out), agents.load("heuristic")
                 lead = duel(*players, deals=deals, seed=_UNSEEN).points
                 leads[side].append((lead.mean, lead.high - lead.mean))
-    yield "Default training, decisions a second", *rates
+    yield "Default training, decisions a second", rates[0], rates[1]
     for words, runs in zip(("here", "there"), leads, strict=True):
         each = ", ".join(f"{lead:+.0f} ± {error:.0f}" for lead, error in runs)
         average = mean(lead for lead, _ in runs)
@@ -112,8 +112,8 @@ def compiling(against: Path, rounds: int) -> Iterator[Row]:
                 first, later = (_demo(sides[side], Path(scratch), run) for run in range(2))
             walls[side].append(first[0] - later[0])
             cpus[side].append(first[1] - later[1])
-    yield "A first `make demo`, seconds spent compiling", *walls
-    yield "The same in CPU-seconds", *cpus
+    yield "A first `make demo`, seconds spent compiling", walls[0], walls[1]
+    yield "The same in CPU-seconds", cpus[0], cpus[1]
 
 
 def _demo(folder: Path, scratch: Path, run: int) -> tuple[float, float]:

@@ -1,14 +1,49 @@
 """The built-in networks without torch, so that playing needs none. Tests hold the two equal."""
 
+import threading
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from agents.policy.scorer_kernels import Passes
+from agents.policy.scorer_kernels import ILLEGAL, Activations, Passes, _forward, _read, slots_in
 from bezique_env.compiler.simd import LANES
 from bezique_env.core.layout import Array
+from bezique_env.rules.actions import ACTION_COUNT
+
+_FIRST_ROW, _NONE_LEGAL = np.arange(1), np.full((1, ACTION_COUNT), ILLEGAL, np.float32)
+
+
+class _PlayingPasses(Passes):
+    """For a single view, setting up the activations costs more than the network, so it reuses them.
+
+    They last until the thread's next call.
+    """
+
+    def forward(self, observations: Array, which: Array | None = None) -> tuple[Array, Activations]:
+        if len(observations) == 1 and which is None:
+            by_count = _reused(threading.get_ident(), self.width, observations.shape[1])
+            whole = by_count[-1]
+            seen = by_count[_read(observations, _FIRST_ROW, whole.rows, whole.summary, whole.ids)]
+            if all(action < ACTION_COUNT for action in seen.ids.tolist()[0]):
+                logits = _NONE_LEGAL.copy()
+                _forward(self._weights, self._biases, seen, logits)
+                return logits, seen
+        return super().forward(observations, which)
+
+
+@lru_cache
+def _reused(thread: int, width: int, size: int) -> list[Activations]:
+    """One view's activations, cut to each number of legal actions."""
+    slots = slots_in(size)
+    whole = Activations.empty(1, slots, width, slots)
+    return [
+        whole._replace(
+            rows=whole.rows[:count], each=whole.each[:count], hidden=whole.hidden[:count]
+        )
+        for count in range(slots + 1)
+    ]
 
 
 class NumpyScorer:
@@ -18,7 +53,7 @@ class NumpyScorer:
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
         weights = _widened(weights)
-        self._passes = Passes(weights)
+        self._passes = _PlayingPasses(weights)
         self._value = weights["value.weight"][0], weights["value.bias"][0]
 
     def __call__(self, observations: Array) -> tuple[Array, Array]:

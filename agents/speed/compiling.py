@@ -40,7 +40,7 @@ def _scorer() -> None:
     passes = Passes(load_file(weights_for(bz.Rules())))
     observations = np.zeros((1, bz.encoding("compact").size), np.float32)
     logits, seen = passes.forward(observations)
-    passes.backward(observations, seen, np.zeros_like(logits), np.zeros_like(seen.context))
+    passes.backward(seen, np.zeros_like(logits), np.zeros_like(seen.context))
 
 
 _GROUPS: tuple[Callable[[], None], ...] = (_features, _moves, _scorer)
