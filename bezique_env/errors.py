@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cache
 from importlib.util import find_spec
 from numbers import Integral
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import psutil
 
@@ -53,7 +53,7 @@ def shown(value: object) -> str:
 def did_you_mean(word: object, choices: Collection[str]) -> str:
     """The tail of an error message: the nearest choice, or all of them."""
     spellings = {choice.lower(): choice for choice in choices}
-    text = word if isinstance(word, str) else shown(word)
+    text = str(word) if isinstance(word, str | PurePath) else shown(word)
     close = difflib.get_close_matches(text[:_LONGEST_SHOWN].lower(), spellings, n=1)
     if close:
         return f"did you mean {spellings[close[0]]!r}?"

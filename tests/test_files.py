@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from bezique_env import files
+from bezique_env.errors import did_you_mean
 
 
 @pytest.fixture
@@ -140,3 +141,7 @@ def test_a_long_name_can_be_written_and_an_error_names_the_users_file(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         files.write_atomically(tmp_path / "missing" / "a", b"new")
     assert caught.value.filename == str(tmp_path / "missing" / "a")
+
+
+def test_a_misspelt_name_is_recognised_in_a_path():
+    assert did_you_mean(Path("mino"), ["mini", "classic"]) == "did you mean 'mini'?"
