@@ -92,7 +92,10 @@ class _Rulebook:
     def _winning(self, side: str) -> str:
         rules = self.rules
         if self.episode == "deal" or rules.target is None:
-            return f"The game is one deal, and the {side} with the highest score wins it."
+            return (
+                f"The game is one deal, and the {side} with the highest score wins it. Equal "
+                "highest scores make a draw."
+            )
         ties = ("the higher score wins", "the one who took the last trick wins")
         first, second = ties if rules.tie_break == "higher_score" else ties[::-1]
         return (
@@ -140,7 +143,8 @@ class _Rulebook:
         return (
             f"Each player is dealt a hand of {self.rules.hand_size} cards, which the others cannot "
             "see. The remaining cards form a face-down pile to draw from, called the stock. The "
-            "player after the dealer plays first."
+            "player after the dealer plays first. The first dealer is drawn by lot, and the "
+            "players then deal in turn."
         )
 
     def trumps(self) -> str:
@@ -185,7 +189,7 @@ class _Rulebook:
             "need not follow suit, which means playing the suit that was led.",
             f"The highest trump wins the trick. If it holds no trump, the highest {plain} wins it.",
             (self.has_twins or rules.offsuit_wins)
-            and "Of two equal cards, the one played first wins.",
+            and "Between equal cards, the one played first wins.",
             self._trick_example(),
         )
 
@@ -230,7 +234,8 @@ class _Rulebook:
         return _paragraph(
             "After each trick, while there is a stock,",
             self.scoring and "its winner may make one declaration. Then",
-            "each player draws one card, the winner first, and the winner leads to the next trick.",
+            "each player draws one card in turn, the winner first, and the winner leads to the "
+            "next trick.",
         )
 
     def declaring(self) -> str:
@@ -260,14 +265,16 @@ class _Rulebook:
     def face_up(self) -> str:
         return _paragraph(
             self.scoring
-            and "Declared cards lie face up, where everybody sees them. They still belong to your "
-            "hand, and you may play them to tricks like any other. Playing one does not take back "
-            "the points.",
+            and "Declared cards lie face up until they are played, and everybody sees them. They "
+            "still belong to your hand, and you may play them to tricks like any other. Playing "
+            "one does not take back the points.",
             self.scoring
             and self.has_twins
             and "You never choose between identical cards. If you play a card of which you hold "
-            "more than one, a face-up copy goes before a hidden one, and the most used goes first. "
-            "A declaration takes face-up cards where it can.",
+            "more than one, a face-up copy goes before a hidden one, and of face-up copies the "
+            "one that has been in more kinds of combination goes first. Nor do you choose a "
+            "declaration's cards: it takes face-up cards where it can, and plain cards before "
+            "trumps.",
         )
 
     def seven(self) -> str:
@@ -280,7 +287,8 @@ class _Rulebook:
             "a seven scores in no other way from your hand.",
             self.has_twins
             and "If the turn-up is already a seven, you may still exchange yours for it and score, "
-            "but the seven that you take up cannot be exchanged again.",
+            "but each copy of the seven is exchanged only once, so the one that you take up "
+            "cannot be.",
         )
 
     def reuse(self) -> str:
@@ -307,6 +315,9 @@ class _Rulebook:
         joins = [*["a bezique"] * self._has("bezique"), *["four queens"] * self._has("four queens")]
         return _paragraph(
             f"Combinations come in these kinds: {listed(named)}.",
+            self._has("marriage")
+            and self._has("trump marriage")
+            and "A marriage in trumps counts as a marriage here.",
             len(named) > 1 and "A card can be used in several combinations of different kinds.",
             self.has_marriages
             and "KS" in self.rules.deck
@@ -350,13 +361,16 @@ class _Rulebook:
         return _paragraph(
             "Once the stock is gone, nobody draws or declares. The last chance to declare comes "
             "just before the last cards are drawn.",
+            self._has("seven") and "The seven can still be exchanged then.",
             "The hands are then played out, and each trick's winner still leads to the next. The "
             "leader may lead any card, but the others must follow suit if they can.",
-            "If you have no card of the suit led, you must play a trump. "
+            "If you have no card of the suit led, you must play a trump if you have one. "
             "Only if you have neither may you play any card.",
             "You must also win the trick if you can: of the cards that those duties allow, you "
             "must play one that beats every card in the trick so far, if you have one."
             if self.rules.must_win
             else "You need not try to win the trick: any card that those duties allow will do.",
-            self.rules.players > 2 and "The duties hold whoever is winning the trick.",
+            self.rules.players > 2
+            and "These duties apply even when the trick is out of reach, "
+            + ("or your partner is winning it." if self.rules.teams else "or has been trumped."),
         )
