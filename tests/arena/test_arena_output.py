@@ -131,7 +131,8 @@ def test_the_report_in_a_browser(marked_up):
         page.on("request", lambda request: fetched.append(request.url))
         page.goto((out / "report.html").as_uri())
         assert [url for url in fetched if not url.startswith("data:")] == [page.url]
-        assert page.locator("#standings tbody th").all_inner_texts() == result.ranking
+        names = page.locator("#standings tbody th").all()
+        assert [name.get_attribute("title") for name in names] == result.ranking
         assert "<b>no plan</b>" in page.locator(".finding").first.inner_text()
         assert page.evaluate("[...document.images].map(one => one.naturalWidth > 0)") == [True] * 2
         page.get_by_role("link", name="First forfeit").click()
