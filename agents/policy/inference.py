@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from agents.policy.card_pass import Backend, logits_and_context
 from agents.policy.scorer_kernels import ILLEGAL, Activations, Passes, _forward, _read, slots_in
 from bezique_env.compiler.simd import LANES
 from bezique_env.core.layout import Array
@@ -63,8 +64,8 @@ class NumpyScorer:
         return logits, np.einsum("vw,w->v", seen.context, self._value[0]) + self._value[1]
 
 
-class NumpyMlp:
-    """From any observations to logits and values."""
+class _LinearLayers:
+    """A network that needs no kernels of its own."""
 
     takes_any_size = False
 
@@ -74,15 +75,51 @@ class NumpyMlp:
     def __call__(self, observations: Array) -> tuple[Array, Array]:
         # The matrices are small: more threads only spin, and would fight a tournament's jobs.
         with _blas().limit(limits=1, user_api="blas"):
-            hidden = np.maximum(self._linear("first", observations.astype(np.float32)), 0)
-            hidden = np.maximum(self._linear("second", hidden), 0)
-            return self._linear("logits", hidden), self._linear("value", hidden)[:, 0]
+            logits, hidden = self._logits_and_hidden(observations.astype(np.float32))
+            return logits, self._linear("value", hidden)[:, 0]
+
+    def _logits_and_hidden(self, observations: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
 
     def _linear(self, name: str, inputs: Array) -> Array:
-        return inputs @ self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
+        return inputs @ self._weights[f"{name}.weight"] + self._weights.get(f"{name}.bias", 0)
 
 
-NUMPY_NETWORKS: dict[str, type[NumpyScorer | NumpyMlp]] = {"scorer": NumpyScorer, "mlp": NumpyMlp}
+class NumpyMlp(_LinearLayers):
+    """From any observations to logits and values."""
+
+    def _logits_and_hidden(self, observations: Array) -> tuple[Array, Array]:
+        hidden = _relu(self._linear("second", _relu(self._linear("first", observations))))
+        return self._linear("logits", hidden), hidden
+
+
+class NumpyCards(_LinearLayers):
+    """From `planes` observations to logits and values."""
+
+    def _logits_and_hidden(self, observations: Array) -> tuple[Array, Array]:
+        names = (name.partition(".")[0] for name in self._weights)
+        layers = {name: partial(self._linear, name) for name in names}
+        backend = Backend(np, layers, _relu, partial(np.take, axis=0), _add_up)
+        return logits_and_context(backend, observations)
+
+
+NUMPY_NETWORKS: dict[str, type[NumpyScorer | _LinearLayers]] = {
+    "scorer": NumpyScorer,
+    "mlp": NumpyMlp,
+    "cards": NumpyCards,
+}
+
+
+def _relu(inputs: Array) -> Array:
+    return np.maximum(inputs, 0)
+
+
+def _add_up(rows: Array, places: Array, count: int) -> Array:
+    """The places come in order, so each sum is of a run of rows."""
+    sums = np.zeros((count, rows.shape[1]), rows.dtype)
+    starts = np.flatnonzero(np.diff(places, prepend=-1))
+    sums[places[starts]] = np.add.reduceat(rows, starts)
+    return sums
 
 
 def _widened(weights: Mapping[str, Array]) -> Mapping[str, Array]:

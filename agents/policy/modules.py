@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 import bezique_env as bz
+from agents.policy import card_pass
 from agents.policy.calling import Caller, plain_attention, tensors_in
 from agents.policy.checkpoint import Description
 from agents.policy.inference import NUMPY_NETWORKS
@@ -150,8 +151,60 @@ class Mlp(BuiltInNetwork):
         return self.logits(hidden), self.value(hidden)[:, 0]
 
 
+class CardLayers(nn.Module):
+    """All of `Cards` but its value: it gives logits [n, 59] and a context [n, 2 * width]."""
+
+    def __init__(self, size: int, width: int = 48) -> None:
+        super().__init__()
+        sizes = card_pass.layer_sizes(size, width)
+        layers = {name: nn.Linear(*shape) for name, shape in sizes.items()}
+        with torch.no_grad():
+            layers["card_in"].weight *= 2
+            layers["context_out"].weight[width:] *= 0.1
+            layers["declare"].weight *= 0.1
+        for name, layer in layers.items():
+            self.add_module(name, layer)
+        self.relations = nn.Buffer(torch.from_numpy(card_pass.RELATIONS.copy()), persistent=False)
+        self.identities = nn.Buffer(torch.from_numpy(card_pass.IDENTITIES.copy()), persistent=False)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        layers, tables = dict(self.named_children()), (self.relations, self.identities)
+        backend = card_pass.Backend(torch, layers, torch.relu, _take, _add_up, *tables)
+        return card_pass.logits_and_context(backend, observations)
+
+
+def _take(rows: Tensor, indices: Tensor) -> Tensor:
+    return rows.index_select(0, indices)  # whose gradient is much faster than that of indexing
+
+
+def _add_up(rows: Tensor, places: Tensor, count: int) -> Tensor:
+    return rows.new_zeros(count, rows.shape[1]).index_add(0, places, rows)
+
+
+class Cards(BuiltInNetwork, CardLayers):
+    """One small network, shared by all cards, describes and scores each card in the hand.
+
+    It maps `planes` observations to logits [n, 59] and values [n], and is given no estimates.
+
+    Args:
+        size: The size of an observation, which depends on the number of players.
+        width: Hidden units a card.
+    """
+
+    encoding = "planes"
+    widths_before_value = 2
+
+    def __init__(self, size: int, width: int = 48) -> None:
+        super().__init__(size, width)
+        self.value = nn.Linear(2 * width, 1)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        logits, context = super().forward(observations)
+        return logits, self.value(context)[:, 0]
+
+
 # An encoding's default network is the first that can read it.
-BUILT_IN: dict[str, type[BuiltInNetwork]] = {"scorer": Scorer, "mlp": Mlp}
+BUILT_IN: dict[str, type[BuiltInNetwork]] = {"scorer": Scorer, "mlp": Mlp, "cards": Cards}
 
 
 def built_in_name(network: object) -> str | None:

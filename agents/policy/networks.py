@@ -7,14 +7,14 @@ from typing import Any
 from torch import nn
 
 import bezique_env as bz
-from agents.policy.modules import Mlp, Scorer, restored_network
+from agents.policy.modules import Cards, Mlp, Scorer, restored_network
 from agents.policy.opening import load_policy
 from agents.policy.pretrained import Pretrained, weights_for
 from agents.policy.torch_policy import TorchPolicy
 from agents.policy.trained import TrainedPolicy
 from bezique_env.rules import RulesLike, as_rules
 
-__all__ = ["Mlp", "Scorer", "TorchPolicy", "load_network"]
+__all__ = ["Cards", "Mlp", "Scorer", "TorchPolicy", "load_network"]
 
 
 def load_network(

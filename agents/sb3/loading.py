@@ -12,6 +12,7 @@ import pickle
 import re
 import warnings
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,12 +20,20 @@ import torch
 from torch import Tensor, nn
 
 from agents.policy.agent import checked_temperature
+from agents.policy.card_pass import PLAYERS_BY_SIZE
 from agents.policy.opening import check_probe
 from agents.references.probes import encoding_probe
 from agents.references.reference import loaded
 from agents.sb3.agent import SB3Agent, guessed_encoding
 from agents.sb3.description import ZIP_MEMBER, SB3Description, digest
-from agents.sb3.networks import FEATURES_SIZE, ActionScorer, ActorCritic, MlpBody, compact_slots
+from agents.sb3.networks import (
+    FEATURES_SIZE,
+    ActionScorer,
+    ActorCritic,
+    CardExtractor,
+    MlpBody,
+    compact_slots,
+)
 from bezique_env import ACTIONS, BeziqueError, Rules
 from bezique_env.files import read_text
 from bezique_env.game.encodings import EncodingLike
@@ -46,7 +55,10 @@ _MLP_KEY = re.compile(r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_n
 _BODY = "mlp_extractor."
 _FLATTEN = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"
 _KNOWN_POLICIES = ("stable_baselines3.", "sb3_contrib.", "agents.sb3.")
-_PLAYABLE = "only an MlpPolicy of PPO, MaskablePPO or A2C, or an ActionScoringPolicy, can be played"
+_PLAYABLE = (
+    "only an MlpPolicy of PPO, MaskablePPO or A2C, an ActionScoringPolicy or a CardPolicy can be "
+    "played"
+)
 
 
 def load(
@@ -180,10 +192,12 @@ def _body(
     settings = data.get("policy_kwargs", {})
     if settings.get("features_extractor_class", _FLATTEN) != _FLATTEN:
         raise BeziqueError(f"it has a features extractor of its own: {_PLAYABLE}")
-    if f"{_BODY}score.weight" in weights:
+    own = {key.removeprefix(_BODY): w for key, w in weights.items() if key.startswith(_BODY)}
+    if "card_in.weight" in own:
+        return _card_body(own)
+    if "score.weight" in own:
         with torch.device("meta"):  # no weights are drawn, so torch's generator stays as it is
             scorer = ActionScorer(weights[f"{_BODY}score.weight"].shape[1])
-        own = {key.removeprefix(_BODY): w for key, w in weights.items() if key.startswith(_BODY)}
         try:
             scorer.load_state_dict(own, assign=True)
         except RuntimeError:
@@ -203,6 +217,17 @@ def _body(
 
     actor = nn.Sequential(*layers("policy_net"), _linear(weights, "action_net"))
     return MlpBody(actor, nn.Sequential(*layers("value_net"))), next(actor.parameters()).shape[1]
+
+
+def _card_body(weights: dict[str, Tensor]) -> tuple[nn.Module, int]:
+    """The weights fit the planes of one number of players."""
+    for size in PLAYERS_BY_SIZE:
+        with torch.device("meta"):
+            body = CardExtractor(size, len(weights["card_in.weight"]))
+        with suppress(RuntimeError):
+            body.load_state_dict(weights, assign=True)
+            return body, size
+    raise BeziqueError("its weights do not fit a CardPolicy")
 
 
 def _linear(weights: dict[str, Tensor], layer: str) -> nn.Linear:

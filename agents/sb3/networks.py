@@ -1,8 +1,9 @@
-"""The torch modules of SB3 models: one that scores legal actions, and a whole saved model."""
+"""The torch modules of SB3 models: the bodies of our policy classes, and a whole saved model."""
 
 import torch
 from torch import Tensor, nn
 
+from agents.policy.modules import CardLayers
 from agents.sb3.description import Normalization
 from bezique_env import BeziqueError, encoding
 from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_WIDTH
@@ -19,15 +20,33 @@ def compact_slots(size: int) -> int | None:
     return slots if not spare and 0 < slots <= MAX_HAND else None
 
 
-class ActionScorer(nn.Module):
-    """Takes the place of SB3's `MlpExtractor`: the actor's output is already the logits.
+class Extractor(nn.Module):
+    """Takes the place of SB3's `MlpExtractor`: the actor's output is already the logits."""
 
-    The same weights read `compact` and `features`.
-    """
+    latent_dim_pi = ACTION_COUNT
+    latent_dim_vf: int
+
+    def forward_actor(self, observations: Tensor) -> Tensor:
+        return self(observations)[0]
+
+    def forward_critic(self, observations: Tensor) -> Tensor:
+        return self(observations)[1]
+
+
+class CardExtractor(Extractor, CardLayers):
+    """The trainer's network `cards`, without its value."""
+
+    def __init__(self, size: int, hidden: int) -> None:
+        super().__init__(size, hidden)
+        self.latent_dim_vf = 2 * hidden
+
+
+class ActionScorer(Extractor):
+    """Scores each legal action. The same weights read `compact` and `features`."""
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.latent_dim_pi, self.latent_dim_vf = ACTION_COUNT, hidden
+        self.latent_dim_vf = hidden
         self.action_input = nn.Linear(ACTION_WIDTH, hidden)
         self.table_input = nn.Linear(TABLE_WIDTH, hidden)
         self.context = nn.Linear(2 * hidden, hidden)
@@ -45,12 +64,6 @@ class ActionScorer(nn.Module):
         # A spare slot's id is -1, so its score lands in an extra first column.
         blank = torch.full_like(scores[:, :1], _ILLEGAL).repeat(1, ACTION_COUNT + 1)
         return blank.scatter(1, ids + 1, scores)[:, 1:], self.critic(situation).relu()
-
-    def forward_actor(self, observations: Tensor) -> Tensor:
-        return self(observations)[0]
-
-    def forward_critic(self, observations: Tensor) -> Tensor:
-        return self(observations)[1]
 
 
 def _slots_of(observations: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -156,3 +156,10 @@ def test_only_a_network_can_be_exported(tmp_path):
     with pytest.raises(bz.BeziqueError, match="not a network"):
         to_onnx("greedy", tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_the_network_cards_is_exported(tmp_path):
+    settings = {"network": "cards", "width": 8, "games": 8, "steps": 200, "eval_deals": 0}
+    policy = agents.train(out=tmp_path / "run", quiet=True, **settings).policy
+    check_same_moves(policy, to_onnx(policy, tmp_path / "a.onnx"), "two_player")

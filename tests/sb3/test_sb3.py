@@ -26,7 +26,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecMoni
 import agents
 import bezique_env as bz
 from agents.sb3.export import export
-from agents.sb3.policy import ActionScoringPolicy
+from agents.sb3.policy import ActionScoringPolicy, CardPolicy
 from bezique_env.envs.sb3 import BeziqueVecEnv
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "sb3_model.zip"
@@ -387,3 +387,20 @@ def test_an_export_replaces_only_an_earlier_model(tmp_path):
     path = export(model, tmp_path / "model")
     export(model, path).write_bytes(path.read_bytes()[:1000])
     assert agents.load(export(model, path)).name
+
+
+@pytest.mark.parametrize("rules", ["two_player", "three_player"])
+def test_a_card_policy_plays_from_its_export_as_it_does_in_sb3(tmp_path, rules):
+    env = BeziqueVecEnv(4, rules=rules, opponent="random")
+    model = MaskablePPO(CardPolicy, env, policy_kwargs={"hidden": 8}, **QUICK).learn(64)
+    path, views = export(model, tmp_path / "cards"), some_views(rules)
+    for sb3_model in (model, MaskablePPO.load(path)):
+        moves = sb3_model.predict(
+            views.encode("planes"), deterministic=True, action_masks=views.mask
+        )[0]
+        assert (agents.load(path, temperature=0).act(views) == moves).all()
+
+
+def test_a_card_policy_refuses_another_encoding():
+    with pytest.raises(bz.BeziqueError, match='encoding="planes"'):
+        MaskablePPO(CardPolicy, BeziqueVecEnv(1, encoding="compact"))
