@@ -125,7 +125,7 @@ def draw_chart(results: dict[str, Any], path: Path) -> None:
         color=["#a3a9ad" if name in PEERS else "#1d6546" for name in names],
     )
     axes.bar_label(bars, [_rounded(rates[name]) for name in names], padding=4)
-    axes.margins(x=0.16)
+    axes.margins(x=0.2)
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.set_xlabel("decisions a second on one core; the peers play other games")
     axes.set_title(results["machine"]["processor"], loc="right", size=9, color="#666")

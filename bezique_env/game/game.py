@@ -107,8 +107,10 @@ class Game(Table):
     @classmethod
     def from_states(cls, rules: Rules, states: Array) -> Game:
         """The game in an array of one state, as compiled code made it. The array is not copied."""
-        if not is_array_of(states, STATE) or len(states) != 1 or not states.flags.carray:
+        if not is_array_of(states, STATE) or len(states) != 1:
             raise BeziqueError("states must be an array of one state, such as a game's `states`")
+        if not states.flags.carray:  # a kernel could not write to it
+            states = np.frombuffer(bytearray(states.tobytes()), STATE)
         game = object.__new__(cls)
         game._adopt(rules := as_rules(rules), states)
         untouched = game._table["event_count"] == 0 and game.deal_number == 0

@@ -118,3 +118,11 @@ def test_select_takes_what_numpy_gives_for_a_mask():
     mask = np.array([False, True])
     for which in (mask, np.nonzero(mask), np.flatnonzero(mask), [-1], slice(1, None)):
         assert views().select(which).rows.tolist() == [1]
+
+
+def test_a_game_from_states_that_cannot_be_written_plays_on_a_copy():
+    states = bz.Game(seed=0).states
+    frozen = np.frombuffer(states.tobytes(), states.dtype)
+    game = bz.Game.from_states(RULES, frozen)
+    game.play(game.legal()[0])
+    assert frozen.tobytes() == states.tobytes() != game.states.tobytes()
