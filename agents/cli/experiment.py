@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tyro
 
-from agents.experiments import experiment
+from agents.experiments import Experiment, experiment
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,12 @@ def main(arguments: Sequence[str]) -> int:
         config=(tyro.conf.FlagCreatePairsOff,),
     )
     out = flags.out or Path("runs", flags.plan.stem)
-    result = experiment(**{**vars(flags), "out": out})
+    return exit_status(experiment(**{**vars(flags), "out": out}), flags.check)
+
+
+def exit_status(result: Experiment, was_only_checked: bool) -> int:
+    """A run that diverged is a result, but one that failed or is missing is an error."""
     if result.interrupted:
         return 130
     is_incomplete = any(run["status"] != "diverged" for run in result.unfinished)
-    return int(is_incomplete and not flags.check)
+    return int(is_incomplete and not was_only_checked)

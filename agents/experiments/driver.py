@@ -14,7 +14,7 @@ from agents.experiments.measures import title_of
 from agents.experiments.plan import TENTHS, ExperimentPlan, read_plan
 from agents.experiments.result import Experiment, write
 from agents.experiments.runs import PlannedRun, RunRecord, rehearse
-from agents.experiments.summary import rows_of, summarise
+from agents.experiments.summary import batches_of, rows_of, summarise
 from agents.references.fingerprint import OVERRIDE
 from agents.runtime.output_folder import OutputFolder, read_stored
 from bezique_env import BeziqueError
@@ -61,6 +61,30 @@ def experiment(
             evaluate={"against": ["heuristic"]},
         )
     """
+    found = conduct(plan, out, jobs, ray, check, quiet, allow_changes, tables)
+    if not (check or quiet):
+        announce(found, str(found))
+    return found
+
+
+def announce(result: Experiment, tables: str) -> None:
+    """Print what was found, and where the rest is."""
+    print(f"\n{tables}\n\nReport: {result.folder / 'report.html'}", flush=True)
+    if result.interrupted:
+        print("Interrupted: the same command goes on from here", flush=True)
+
+
+def conduct(
+    plan: str | os.PathLike[str] | Mapping[str, Any] | None,
+    out: str | os.PathLike[str],
+    jobs: int,
+    ray: str | None,
+    check: bool,
+    quiet: bool,
+    allow_changes: bool,
+    tables: Mapping[str, Any],
+) -> Experiment:
+    """All of `experiment` but printing its result."""
     require("train", "torch")
     require("reports", "jinja2", "matplotlib")
     jobs = whole_number("jobs", jobs, 1, MOST_JOBS)
@@ -114,9 +138,6 @@ def experiment(
                 raise
             interrupted = True
         write(found := _result(checked, folder.path, interrupted))
-    say(f"\n{found}\n\nReport: {folder.path / 'report.html'}")
-    if interrupted:
-        say("Interrupted: the same command goes on from here")
     return found
 
 
@@ -136,7 +157,7 @@ def _result(plan: ExperimentPlan, folder: Path, interrupted: bool) -> Experiment
     runs = [PlannedRun.under(folder, arm, seed) for arm in plan.arms for seed in plan.seeds]
     others = set(folder.glob("runs/**/seed_*.json")) - {run.record_file for run in runs}
     summary = summarise(plan, runs, [RunRecord.load(file) for file in sorted(others)])
-    return Experiment(folder, summary, list(rows_of(runs)), interrupted)
+    return Experiment(folder, summary, list(rows_of(runs)), interrupted, batches_of(runs))
 
 
 def _outcome(run: PlannedRun) -> str:

@@ -39,10 +39,10 @@ LONGEST_NAME = 200
 TENTHS = tuple(range(1, 11))  # of the budget: the trainer keeps a checkpoint at each
 DEFAULTS: dict[str, Any] = {"quiet": True, "eval_deals": 0}  # unlike the trainer's
 # Far from the seeds that people train with, so that no measured deal was trained on.
-_DEALS_SEED = 0xE7A1_0000_0000
+DEALS_SEED = 0xE7A1_0000_0000
 _GROUP_KEYS = ("train", "grid", "arms", "evaluate")
 _EVALUATE_KEYS = (
-    *("against", "deals", "seed", "episode", "exploitability", "measures"),
+    *("against", "deals", "curve_deals", "seed", "episode", "exploitability", "measures"),
     *("checkpoints", "temperature", "rules"),
 )
 _RESERVED = {
@@ -72,10 +72,14 @@ class Arm:
     temperature: float
     tenths: tuple[int, ...]
     measures: dict[str, Measure]  # by a hash of all that their figures depend on
+    curve_measures: dict[str, Measure]  # the same, for the checkpoints before the last
 
     @property
     def label(self) -> str:
         return f"{self.group}: {self.name}" if self.group else self.name
+
+    def measures_at(self, tenth: int) -> dict[str, Measure]:
+        return self.measures if tenth == TENTHS[-1] else self.curve_measures
 
 
 @dataclass(frozen=True)
@@ -216,7 +220,14 @@ def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluat
         temperature = checked_temperature(evaluate.get("temperature", 0))
         tenths = _tenths(evaluate.get("checkpoints", "all"))
         setup = [{key: setting_outline(value) for key, value in vars(rules).items()}, temperature]
-        measures = {digest([*setup, one.identity(rules)])[1:]: one for one in _measures(evaluate)}
+
+        def keyed(table: Table) -> dict[str, Measure]:
+            return {digest([*setup, one.identity(rules)])[1:]: one for one in _measures(table)}
+
+        measures = curve_measures = keyed(evaluate)
+        if "curve_deals" in evaluate:
+            fewer = whole_number("curve_deals", evaluate["curve_deals"], 2, MOST_DEALS)
+            curve_measures = keyed(evaluate | {"deals": fewer})
     named = vars(with_references(config))
     snapshot = Snapshot({key: named.get(key, value) for key, value in settings.items()})
     with snapshot.copy() as copy:
@@ -242,6 +253,7 @@ def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluat
         temperature,
         tenths,
         measures,
+        curve_measures,
     )
 
 
@@ -250,7 +262,7 @@ def _measures(evaluate: Table) -> list[Measure]:
     if not isinstance(exact, bool):
         raise BeziqueError(f"exploitability must be true or false, not {exact!r}")
     deals = whole_number("deals", evaluate.get("deals", 1000), 2, MOST_DEALS)
-    seed = _DEALS_SEED + whole_number("seed", evaluate.get("seed", 0), 0, None)
+    seed = DEALS_SEED + whole_number("seed", evaluate.get("seed", 0), 0, None)
     episode = one_of("episode", evaluate.get("episode", "deal"), ("deal", "match"))
     field = evaluate.get("against", [])
     if not isinstance(field, Mapping):

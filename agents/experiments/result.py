@@ -23,12 +23,15 @@ class Experiment:
         summary: What `summary.json` holds.
         rows: The rows of `results.csv`, as dicts: fit for `pandas.DataFrame`.
         interrupted: Whether it was stopped with runs still to do.
+        batches: By arm and metric, each finished seed's final figure in each batch of deals, from
+            which the intervals are made. An arm of a group is named as in `group: arm`.
     """
 
     folder: Path
     summary: dict[str, Any] = field(repr=False)
     rows: list[dict[str, Any]] = field(repr=False)
     interrupted: bool
+    batches: dict[str, dict[str, list[list[float]]]] = field(default_factory=dict, repr=False)
 
     @property
     def unfinished(self) -> list[dict[str, Any]]:
@@ -48,7 +51,7 @@ def write(result: Experiment) -> None:
     from agents.reports.page import report_page
 
     folder, summary = result.folder, result.summary
-    write_atomically(folder / "results.csv", _csv(result.rows))
+    write_atomically(folder / "results.csv", as_csv(result.rows))
     write_json(folder / "summary.json", summary)
     panels = [(one, name) for one in summary["groups"] for name in wording.leading_metrics(one)]
     if panels:
@@ -59,19 +62,20 @@ def write(result: Experiment) -> None:
     def chart(group: dict[str, Any], metric: str) -> str:
         return as_address(plots.curves([(group, metric)], "svg"))
 
-    values = {"say": wording, "chart": chart, "spell": _spelled}
+    values = {"say": wording, "chart": chart, "spell": spelled}
     page = report_page("experiments/report.html.jinja", "Bezique experiment", summary, **values)
     write_atomically(folder / "report.html", page.encode())
 
 
-def _csv(rows: list[dict[str, Any]]) -> bytes:
+def as_csv(rows: list[dict[str, Any]]) -> bytes:
+    """Rows that all have the same keys, in the same order."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows(map(csv_cell, row) for row in (rows[0], *map(dict.values, rows)))
     return text.getvalue().encode()
 
 
-def _spelled(settings: dict[str, Any]) -> str:
+def spelled(settings: dict[str, Any]) -> str:
     """Settings on one line, with code by its name."""
 
     def short(value: object) -> object:

@@ -114,7 +114,9 @@ class PlannedRun:
     def metrics(self, record: RunRecord, tenth: int) -> Metrics:
         """A finished run's figures at a tenth of its budget."""
         found = record.measured[record.checkpoints[tenth - 1].file]
-        return combined({measure: found[key] for key, measure in self.arm.measures.items()})
+        return combined(
+            {measure: found[key] for key, measure in self.arm.measures_at(tenth).items()}
+        )
 
     def change(self) -> str | None:
         """How its arm now differs from the one that it was trained under, if it does."""
@@ -179,7 +181,9 @@ class PlannedRun:
                     policy = _policy_of(
                         self.arm, settings, self.folder / "checkpoints" / file, bool(record.changes)
                     )
-                    found = self.arm.measures[key](policy, self.arm.rules)
+                    found = (self.arm.curve_measures | self.arm.measures)[key](
+                        policy, self.arm.rules
+                    )
                     record.measured.setdefault(file, {})[key] = found
                     record.save(self.record_file)
             replace(record, status="finished").save(self.record_file)
@@ -211,8 +215,11 @@ class PlannedRun:
         record.save(self.record_file)
 
     def _unmeasured(self, record: RunRecord) -> list[tuple[str, str]]:
-        files = dict.fromkeys(record.checkpoints[tenth - 1].file for tenth in self.arm.tenths)
-        wanted = ((file, key) for file in files for key in self.arm.measures)
+        wanted = dict.fromkeys(
+            (record.checkpoints[tenth - 1].file, key)
+            for tenth in self.arm.tenths
+            for key in self.arm.measures_at(tenth)
+        )
         return [(file, key) for file, key in wanted if key not in record.measured.get(file, {})]
 
 

@@ -38,6 +38,16 @@ def rows_of(runs: Sequence[PlannedRun]) -> Iterator[Json]:
                 yield row | {"share": tenth / 10, **when, "metric": metric, **figure}
 
 
+def batches_of(runs: Sequence[PlannedRun]) -> dict[str, dict[str, list[list[float]]]]:
+    """By arm and metric, the final values of each finished run."""
+    found: dict[str, dict[str, list[list[float]]]] = {}
+    for run in runs:
+        metrics = run.metrics(run.record(), TENTHS[-1]) if run.status() == "finished" else {}
+        for metric, values in metrics.items():
+            found.setdefault(run.arm.label, {}).setdefault(metric, []).append(values)
+    return found
+
+
 def summarise(
     plan: ExperimentPlan, runs: Sequence[PlannedRun], left_out: Sequence[RunRecord]
 ) -> Json:

@@ -99,16 +99,21 @@ def markdown(summary: Json) -> str:
     for group in summary["groups"]:
         for metric in leading_metrics(group):
             rows = table(group, metric, len(summary["seeds"]))
-            cells = [[_escaped(cell) for cell in row] for row in rows]
-            widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-            cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-            lines = [
-                f"| {row[0]:{widths[0]}} | {' | '.join(map(str.rjust, row[1:], widths[1:]))} |"
-                for row in cells
-            ]
             title = f"{heading(group, metric)}. {direction(metric)}".rstrip()
-            parts += [_escaped(title), "\n".join(lines)]
-    return "\n\n".join([*parts, *map(_escaped, [*answers(summary), *notices(summary)])])
+            parts += [escaped(title), markdown_table(rows)]
+    return "\n\n".join([*parts, *map(escaped, [*answers(summary), *notices(summary)])])
+
+
+def markdown_table(rows: list[list[str]]) -> str:
+    """The first row is the heading. All columns but the first are set to the right."""
+    cells = [[escaped(cell) for cell in row] for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    lines = [
+        f"| {row[0]:{widths[0]}} | {' | '.join(map(str.rjust, row[1:], widths[1:]))} |"
+        for row in cells
+    ]
+    return "\n".join(lines)
 
 
 def heading(group: Json, metric: str) -> str:
@@ -128,5 +133,5 @@ def _places(value: float, digits: int) -> int:
     return min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 6) if value else 0
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return text.replace("|", r"\|").replace("<", r"\<").replace("[", r"\[")

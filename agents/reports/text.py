@@ -16,10 +16,10 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def listed(names: Sequence[str]) -> str:
-    """Some alternatives in a sentence: "a, b or c"."""
-    *others, last = names if len(names) <= 3 else [names[0], f"{len(names) - 1:,} others"]
-    return f"{', '.join(others)} or {last}" if others else last
+def listed(names: Sequence[str], last_word: str = "or", most: int = 3) -> str:
+    """Some names in a sentence, as in "a, b or c". Of more than `most`, only the first is given."""
+    *others, last = names if len(names) <= most else [names[0], f"{len(names) - 1:,} others"]
+    return f"{', '.join(others)} {last_word} {last}" if others else last
 
 
 def told_apart(names: Sequence[str], longest: int) -> list[str]:
