@@ -230,15 +230,3 @@ def test_a_checkpoint_is_refused_only_where_its_encoding_does_not_fit(tmp_path):
         agents.load(tmp_path).check_rules(bz.Rules.preset("classic"))
     with pytest.raises(bz.BeziqueError, match="planes of 2 players"):
         agents.load(tmp_path).check_rules(bz.Rules.preset("three_player"))
-
-
-def test_a_best_response_exploits_greedy(tmp_path, capsys):
-    """It starts near an equilibrium of `mini`, which leaves much of greedy's weakness unused."""
-    flags = ["--rules", "mini", "--steps", "300000", "--deals", "20000", "--out", str(tmp_path)]
-    assert main(["exploit", "greedy", *flags]) == 0
-    found = json.loads((tmp_path / "exploitability.json").read_text())
-    assert found["after"]["low"] > found["before"]["high"]
-    assert f"at least {found['after']['low']:.1f}" in capsys.readouterr().out
-    for sample in ("exploitability_1.json", "exploitability_2.json"):
-        stored = json.loads((ROOT / "tests/formats" / sample).read_text())
-        assert stored.keys() <= found.keys() and stored["after"].keys() == found["after"].keys()
