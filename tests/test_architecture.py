@@ -43,6 +43,7 @@ LAYERS = {
         "arena",
         "training analysis",
         "experiments export",
+        "benchmark",
         "__init__",
         "play",
         "speed web",

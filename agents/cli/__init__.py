@@ -14,6 +14,7 @@ COMMANDS = {
     "train": "learn a policy by self-play",
     "evaluate": "run a tournament between agents",
     "experiment": "train arms over seeds, and compare them",
+    "benchmark": "enter a method in a task, and compare it with the references",
     "exploit": "measure how much a best response gains against an agent",
     "analyse": "price every move of stored games",
     "play": "play against an agent, in the terminal or a browser",

@@ -87,7 +87,7 @@ def main(arguments: Sequence[str]) -> int:
     given = {name: value for name, value in vars(flags).items() if name in typed - _OF_THE_COMMAND}
     if len(given.get("entropy") or ()) == 1:  # for an algorithm whose bonus is one number
         given["entropy"] = given["entropy"][0]
-    given |= _other_settings(unknown)
+    given |= other_settings(unknown, "train")
     settings = overridden(read_settings(flags.config) if flags.config else {}, given)
     if flags.sb3:
         return _train_sb3(settings, flags.resume, flags.allow_changes)
@@ -98,7 +98,7 @@ def main(arguments: Sequence[str]) -> int:
     return 130 if run.interrupted else 0
 
 
-def _other_settings(words: Sequence[str]) -> dict[str, object]:
+def other_settings(words: Sequence[str], command: str) -> dict[str, object]:
     """Flags that only the algorithm can know. No value means true, and several a list."""
     found: dict[str, list[object]] = {}
     values: list[object] | None = None
@@ -107,7 +107,7 @@ def _other_settings(words: Sequence[str]) -> dict[str, object]:
             name, has_value, text = word[2:].partition("=")
             values = found[name.replace("-", "_")] = [literal(text)] if has_value else []
         elif values is None:
-            raise BeziqueError(f"{word} follows no flag: see bezique train --help")
+            raise BeziqueError(f"{word} follows no flag: see bezique {command} --help")
         else:
             values.append(literal(word))
     return {name: one[0] if len(one) == 1 else one or True for name, one in found.items()}
