@@ -1,7 +1,7 @@
 """`python -m agents.speed.compiling` fills the kernel cache for training and tournaments.
 
 A process compiles one kernel at a time. These groups share few helpers, so processes of their own
-compile them side by side in about half of the time.
+compile them side by side.
 """
 
 import gc
@@ -15,6 +15,7 @@ import agents
 import bezique_env as bz
 from agents.policy.pretrained import weights_for
 from agents.policy.scorer_kernels import Passes
+from agents.speed.sections import cores
 from bezique_env.core.layout import VIEW
 
 
@@ -43,12 +44,12 @@ def _scorer() -> None:
     passes.backward(seen, np.zeros_like(logits), np.zeros_like(seen.context))
 
 
-_GROUPS: tuple[Callable[[], None], ...] = (_features, _moves, _scorer)
+_GROUPS: tuple[Callable[[], None], ...] = (_features, _moves, _scorer)  # the longest first
 
 
 def main() -> None:
     # Compiling makes many objects, and looking among them for garbage is time lost.
-    with ProcessPoolExecutor(len(_GROUPS), initializer=gc.disable) as pool:
+    with ProcessPoolExecutor(min(cores(), len(_GROUPS)), initializer=gc.disable) as pool:
         for group in [pool.submit(group) for group in _GROUPS]:
             group.result()
 
