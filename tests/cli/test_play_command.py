@@ -225,7 +225,11 @@ def test_a_tilde_is_the_home_folder(play, tmp_path, monkeypatch):
     play("--resume=~/game.jsonl", [MOVE])
     assert main(["replay", "~/game.jsonl", "--out=~/game.html"]) == 0
     assert len(saved("home/game.jsonl").actions) >= 3
-    assert sorted(map(str, Path().glob("**/*"))) == ["home", "home/game.html", "home/game.jsonl"]
+    assert sorted(map(Path.as_posix, Path().glob("**/*"))) == [
+        "home",
+        "home/game.html",
+        "home/game.jsonl",
+    ]
 
 
 def test_a_bot_that_changes_folder_does_not_move_the_game(play, tmp_path):
