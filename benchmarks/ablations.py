@@ -11,7 +11,7 @@ PLAN = Path(__file__).parent / "plans" / "ablations.toml"
 
 
 def main(minutes: float = 0.5, seeds: int = 3, deals: int = 2000, out: Path | None = None) -> None:
-    """Print each change's points a deal against `heuristic`. The runs are kept only with `out`."""
+    """Print each change's points per deal against `heuristic`. Runs are kept only with `out`."""
     train, evaluate = {"minutes": minutes}, {"deals": deals}
     with tempfile.TemporaryDirectory() as scratch:
         print(

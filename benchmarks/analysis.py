@@ -11,7 +11,7 @@ import bezique_env as bz
 from agents.analysis import review
 from agents.arena.duel import duel
 
-# For each bot: the shuffles to price, and those on which to measure its deficit.
+# For each bot: the mirrored deals to price, and those on which to measure its deficit.
 SHUFFLES = {
     "expert": (70, 400),
     "heuristic": (90, 5000),
@@ -22,7 +22,9 @@ SHUFFLES = {
 
 def main(seed: int = 2027) -> None:
     """Print a table. A shuffle is played from both seats, and one seat's moves are priced."""
-    print("| Bot | Deals priced | Given up a deal | Real deficit | CPU-seconds a deal and seat |")
+    print(
+        "| Bot | Deals priced | Given up per deal | Real deficit | CPU-seconds per deal and seat |"
+    )
     print("|---|--:|--:|--:|--:|")
     for bot, (priced, played) in SHUFFLES.items():
         with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
 """This project's workloads, timed on request in whichever checkout is first on the path.
 
 `python checkout.py` prints the folder that it imports. Then, for each line of JSON that it reads,
-`[workload, arguments, seconds]`, it prints the units a second. A workload is made at its first use.
+`[workload, arguments, seconds]`, it prints units per second. A workload is made at its first use.
 """
 
 import json

@@ -1,7 +1,7 @@
 """One peer, timed on request. It runs in the peers' environment, so it imports nothing of ours.
 
 `python peers.py NAME` warms up and prints the versions in use. Then, for each number of seconds
-that it reads, it prints the decisions a second. A decision includes a random legal action, the
+that it reads, it prints the decisions per second. A decision includes a random legal action, the
 step, the next player's legal actions and observation, and any restart.
 """
 

@@ -62,7 +62,7 @@ def maskable_ppo(seconds: float, seed: int, out: Path) -> Iterator[Stage]:
     from bezique_env.envs.sb3 import BeziqueVecEnv
 
     env = BeziqueVecEnv(64, opponent="heuristic", episode="deal", reward="points")
-    model = MaskablePPO("MlpPolicy", env, n_steps=32, seed=seed)  # the usual 2048 steps an update
+    model = MaskablePPO("MlpPolicy", env, n_steps=32, seed=seed)  # the usual 2048 steps per update
     model.learn(1)  # loads the kernels
     spent = 0.0
     for tenth in range(1, 11):
@@ -75,7 +75,7 @@ def maskable_ppo(seconds: float, seed: int, out: Path) -> Iterator[Stage]:
 
 
 def measured(stages: list[Stage], deals: int) -> tuple[float, float, float, float]:
-    """Decisions a second, the seconds until it surely beat `greedy`, and its final lead ± error."""
+    """Decisions per second, seconds until it surely beat `greedy`, and its final lead ± error."""
     greedy, last = agents.load("greedy"), stages[-1]
     ahead = (s for s in stages if duel(s.policy, greedy, deals=min(deals, 300)).points.low > 0)
     first = next((stage.seconds for stage in ahead), float("inf"))
@@ -91,7 +91,7 @@ def main(
     Args:
         seconds: Our trainer's budget. The others get twice as much.
         seeds: Runs of each.
-        deals: Fresh shuffles against `heuristic`, the same for all.
+        deals: Fresh mirrored deals against `heuristic`, the same for all.
         against: Another checkout of this project. Its trainer races too, and so does its
             tournament of `pretrained` against itself.
     """
@@ -106,7 +106,9 @@ def main(
         for name, learner in learners.items():
             with tempfile.TemporaryDirectory() as folder:
                 results[name].append(measured(list(learner(seed, Path(folder, "run"))), deals))
-    print("| | Decisions a second | Beats `greedy` by | Lead over `heuristic`, each seed | Mean |")
+    print(
+        "| | Decisions per second | Beats `greedy` by | Lead over `heuristic`, each seed | Mean |"
+    )
     print("|---|--:|--:|--:|--:|")
     for name, runs in results.items():
         rates, times, leads, errors = zip(*runs, strict=True)

@@ -55,7 +55,7 @@ def environments(against: Path, peers: Path | None, budget: Budget) -> Iterator[
             timers[PGX] = stack.enter_context(measuring.peer(peers, PGX, {}))
         rounds = measuring.interleave(timers, budget)
     for name in WORKLOADS:
-        yield f"{name}, decisions a second", rounds[f"{name} here"], rounds[f"{name} there"]
+        yield f"{name}, decisions per second", rounds[f"{name} here"], rounds[f"{name} there"]
     for name in BATCHES if peers is not None else ():
         yield f"{name}, against Pgx", rounds[f"{name} here"], rounds[PGX]
         yield f"The other's {name}, against Pgx", rounds[f"{name} there"], rounds[PGX]
@@ -85,7 +85,7 @@ def training(against: Path, seeds: int, steps: int, deals: int, notes: list[str]
                 players = agents.load(out), agents.load("heuristic")
                 lead = duel(*players, deals=deals, seed=_UNSEEN).points
                 leads[side].append((lead.mean, lead.high - lead.mean))
-    yield "Default training, decisions a second", rates[0], rates[1]
+    yield "Default training, decisions per second", rates[0], rates[1]
     for words, runs in zip(("here", "there"), leads, strict=True):
         each = ", ".join(f"{lead:+.0f} ± {error:.0f}" for lead, error in runs)
         average = mean(lead for lead, _ in runs)

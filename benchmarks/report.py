@@ -38,7 +38,7 @@ def markdown(results: dict[str, Any]) -> str:
     rounds = results["rounds"]
     setting = {**results["machine"], **results["peers"]}
     lines = [", ".join(f"{key} {value}" for key, value in setting.items()), ""]
-    lines += ["| One core | Decisions a second | Slowest to fastest round | Times Pgx |"]
+    lines += ["| One core | Decisions per second | Slowest to fastest round | Times Pgx |"]
     lines += ["|---|--:|--:|--:|"]
     for name in (COMPACT, *EVERY_PRESET, *_ENVIRONMENTS, *PEERS):
         rates = rounds[name]
@@ -48,7 +48,7 @@ def markdown(results: dict[str, Any]) -> str:
         "",
         f"- AEC: {ratio(rounds, AEC, HOLDEM):.1f} times {HOLDEM}",
         f"- two threads: {ratio(rounds, TWO_THREADS, ONE_THREAD):.2f} times one",
-        f"- heuristic against itself: {median(rounds[HEURISTIC]):,.0f} deals a second",
+        f"- heuristic against itself: {median(rounds[HEURISTIC]):,.0f} deals per second",
     ]
     for figure in results["start"] + results["memory"]:
         lines.append("- {name}: {value:,.1f} {unit}".format(**figure))
@@ -71,7 +71,7 @@ def summary(results: dict[str, Any]) -> str:
     sizes = ", ".join(f"{count:,}" for count in counts)
     rows = {
         "`Batch`, `two_player`, `planes`": (
-            f"{rate(_MAIN)} decisions a second; {ratio(rounds, _MAIN, PGX):.1f} times Pgx"
+            f"{rate(_MAIN)} decisions per second; {ratio(rounds, _MAIN, PGX):.1f} times Pgx"
         ),
         "The same with `compact`, the encoding that the trainer learns from": (
             f"{rate(COMPACT)}; {ratio(rounds, COMPACT, PGX):.2f} times Pgx"
@@ -82,19 +82,20 @@ def summary(results: dict[str, Any]) -> str:
         f"Two threads, {results['budget']['large_batch']:,} games": (
             f"{ratio(rounds, TWO_THREADS, ONE_THREAD):.1f} times one thread"
         ),
-        "`gym.make`, against `heuristic`": f"{rate(GYMNASIUM)} of the learner's steps a second",
+        "`gym.make`, against `heuristic`": f"{rate(GYMNASIUM)} of the learner's steps per second",
         f"`gym.make_vec`, the same with {VECTOR_GAMES} games": rate(VECTOR),
         "AEC environment, one game": (
-            f"{rate(AEC)} decisions a second; {ratio(rounds, AEC, HOLDEM):.0f} times `texas_holdem`"
+            f"{rate(AEC)} decisions per second; "
+            f"{ratio(rounds, AEC, HOLDEM):.0f} times `texas_holdem`"
         ),
-        "`heuristic` against itself": f"{rate(HEURISTIC)} deals a second",
+        "`heuristic` against itself": f"{rate(HEURISTIC)} deals per second",
         "First use, compiling; a later start": (
             f"{figures['first use, compiling']:.0f} s; {figures['later start']:.1f} s"
         ),
         f"Memory, with outputs, at {sizes} games": (
-            f"{by_count('memory')} bytes a game, of which the state is {figures['state']:,}"
+            f"{by_count('memory')} bytes per game, of which the state is {figures['state']:,}"
         ),
-        "Time at the same sizes": f"{by_count('time')} ns a decision",
+        "Time at the same sizes": f"{by_count('time')} ns per decision",
     }
     lines = [f"| {name} | {measured} |\n" for name, measured in rows.items()]
     return "".join([_SUMMARY_HEAD, *lines])
@@ -127,7 +128,7 @@ def draw_chart(results: dict[str, Any], path: Path) -> None:
     axes.bar_label(bars, [_rounded(rates[name]) for name in names], padding=4)
     axes.margins(x=0.2)
     axes.xaxis.set_major_formatter(EngFormatter())
-    axes.set_xlabel("decisions a second on one core; the peers play other games")
+    axes.set_xlabel("decisions per second on one core; the peers play other games")
     axes.set_title(results["machine"]["processor"], loc="right", size=9, color="#666")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path)

@@ -21,7 +21,7 @@ __all__ = ["Duel", "duel"]
 
 
 class Duel(NamedTuple):
-    points: Estimate  # the lead a deal over the mean of the other sides
+    points: Estimate  # the lead per deal over the mean of the other sides
     win_rate: Estimate  # between equals, one over the number of sides
 
 

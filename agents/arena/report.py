@@ -107,7 +107,7 @@ def _charts(summary: Summary) -> dict[str, str]:
     with chart_style():
         figures = {
             "elo": _intervals(names, {"Elo": [row["elo"] for row in rows]}, "Elo"),
-            "seats": _intervals(names, seats, "points a deal"),
+            "seats": _intervals(names, seats, "points per deal"),
         }
         if summary["learning_curves"]:
             figures["learning"] = _learning_curves(summary)
@@ -140,7 +140,7 @@ def _learning_curves(summary: Summary) -> Figure:
     by_name = {row["name"]: row for row in summary["standings"]}
     curves = summary["learning_curves"]
     figure = Figure(figsize=(8.5, 3.4 + 0.1 * len(curves)), layout="constrained")
-    panels = {"points": "points a deal", "elo": "Elo"}
+    panels = {"points": "points per deal", "elo": "Elo"}
     for axes, (name, label) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         axes.axhline(0, color="#999999", linewidth=0.8)
         lines = []

@@ -52,7 +52,7 @@ class Result:
         return [row["name"] for row in self.summary["standings"]]
 
     def points(self, agent: str, opponent: str | None = None) -> Estimate:
-        """The lead a deal, over one opponent or in all games.
+        """The lead per deal, over one opponent or in all games.
 
         Args:
             agent: Its name.
@@ -87,7 +87,7 @@ class Result:
         return dict(self._row(agent, opponent)["sources"])
 
     def difference(self, agent: str, other: str) -> Estimate:
-        """Under `same_deals`: one challenger's points a deal less another's, paired by shuffle.
+        """Under `same_deals`: one challenger's points per deal less another's, on the same deals.
 
         Args:
             agent: A challenger's name.
@@ -134,7 +134,7 @@ def headline(summary: Summary) -> str:
     manner = ", the same for all" * summary["same_deals"] + ", sealed" * summary["sealed"]
     return (
         f"{_FORMATS[summary['format']]}, {Rules.from_dict(summary['rules']).name}: "
-        f"{deals:,} mirrored deal{'s' * (deals > 1)} a pairing{manner}, "
+        f"{deals:,} mirrored deal{'s' * (deals > 1)} per pairing{manner}, "
         f"{summary['games']:,} {played}, seed {summary['seed']}"
     )
 
@@ -210,7 +210,9 @@ def answer(summary: Summary) -> str:
     second = others[0]["name"]
     figures = cells.get(second) or paired.get(second)
     lead = (
-        f" Its lead over {second} is {points(figures['points'])} points a deal." if figures else ""
+        f" Its lead over {second} is {points(figures['points'])} points per deal."
+        if figures
+        else ""
     )
     return f"{first['name']} is first{among}, and that is clear.{lead}"
 
@@ -295,7 +297,7 @@ def _standings(summary: Summary) -> _Sheet:
         ]
         for row in summary["standings"]
     ]
-    return _Sheet(["agent", "Elo", "points a deal", "wins", "a move"], rows, 1)
+    return _Sheet(["agent", "Elo", "points per deal", "wins", "per move"], rows, 1)
 
 
 def models(summary: Summary) -> _Sheet:
@@ -312,7 +314,7 @@ def models(summary: Summary) -> _Sheet:
         for row in summary["standings"]
         if (usage := usages.get(row["name"]))
     ]
-    headers = ["model", "points a deal", "decisions", "calls", "retries", "fallbacks", "errors"]
+    headers = ["model", "points per deal", "decisions", "calls", "retries", "fallbacks", "errors"]
     return _Sheet(headers, rows, 1)
 
 
@@ -329,7 +331,7 @@ def _pairs(summary: Summary) -> _Sheet:
     ]
     is_news = len(rows) > 1 or len(summary["standings"][0]["by_seat"]) > 2
     is_shown = is_news and len(rows) <= _MOST_PAIRS and not summary["learning_curves"]
-    headers = ["agent", "against", "points a deal", "finishes ahead"]
+    headers = ["agent", "against", "points per deal", "finishes ahead"]
     return _Sheet(headers, rows if is_shown else [], 2)
 
 
@@ -342,7 +344,7 @@ def _differences(summary: Summary) -> _Sheet:
         [row["agent"], row["other"], points(row["points"]), f"{points(row['win_rate'], 100)}%"]
         for row in sorted(found, key=lambda row: rank.index(row["agent"]))
     ]
-    return _Sheet(["agent", "less", "points a deal", "wins"], rows, 2)
+    return _Sheet(["agent", "less", "points per deal", "wins"], rows, 2)
 
 
 def _partners(summary: Summary) -> _Sheet:
@@ -372,4 +374,4 @@ def _learning_curves(summary: Summary) -> _Sheet:
         [run, f"{steps:,}", points(one), "█" * (1 + round((one["mean"] - low) / span * _BAR))]
         for run, steps, one in found
     ]
-    return _Sheet(["run", "steps", "points a deal", ""], rows, 1)
+    return _Sheet(["run", "steps", "points per deal", ""], rows, 1)

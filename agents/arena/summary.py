@@ -83,7 +83,7 @@ def _results(tally: Tally, *place: int) -> dict[str, Any]:
 
 
 def _matrix(tally: Tally, order: list[int]) -> dict[tuple[int, int], dict[str, Any]]:
-    """For each ordered pair that met: the first's lead a deal, and how often it finished ahead."""
+    """For each ordered pair that met: the first's lead per deal, and how often it ended ahead."""
     cells, names = {}, tally.plan.names
     for a, b in itertools.permutations(order, 2):
         pair = min(a, b), max(a, b)

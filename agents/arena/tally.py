@@ -95,7 +95,7 @@ class Tally:
         self.notes.agents += [Conduct() for _ in plan.entrants[len(self.notes.agents) :]]
         self.done = [0] * len(plan.pairings)  # shuffles
         self.games = 0
-        self._squares = 0.0  # of each game's margin, in points a deal
+        self._squares = 0.0  # of each game's margin, in points per deal
         self.scores: Counter[float] = Counter()  # of a sequential test: shuffles by the first's
         self._sums: dict[Figure, dict[int, Array]] = defaultdict(dict)  # by pairing
         self._batches: dict[Figure, Array] = defaultdict(lambda: np.zeros((2, BATCHES)))

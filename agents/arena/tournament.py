@@ -71,14 +71,14 @@ def evaluate(
         agents: Specs as for `agents.load`, folders of bots, agents, or bots' classes. A dict, or
             `NAME=SPEC`, gives them display names.
         rules: A preset's name, a rules file or a `Rules`.
-        deals: Shuffles a pairing, each played in every seating: 1,000, or with `sprt` at most
+        deals: Mirrored deals per pairing: 1,000, or with `sprt` at most
             100,000. A stored tournament keeps its own unless told.
         seed: Fixes every shuffle and every agent's choices.
         episode: `deal`, or `match` to play each game to the target.
         against: A gauntlet's field. Neither group plays within itself.
         checkpoints: Enter every checkpoint of each run folder.
         cross_play: With partners, also enter each mixed pair.
-        same_deals: Give every pairing the same shuffles, and report paired differences.
+        same_deals: Give every pairing the same mirrored deals, and report paired differences.
         sealed: Never show one shuffle twice to one process of a user's bot.
         sprt: Stop once the first of two agents is shown stronger, or not this many Elo stronger.
         sprt_error: The chance of either wrong verdict.

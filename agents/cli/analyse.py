@@ -142,7 +142,7 @@ def _written(mean: float, low: float | None, high: float | None) -> str:
 def _show_games(result: dict[str, Any], options: AnalyseFlags, console: Console) -> None:
     players = result["players"]
     console.print(
-        f"Points given up a deal in {result['rules']}, with 95% intervals over the deals\n"
+        f"Points given up per deal in {result['rules']}, with 95% intervals over the deals\n"
     )
     table = _table("Player", "Deals", "Given up", "Mistakes")
     for name, one in players.items():

@@ -27,7 +27,7 @@ class EvaluateFlags:
     rules: str = "two_player"
     """A preset, preset:key=value or a rules file."""
     deals: int | None = None
-    """Shuffles a pairing, each played in every seating: 1000, or at most 100000 with --sprt."""
+    """Mirrored deals per pairing: 1000, or at most 100000 with --sprt."""
     seed: int = 0
     """The same seed gives the same games."""
     episode: Literal["deal", "match"] = "deal"
@@ -39,7 +39,7 @@ class EvaluateFlags:
     cross_play: bool = False
     """With partners, also enter each mixed pair."""
     same_deals: bool = False
-    """Give every pairing the same shuffles, and report paired differences."""
+    """Give every pairing the same mirrored deals, and report paired differences."""
     sealed: bool = False
     """Never show one shuffle twice to one process of a user's bot."""
     sprt: Annotated[float | None, tyro.conf.arg(metavar="ELO")] = None

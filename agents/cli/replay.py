@@ -43,7 +43,7 @@ class ReplayFlags:
     policy: str | None = None
     """An agent whose probabilities and value, or choice, are shown at each move."""
     mistakes: bool = False
-    """Price every move, or those of --seat, and mark the mistakes. It takes seconds a deal."""
+    """Price every move, or those of --seat, and mark the mistakes. It takes seconds per deal."""
     out: Path | None = None
     """Write this .html or .gif file."""
     overwrite: bool = False

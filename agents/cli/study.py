@@ -19,7 +19,7 @@ _TOTAL = "everybody"
 
 @dataclass(frozen=True)
 class StudyFlags:
-    """Give people's lead over the agent, in points a deal, from the games of bezique play."""
+    """Give people's lead over the agent, in points per deal, from the games of bezique play."""
 
     games: tyro.conf.Positional[tuple[Path, ...]] = (FOLDER,)
     """Folders of saved games, or their files."""
@@ -55,7 +55,7 @@ def _lines(group: dict[str, Any]) -> list[str]:
     version += f" (fingerprint {group['fingerprint'][:8]})" if group["fingerprint"] else ""
     heading = f"{'':<{width}}  deals  hinted  abandoned  lead"
     lines = [
-        f"{group['rules']}, against {group['agent']}{version}: points a deal, with 95% intervals",
+        f"{group['rules']}, against {group['agent']}{version}: points per deal, with 95% intervals",
         *_abandoned(group),
         heading,
         *map(row, names, people),
@@ -85,7 +85,7 @@ def _abandoned(group: dict[str, Any]) -> list[str]:
     ]
     if halfway:
         lead = group["unfinished_lead"]
-        lines.append(f"  {halfway:,} left half-way, with the person's lead at {lead:+.0f} a deal")
+        lines.append(f"  {halfway:,} left half-way, with the person's lead at {lead:+.0f} per deal")
     if unplayed:
         lines.append(f"  {unplayed:,} left before the person's first move")
     return lines

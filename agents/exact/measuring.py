@@ -31,7 +31,7 @@ Measured = AgentLike | SupportsDistribution | SupportsProbabilities | Callable[[
 
 
 def exact_exploitability(policy: Measured, rules: RulesLike = "mini", samples: int = 1) -> float:
-    """The points a deal that a best response wins against a policy, averaged over both seats.
+    """The points per deal that a best response wins against a policy, averaged over both seats.
 
     Args:
         policy: An agent, a bot or its class, a name or a path; or a function from `Views` to

@@ -15,8 +15,8 @@ from bezique_env.rules import RulesLike
 class Solution:
     """A strategy near equilibrium. `TabularPolicy(solution.tree, solution.strategy)` plays it.
 
-    The game's value, the points a deal by which the first leader wins under perfect play, is proved
-    to lie from `low` to `high`: they are what best responses to each seat's strategy leave.
+    The game's value, the points per deal by which the first leader wins under perfect play, is
+    proved to lie from `low` to `high`: they are what best responses to each seat's strategy leave.
     """
 
     tree: Tree

@@ -99,7 +99,7 @@ class Tree:
         return response, (margins[0], margins[1])
 
     def exploitability(self, strategy: Array) -> float:
-        """The points a deal that a best response wins, averaged over both seats."""
+        """The points per deal that a best response wins, averaged over both seats."""
         return sum(self.best_response(strategy)[1]) / 2
 
     def checked(self, strategy: Array) -> Array:

@@ -130,7 +130,7 @@ def direction_of(metric: str) -> int:
 def title_of(metric: str) -> str:
     kind, _, opponent = metric.partition(":")
     if opponent and kind == POINTS:
-        return f"Lead over {opponent}, points a deal"
+        return f"Lead over {opponent}, points per deal"
     if opponent and kind == WINS:
         return f"Share of wins against {opponent}"
-    return "Exploitability, points a deal" if metric == EXPLOITABILITY else metric
+    return "Exploitability, points per deal" if metric == EXPLOITABILITY else metric

@@ -78,7 +78,7 @@ class _Person:
 
 
 def summarise(paths: Iterable[Path]) -> list[dict[str, Any]]:
-    """For each set of rules and agent, the people's lead in points a deal, fit for JSON.
+    """For each set of rules and agent, the people's lead in points per deal, fit for JSON.
 
     `paths` are record files, or folders of them. A deal counts once, however many hold it.
     """

@@ -93,8 +93,8 @@ def training(seconds: float) -> Iterator[Figure]:
         run = agents.train(minutes=seconds / 60, out=out, threads=2, eval_deals=0, quiet=True)
         lead = duel(agents.load(out), agents.load("greedy"), deals=2000).points
     yield Figure("two threads", run.steps / run.seconds, DECISIONS)
-    yield Figure(f"lead over greedy after {seconds:g} s", lead.mean, "points a deal")
-    yield Figure("its 95% interval, either way", (lead.high - lead.low) / 2, "points a deal")
+    yield Figure(f"lead over greedy after {seconds:g} s", lead.mean, "points per deal")
+    yield Figure("its 95% interval, either way", (lead.high - lead.low) / 2, "points per deal")
 
 
 def start() -> Iterator[Figure]:
@@ -114,13 +114,13 @@ def start() -> Iterator[Figure]:
 
 
 def memory(counts: Sequence[int] = (10_000, 100_000, 1_000_000)) -> Iterator[Figure]:
-    """Costs a game, which stay level if time and memory are linear."""
-    yield Figure("state", STATE.itemsize, "bytes a game")
+    """Costs per game, which stay level if time and memory are linear."""
+    yield Figure("state", STATE.itemsize, "bytes per game")
     batch_decisions(size=1)  # loading kernels must not count
     for count in counts:
         peak, seconds = _cost_of(count)
-        yield Figure(f"memory, {count:,} games", peak / count, "bytes a game")
-        yield Figure(f"time, {count:,} games", 1e9 * seconds / count, "ns a decision")
+        yield Figure(f"memory, {count:,} games", peak / count, "bytes per game")
+        yield Figure(f"time, {count:,} games", 1e9 * seconds / count, "ns per decision")
 
 
 def _cost_of(count: int) -> tuple[int, float]:

@@ -20,7 +20,7 @@ _VECTOR_STEPS = 128
 
 
 def rate(work: Work, seconds: float) -> float:
-    """Units a second of wall clock, over whole calls that last at least `seconds`."""
+    """Units per second of wall clock, over whole calls that last at least `seconds`."""
     start, units = time.perf_counter(), 0
     while True:
         units += work()

@@ -33,7 +33,7 @@ class Exploitation:
     agent: str
     rules: str
     episode: str
-    before: Estimate  # points a deal of `pretrained`
+    before: Estimate  # points per deal of `pretrained`
     after: Estimate  # the chosen response's: a lower bound on exploitability
     wins_before: Estimate
     wins_after: Estimate

@@ -93,7 +93,7 @@ class Config:
     callbacks: tuple[str, ...] = ()
     """Each is file.py:function, called after every update."""
     eval_deals: Annotated[int, Bounds(1_000_000)] = 400
-    """Shuffles against each bot at each report; 0 for none."""
+    """Mirrored deals against each bot at each report; 0 for none."""
     threads: Annotated[int, Bounds(256, above_zero=True)] = 2
     """Threads that play and learn side by side. Their number is part of a run's identity."""
     device: str = "cpu"

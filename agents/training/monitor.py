@@ -49,11 +49,11 @@ class Monitor:
 
     def show(self, progress: Progress, share: float) -> None:
         rate = progress.steps / max(progress.seconds, 1e-9)
-        text = f"{progress.steps:,} decisions, {rate:,.0f} a second"
+        text = f"{progress.steps:,} decisions, {rate:,.0f} per second"
         self._bar.update(self._task, completed=share, description=text)
 
     def results(self, deals: int) -> dict[str, float]:
-        """Points a deal and the win rate against each bot, with half their 95% intervals."""
+        """Points per deal and the win rate against each bot, with half their 95% intervals."""
         if not deals:
             return {}
         learner = self._learner
@@ -107,7 +107,7 @@ def draw_curves(rows: list[dict[str, float]], path: Path, by_wins: bool) -> None
             errors = column(f"{key}_error", key)
             axes.errorbar(column("steps", key), column(key, key), errors, label=f"vs {bot}")
         axes.grid(axis="y")
-        axes.set_title(f"{'win rate' if by_wins else 'points a deal'}, with 95% intervals")
+        axes.set_title(f"{'win rate' if by_wins else 'points per deal'}, with 95% intervals")
         axes.legend()
     figure.supxlabel("millions of decisions")
     figure.subplots_adjust(0.17 / len(names), 0.18, 0.98, 0.9, wspace=0.25)

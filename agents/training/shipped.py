@@ -79,7 +79,7 @@ def main(
     Args:
         names: Which files to make. Those that they start from must be there already.
         out: A folder for the runs, and for the files that belong in agents/policy/weights/2.
-        deals: Fresh shuffles against version 1.
+        deals: Fresh mirrored deals against version 1.
     """
     for name in [one_of("file", name, FILES) for name in names]:
         rules, init, steps, varied, settings = FILES[name]

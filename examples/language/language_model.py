@@ -89,7 +89,7 @@ def main(
         model: Its name on the server, or else on the Hugging Face hub, or its folder.
         url: The server's address, up to and including /v1. Without it, the model runs here.
         rules: A preset or a rules file.
-        deals: Shuffles, each played from both seats.
+        deals: Mirrored deals, each played from both seats.
         brief: Leave out the rules, and begin a local model's answer for it.
         tokens: The most that an answer may have.
         at_once: How many games are asked about together.

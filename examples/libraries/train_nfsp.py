@@ -15,7 +15,7 @@ from agents.openspiel import OpenSpielAgent  # which registers python_bezique
 
 
 def main(minutes: float = 5, deals: int = 200, rules: str = "two_player") -> None:
-    """Train for some minutes of CPU time, then play so many shuffles against the bots."""
+    """Train for some minutes of CPU time, then play `deals` mirrored deals against the bots."""
     game = pyspiel.load_game("python_bezique", {"rules": rules, "encoding": "planes"})
     # Without this, the learners read the information state: the history, then the encoding.
     env = rl_environment.Environment(

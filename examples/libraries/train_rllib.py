@@ -18,7 +18,7 @@ SETTINGS = {"encoding": "compact", "episode": "deal", "reward": "points"}
 
 
 def main(minutes: float = 5, deals: int = 2000, out: Path = Path("runs/rllib")) -> None:
-    """Train for some minutes of CPU time, then play so many shuffles against the bots."""
+    """Train for some minutes of CPU time, then play `deals` mirrored deals against the bots."""
     start_local_ray(num_cpus=1)
     config = (
         PPOConfig()

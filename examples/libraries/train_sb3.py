@@ -18,7 +18,7 @@ GAMES, STEPS = 256, 32
 
 
 def main(minutes: float = 5, deals: int = 2000, out: Path = Path("runs/sb3")) -> None:
-    """Train for some minutes of CPU time, then play so many shuffles against the bots."""
+    """Train for some minutes of CPU time, then play `deals` mirrored deals against the bots."""
     left = 1.0  # the share of the budget
     env = BeziqueVecEnv(GAMES, encoding="compact", episode="deal", reward="points")
     model = MaskablePPO(

@@ -36,7 +36,7 @@ class Critic(Scorer):
 
 
 def main(minutes: float = 5, deals: int = 2000, out: Path = Path("runs/tianshou")) -> None:
-    """Train for some minutes of CPU time, then play so many shuffles against the bots."""
+    """Train for some minutes of CPU time, then play `deals` mirrored deals against the bots."""
     torch.manual_seed(0)
     # One seat, so that the next observation is the learner's own, as Tianshou takes it to be.
     envs = DummyVectorEnv([lambda: gym.make("Bezique-v0", observation="tianshou", **ENV)] * GAMES)

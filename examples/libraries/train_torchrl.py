@@ -24,7 +24,7 @@ ENV: dict = {"opponent": "heuristic", "encoding": "compact", "episode": "deal", 
 
 
 def main(minutes: float = 5, deals: int = 2000, out: Path = Path("runs/torchrl")) -> None:
-    """Train for some minutes of CPU time, then play so many shuffles against the bots."""
+    """Train for some minutes of CPU time, then play `deals` mirrored deals against the bots."""
     torch.manual_seed(0)
     games = gym.make_vec("Bezique-v0", 256, autoreset_mode="disabled", observation="dict", **ENV)
     env, network = GymWrapper(games, categorical_action_encoding=True), Scorer()

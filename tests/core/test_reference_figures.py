@@ -7,7 +7,7 @@ import agents
 from bezique_env.batch.game_array import GameArray
 
 DEALS = 3000
-# Rules, bot, deals played, points a deal over all sides, their standard error, decisions a deal.
+# Rules, bot, deals played, points per deal over all sides, their standard error, decisions a deal.
 FIGURES = [
     ("two_player", "random", 12000, 304.8, 0.4, 68.6),
     ("two_player", "greedy", 12000, 418.4, 1.0, 68.17),

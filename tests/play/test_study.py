@@ -112,7 +112,7 @@ def test_abandoned_deals_come_before_the_figures(tmp_path, capsys):
     finished, abandoned = printed(capsys, tmp_path).out.split("\n\n")
     _, first, second, third, *_, total = abandoned.splitlines()
     assert first.startswith("ABANDONED, or still in play: 2 of 2") and "ABANDONED" not in finished
-    assert f"lead at {lead:+} a deal" in second and "1 left before" in third
+    assert f"lead at {lead:+} per deal" in second and "1 left before" in third
     assert total.split()[:4] == ["everybody", "0", "0", "2"]
 
 

@@ -108,7 +108,7 @@ def test_the_endgame_and_the_rollouts_each_improve_a_policy():
 
 @pytest.mark.slow
 def test_champion_beats_its_own_policy():
-    """The lead is a few points a deal, so it takes hundreds of deals to show."""
+    """The lead is a few points per deal, so it takes hundreds of deals to show."""
     assert duel("champion:worlds=48", "pretrained", deals=400, seed=1).points.low > 0
 
 

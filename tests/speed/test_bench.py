@@ -109,8 +109,8 @@ def test_the_report_takes_ratios_within_rounds(tmp_path):
     budget = measuring.QUICK._replace(game_counts=(500,))._asdict()
     report.refresh_page(results | {"start": start, "memory": memory, "budget": budget}, page)
     after = page.read_text(encoding="utf-8")
-    assert "`planes` | 14 decisions a second; 7.0 times Pgx |" in after
-    assert after.partition("ns a decision |")[2] == before.partition("ns a decision |")[2] != ""
+    assert "`planes` | 14 decisions per second; 7.0 times Pgx |" in after
+    assert after.partition(" decision |")[2] == before.partition(" decision |")[2] != ""
     assert (page.parent / "images" / "speed.png").exists()
 
 
@@ -132,7 +132,7 @@ def test_the_regression_run_gives_a_ratio_for_each_path(capsys):
     regression.main(ROOT, parts=("environments", "training"), quick=True)
     printed = capsys.readouterr().out
     for name in (*regression.WORKLOADS, "Default training"):
-        assert f"| {name}, decisions a second |" in printed
+        assert f"| {name}, decisions per second |" in printed
     assert printed.count("Lead over `heuristic`") == 2
 
 
