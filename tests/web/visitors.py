@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
+from agents.cli.play import _warm_up
 from agents.play.saved_game import Seating
 from agents.web.lobby import Terms
 from agents.web.server import listening
@@ -26,7 +27,10 @@ def serving(folder, agent="greedy", rules="two_player", episode="deal", **option
     seating = Seating(agent, options.pop("seat", 0), options.pop("seed", 3))
     options.setdefault("review", False)  # with it, every move is priced
     host, port = options.pop("host", None), options.pop("port", 0)
-    with listening(folder, Terms(as_rules(rules), episode, seating, **options), host, port) as one:
+    terms = Terms(as_rules(rules), episode, seating, **options)
+    if terms.review:  # as the command does, or with a cold cache a move waits for the compiler
+        _warm_up(None, terms)
+    with listening(folder, terms, host, port) as one:
         thread = threading.Thread(target=one.run, daemon=True)
         thread.start()
         try:
