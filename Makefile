@@ -13,7 +13,7 @@ ENGINE_TESTS := tests/core tests/game tests/batch tests/observations
 # Torch has had no build for these since 2.2.
 INTEL_MAC := $(filter Darwin-x86_64,$(shell uname -s)-$(shell uname -m))
 
-.PHONY: help demo test slow bounds examples libraries kernels install lint notebooks wheel lowest
+.PHONY: help demo test slow bounds examples libraries kernels install lint docs notebooks wheel lowest
 
 help:
 	@echo "make demo       train for $(MINUTES) minutes, then rank the policy against the bots"
@@ -24,6 +24,7 @@ help:
 	@echo "make libraries  train with RLlib, Tianshou and the rest, in $(LIBRARIES)"
 	@echo "make install    install the extras and the development tools in $(VENV)"
 	@echo "make lint       check style and types"
+	@echo "make docs       build the manual as a site in site/, and check its links"
 	@echo "make notebooks  run the notebooks at a small budget, leaving the files as they are"
 	@echo "make wheel      build the wheel, then train and evaluate from it in a fresh environment"
 	@echo "make lowest     the same, with the oldest libraries that pyproject.toml allows"
@@ -71,6 +72,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: $(VENV)/.docs-installed
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	@echo "To read and search it: $(BIN)/mkdocs serve"
+
 notebooks: install
 	$(ONE_THREAD) $(BIN)/python notebooks/run.py --budget 0.02
 
@@ -100,10 +105,14 @@ $(VENV)/.demo-installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) ".[$(if $(INTEL_MAC),,train,)reports,web]"
 	@touch $@
 
+$(VENV)/.docs-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[docs]"
+	@touch $@
+
 $(VENV)/.dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV); the first time takes a few minutes."
 	$(INSTALL) ".[dev]"
-	@touch $@ $(VENV)/.demo-installed
+	@touch $@ $(VENV)/.demo-installed $(VENV)/.docs-installed
 
 # RLlib holds Gymnasium back and Tianshou filelock, so they get an environment of their own.
 # It has the oldest PettingZoo that pyproject.toml allows.

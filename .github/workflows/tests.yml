@@ -48,6 +48,9 @@ jobs:
           ruff check .
           ruff format --check .
           mypy
+      - name: Build the manual, and check its links
+        if: runner.os == 'Linux' && matrix.python == '3.11'
+        run: mkdocs build
       - name: Compile the kernels
         run: python tests/compile_kernels.py
       - name: Test

@@ -1,0 +1,65 @@
+# `make docs` builds the manual into site/. Paths are from the repository's root.
+site_name: Bezique
+site_description: A reinforcement-learning environment for the card game Bezique
+use_directory_urls: false
+watch: [README.md]
+
+hooks:
+  - docs/hooks/github_markdown.py
+  - docs/hooks/linked_files.py
+
+# A broken link or anchor fails the build, and so does a page that the navigation leaves out.
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # the site loads nothing from other hosts
+  icon:
+    logo: material/cards-playing
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      primary: teal
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: teal
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - search.highlight
+
+extra_css: [docs/site.css]
+
+markdown_extensions:
+  - toc:
+      permalink: true
+
+nav:
+  - Home: README.md
+  - How to:
+      - docs/environment.md
+      - docs/agents.md
+      - docs/training.md
+      - docs/extending.md
+      - docs/tournaments.md
+      - docs/experiments.md
+      - docs/libraries.md
+      - docs/analysis.md
+      - docs/language.md
+      - docs/protocol.md
+      - docs/watching.md
+      - docs/records.md
+      - docs/changes.md
+      - docs/speed.md
+  - Reference:
+      - docs/rules.md
+      - docs/observations.md
+      - docs/api.md
+  - Develop:
+      - docs/contributing.md
+      - docs/architecture.md

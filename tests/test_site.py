@@ -1,0 +1,101 @@
+"""The manual's site, built with its real settings and hooks from a few made-up pages."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
+from mkdocs.exceptions import Abort
+
+ROOT = Path(__file__).parent.parent
+GUIDE = """# Guide
+
+## `bz.env`, and a seat's *view*
+
+Text, then a list:
+- outer
+  - inner
+- code:
+  ```python
+  a = "<b>"
+  ```
+
+<!-- a comment -->
+| Flag | Meaning |
+|---|--:|
+| `a\\|b` | `&lt;` |
+
+## Again
+
+## Again
+
+[home](../README.md#home), [code](../examples/bot.py), [folder](../examples/), [data](../a.gz)
+"""
+
+
+def built(root, more=""):
+    shutil.copytree(ROOT / "docs" / "hooks", root / "docs" / "hooks")
+    for name in ("mkdocs.yml", "docs/site.css"):
+        shutil.copy(ROOT / name, root / name)
+    (root / "examples").mkdir()
+    for name, text in {
+        "README.md": "# Home\n\n[view](docs/guide.md#bzenv-and-a-seats-view)",
+        "docs/guide.md": GUIDE + more,
+        "examples/bot.py": '"""\n```\n<script>[no link](missing.md)\n"""\n',
+        "examples/other.toml": "seeds = 3\n",
+        "a.gz": "bytes",
+        "unlinked.txt": "private",
+    }.items():
+        (root / name).write_text(text, encoding="utf-8")
+    config = load_config(str(root / "mkdocs.yml"), nav=["README.md", "docs/guide.md"])
+    build(config)
+    return root / "site"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return built(tmp_path_factory.mktemp("repository"))
+
+
+def text_of(path):
+    return path.read_text(encoding="utf-8")
+
+
+def test_pages_are_read_as_github_reads_them(site):
+    page = text_of(site / "docs" / "guide.html")
+    assert "<ul><li>outer<ul><li>inner</li></ul></li><li>code:<div class=" in page
+    assert "&lt;b&gt;" in page and "<td><code>a|b</code></td>" in page
+    assert '<td style="text-align:right"><code>&amp;lt;</code></td>' in page
+    assert 'id="bzenv-and-a-seats-view"' in page and 'id="again-1"' in page
+
+
+def test_linked_files_are_in_the_site_and_no_others(site):
+    links = re.findall(r'href="\.\./([^"#]+)', text_of(site / "docs" / "guide.html"))
+    assert {"index.html", "examples/bot.py.html", "examples.html", "a.gz"} <= set(links)
+    assert [link for link in links if not (site / link).is_file()] == []
+    assert 'href="examples/other.toml.html"' in text_of(site / "examples.html")
+    assert "&lt;script&gt;[no link]" in text_of(site / "examples" / "bot.py.html")
+    assert not [*site.glob("unlinked*"), *site.rglob("hooks")]
+
+
+def test_search_covers_the_pages_and_not_the_code(site):
+    index = text_of(site / "search" / "search_index.json")
+    assert "docs/guide.html#again-1" in index and "bot.py" not in index
+    assert "Flag Meaning" in index
+
+
+def test_no_page_loads_anything_from_another_host(site):
+    pages = [text_of(page) for page in site.rglob("*.html")]
+    loads = [tag for page in pages for tag in re.findall(r"<(?:link|script|img)\b[^>]*>", page)]
+    assert loads and [tag for tag in loads if "//" in tag] == []
+
+
+@pytest.mark.parametrize(
+    "link", ["missing.md", "#missing", "../README.md#missing", "../examples/gone.py", "../gone"]
+)
+def test_a_broken_link_fails_the_build(link, tmp_path, caplog):
+    with pytest.raises(Abort, match="1 warnings in strict mode"):
+        built(tmp_path, f"\n[broken]({link})\n")
+    assert link in caplog.text
