@@ -8,8 +8,9 @@ import numpy as np
 import bezique_env as bz
 from bezique_env.core.layout import NONE, OVER, Array
 from bezique_env.rules.actions import FIRST_COMBINATION, PASS
-from bezique_env.rules.cards import KINDS, SUIT_WORDS, suit_id
+from bezique_env.rules.cards import KINDS
 from bezique_env.rules.combinations import ANY_SUIT, COMBINATIONS, TRUMP_SUIT
+from bezique_env.rules.phrases import in_words, suit_word
 
 _DECLARED = [name.partition(":")[0] for name in bz.ACTIONS[FIRST_COMBINATION:PASS]]
 _KINDS = tuple(dict.fromkeys(_DECLARED))
@@ -23,7 +24,6 @@ _OWN_PART = np.array(
     [0] * FIRST_COMBINATION + [len(_PLAY) + _KINDS.index(k) for k in _DECLARED] + [_OTHER]
 )
 
-_RANK_WORDS = ("ace", "ten", "king", "queen", "jack", "nine", "eight", "seven")
 _WORTH_NAMING = 0.3  # a part's share of the largest
 _TELLING = 0.2  # a difference in how often a trick is won
 
@@ -156,11 +156,11 @@ def _is_needed(view: bz.View, card: int, kind: str) -> bool:
 
 def _subject(action: int) -> str:
     if action < KINDS:
-        return f"The {_RANK_WORDS[action % 8]} of {SUIT_WORDS[action // 8]}"
+        return f"The {in_words(bz.ACTIONS[action])}"
     if action == PASS:
         return "Declaring nothing"
     kind, _, suit = bz.ACTIONS[action].partition(":")
-    return f"Declaring {_combination(kind)}{suit and f' in {SUIT_WORDS[suit_id(suit)]}'}"
+    return f"Declaring {_combination(kind)}{suit and f' in {suit_word(suit)}'}"
 
 
 def _source(part: str) -> str:

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from agents.reports.text import listed
+from agents.reports.text import some_of
 from agents.statistics.estimates import Estimate
 from bezique_env import Rules
 from bezique_env.errors import BeziqueError, did_you_mean
@@ -205,7 +205,7 @@ def answer(summary: Summary) -> str:
 
     if close := [other["name"] for other in others if not is_ahead_of(other)]:
         return (
-            f"{first['name']} is first{among}, but it is not clearly better than {listed(close)}."
+            f"{first['name']} is first{among}, but it is not clearly better than {some_of(close)}."
         )
     second = others[0]["name"]
     figures = cells.get(second) or paired.get(second)

@@ -10,7 +10,7 @@ from agents.benchmark.tasks import SEQUENCES, Task
 from agents.experiments import Experiment, wording
 from agents.experiments.measures import direction_of, title_of
 from agents.experiments.result import as_csv, spelled
-from agents.reports.text import listed
+from agents.reports.text import some_of
 from agents.statistics.estimates import Estimate, as_json
 from agents.statistics.seeds import over_seeds
 from bezique_env.files import write_atomically, write_json
@@ -74,7 +74,7 @@ def answer(summary: Json) -> str:
             is_clear = row["low"] is not None and row["low"] * row["high"] > 0
             is_ahead = row["mean"] * direction_of(metric) > 0
             (tied if not is_clear else better if is_ahead else worse).append(row["reference"])
-    said = [f"{verdict} {listed(names, 'and', 4)}" for verdict, names in verdicts.items() if names]
+    said = [f"{verdict} {some_of(names, 'and', 4)}" for verdict, names in verdicts.items() if names]
     return f"On {summary['task']}, {summary['entry']['name']} {', and '.join(said)}."
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents.experiments.measures import WINS, direction_of, title_of
-from agents.reports.text import listed, told_apart
+from agents.reports.text import some_of, told_apart
 
 Json = dict[str, Any]
 _LONGEST_HEADING = 24  # of an arm's name
@@ -60,7 +60,7 @@ def answers(summary: Json) -> Iterator[str]:
         end = "highest" if direction_of(best["metric"]) > 0 else "lowest"
         start += f"{best['arm']} has the {end} {title[0].lower()}{title[1:]}"
         if close := best["not_clearly_worse"]:
-            yield f"{start}, but it is not clearly better than {listed(close)}."
+            yield f"{start}, but it is not clearly better than {some_of(close)}."
         else:
             yield f"{start}, and that is clear."
 

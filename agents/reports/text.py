@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 
+from bezique_env.rules.phrases import listed
+
 
 def csv_cell(cell: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
@@ -16,10 +18,10 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def listed(names: Sequence[str], last_word: str = "or", most: int = 3) -> str:
+def some_of(names: Sequence[str], last_word: str = "or", most: int = 3) -> str:
     """Some names in a sentence, as in "a, b or c". Of more than `most`, only the first is given."""
-    *others, last = names if len(names) <= most else [names[0], f"{len(names) - 1:,} others"]
-    return f"{', '.join(others)} {last_word} {last}" if others else last
+    shown = names if len(names) <= most else [names[0], f"{len(names) - 1:,} others"]
+    return listed(shown, last_word)
 
 
 def told_apart(names: Sequence[str], longest: int) -> list[str]:

@@ -10,7 +10,8 @@ from bezique_env.game.game import Game
 from bezique_env.game.table import Move
 from bezique_env.game.view import View
 from bezique_env.rules import Rules
-from bezique_env.rules.cards import CARDS, SUIT_WORDS, SUITS
+from bezique_env.rules.cards import CARDS
+from bezique_env.rules.phrases import in_words, suit_word
 
 _LONGEST_NAME = 40
 # Unseen, but part of how words and emoji are spelt: joiners, direction marks and flags' tags.
@@ -48,7 +49,7 @@ class Scene:
 
     @property
     def trumps(self) -> str:
-        return f"trumps: {SUIT_WORDS[SUITS.index(self.trump)]}" if self.trump else "no trumps"
+        return f"trumps: {suit_word(self.trump)}" if self.trump else "no trumps"
 
     @property
     def places_downwards(self) -> list[SeatScene]:
@@ -107,12 +108,6 @@ def printable(text: str) -> str:
 def _is_text(letter: str) -> bool:
     # An emoji that is newer than this Python is an unassigned character to it.
     return letter.isprintable() or letter in _IN_SPELLING or unicodedata.category(letter) == "Cn"
-
-
-def in_words(action: str) -> str:
-    """A declaration's name for reading: `marriage:H` is `marriage in hearts`."""
-    name, _, suit = action.replace("_", " ").partition(":")
-    return f"{name} in {SUIT_WORDS[SUITS.index(suit)]}" if suit else name
 
 
 def _place(table: Game | View, seat: int, name: str, history: list[Move]) -> SeatScene:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from bezique_env.errors import RecordError, whole_number
 from bezique_env.game.game import Game
 from bezique_env.records import Record
-from bezique_env.render.scene import Scene, in_words, scene_of, seat_names, title_of
+from bezique_env.render.scene import Scene, scene_of, seat_names, title_of
 from bezique_env.render.writing import Spelling
 from bezique_env.rules.cards import CARDS
+from bezique_env.rules.phrases import in_words
 
 TRICKS, LAST_TRICK = "tricks", "last trick"
 SEVEN, CARTE_BLANCHE = "seven of trumps", "carte blanche"
@@ -146,7 +147,7 @@ class _Teller:
             taken = self.spell(str(game.turn_up))
             sentences.append(f"{mover} exchanged the seven for {taken}{gain(game.to_move, SEVEN)}.")
         else:
-            scored = gain(game.to_move, in_words(action.partition(":")[0]))
+            scored = gain(game.to_move(action.partition(":")[0]))
             sentences.append(f"{mover} declared {in_words(action)}{scored}.")
 
         drawn = {seat: card for seat, card in before.drawn.items() if seat != game.to_move}

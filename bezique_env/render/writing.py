@@ -4,8 +4,9 @@ from collections import Counter
 
 from bezique_env.game.table import Move
 from bezique_env.language.scoring import Spelling
-from bezique_env.render.scene import Scene, SeatScene, in_words
+from bezique_env.render.scene import Scene, SeatScene
 from bezique_env.rules.cards import CARDS, SUIT_SYMBOLS, SUITS
+from bezique_env.rules.phrases import in_words
 
 
 def write_scene(scene: Scene, spell: Spelling = str) -> str:
