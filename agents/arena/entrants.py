@@ -67,6 +67,7 @@ class Entrant:
     earlier_digest: str | None  # by which a tournament from before fingerprints would know it
     checkpoint: tuple[str, int] | None
     folder: str | None  # in which its process starts, if not the working one
+    has_model: bool  # it is a language model, in a process of its own
 
     @property
     def is_object(self) -> bool:
@@ -231,6 +232,7 @@ class Registrar:
             ),
             checkpoint=entry.checkpoint,
             folder=folder,
+            has_model=runs == "hosted" and about.has_model,
         )
 
     def _started(self, player: Hosted | Program, label: str) -> About:

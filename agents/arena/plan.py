@@ -55,7 +55,6 @@ class TournamentPlan:
     sprt: Sprt | None = None
     records: bool = False
     limits: Limits = Limits(None, None)  # noqa: RUF009
-    with_models: frozenset[str] = frozenset()  # the hosted entrants that are language models
     earlier_contestants: tuple[Group, ...] = ()
     earlier_pairings: tuple[Group, ...] = ()
 

@@ -198,7 +198,7 @@ class _Seat:
     def _check_is_play(self, fault: Fault, is_loading: bool = False) -> None:
         """A model that cannot be loaded or reached has made no move, so it must lose no game."""
         name = self.entrant.name
-        is_lost = name in self.table.plan.with_models and (is_loading or fault.cause == "died")
+        is_lost = self.entrant.has_model and (is_loading or fault.cause == "died")
         if fault.cause == NO_ANSWER or is_lost:
             raise ModelError(
                 f"{name} cannot go on: {fault.detail}. No game was counted against it, and a "

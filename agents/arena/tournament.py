@@ -8,7 +8,6 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -20,13 +19,12 @@ from agents.arena.blocks import MOST_DEALS
 from agents.arena.entrants import Registrar, entries_of, with_checkpoints
 from agents.arena.folder import LOGS, REPORT, SUMMARY, TournamentFolder
 from agents.arena.plan import TournamentPlan
-from agents.arena.players import About, Hosted
 from agents.arena.referee import refereeing
 from agents.arena.result import Result
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.arena.transcripts import append_calls, drop_uncounted
-from agents.protocol.client import Program
+from agents.reports.pacing import Pace
 from agents.runtime.pool import Pool, delivered, usable_cores
 from agents.runtime.process import Launcher, Limits
 from agents.statistics.estimates import Sprt
@@ -136,7 +134,7 @@ def evaluate(
         isolate = time_limit is not None or sealed or jobs > 1 or ray is not None
         earlier = folder.earlier if folder else {}
         with contextlib.closing(Launcher()) as launcher:
-            registrar = _Registrar(rules, launcher, limits, isolate, earlier, bool(folder), stack)
+            registrar = Registrar(rules, launcher, limits, isolate, earlier, bool(folder), stack)
             entrants, left_out = registrar.enter(entries)
         roles = {entrant.in_field for entrant in entrants}
         if not stored and (len(entrants) < 2 or roles != {False, entries[-1].in_field}):
@@ -144,9 +142,6 @@ def evaluate(
             raise BeziqueError(f"a tournament needs two agents or more{causes[:1000]}")
         manner = {"cross_play": cross_play, "same_deals": same_deals, "sealed": sealed}
         flags: Any = {name: bool(flag) for name, flag in (manner | {"records": records}).items()}
-        flags["with_models"] = frozenset(
-            entrant.name for entrant in entrants if entrant.source in registrar.with_models
-        )
         plan = TournamentPlan(
             tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags
         )
@@ -158,19 +153,6 @@ def evaluate(
             folder.write(SUMMARY, json.dumps(result.summary, indent=2) + "\n")
             _write_report(folder, result, tally)
     return result
-
-
-@dataclass
-class _Registrar(Registrar):
-    """Also notes the sources of the hosted entrants that turn out to be language models."""
-
-    with_models: list[object] = field(default_factory=list)
-
-    def _started(self, player: Hosted | Program, label: str) -> About:
-        about = super()._started(player, label)
-        if about.has_model and isinstance(player, Hosted):
-            self.with_models.append(player.source)
-        return about
 
 
 def _play(
@@ -199,13 +181,13 @@ def _play(
 
 @contextlib.contextmanager
 def _progress(tally: Tally, wanted: bool) -> Iterator[Callable[[], None]]:
-    """Gives a function to call after each block. A log file gets a line every tenth of the way."""
+    """Gives a function to call after each block. A log gets at most ten lines, spaced in time."""
     if not wanted:
         yield lambda: None
         return
     plan, console = tally.plan, Console(stderr=True, markup=False, highlight=False, emoji=False)
     total, done = plan.deals * len(plan.pairings), sum(tally.done)
-    is_live = console.is_terminal or console.is_jupyter
+    pace = Pace(console)
     columns = BarColumn(), MofNCompleteColumn(), "deals{task.description}", TimeRemainingColumn()
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     task = bar.add_task("", total=total, completed=done)
@@ -219,7 +201,7 @@ def _progress(tally: Tally, wanted: bool) -> Iterator[Callable[[], None]]:
             evidence = plan.sprt.log_likelihood_ratio(tally.scores)
             note = f", evidence {evidence:+.2f} of ±{plan.sprt.bound:.2f}"
         bar.update(task, completed=done, description=note)
-        if not is_live and done * 10 // total > logged:
+        if not pace.is_live and done * 10 // total > logged and (done == total or pace.is_due()):
             logged = done * 10 // total
             console.print(f"{done:,} of {total:,} deals{note}")
         for entrant, agent in zip(plan.entrants, tally.notes.agents, strict=True):
@@ -229,7 +211,7 @@ def _progress(tally: Tally, wanted: bool) -> Iterator[Callable[[], None]]:
                     line = f"{entrant.name} forfeits a game: {forfeits.first.detail}"
                     console.print(line, soft_wrap=True)
 
-    with bar if is_live else contextlib.nullcontext():
+    with bar if pace.is_live else contextlib.nullcontext():
         yield update
 
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rich.console import Console
+
 from agents.experiments import wording
 from agents.experiments.carrying import carried_out
 from agents.experiments.measures import title_of
@@ -16,6 +18,7 @@ from agents.experiments.result import Experiment, write
 from agents.experiments.runs import PlannedRun, RunRecord, rehearse
 from agents.experiments.summary import batches_of, rows_of, summarise
 from agents.references.fingerprint import OVERRIDE
+from agents.reports.pacing import Pace
 from agents.runtime.output_folder import OutputFolder, read_stored
 from bezique_env import BeziqueError
 from bezique_env.errors import require, whole_number
@@ -131,8 +134,11 @@ def conduct(
                         run.set_aside()
                     else:
                         run.adopt(changes[run])
+                pace = Pace(Console())
                 for number, run in enumerate(ended, 1):
-                    say(f"[{number}/{len(left)}] {run.label}: {_outcome(run)}")
+                    is_news = number == len(left) or run.status() != "finished"
+                    if is_news or pace.is_live or pace.is_due():
+                        say(f"[{number}/{len(left)}] {run.label}: {_outcome(run)}")
         except KeyboardInterrupt:
             if not folder.marker.is_file():
                 raise

@@ -12,6 +12,7 @@ from rich.progress import Progress as Bar
 import bezique_env as bz
 from agents.arena.duel import duel
 from agents.loading import load
+from agents.reports.pacing import Pace
 from agents.training.learner import Learner
 from agents.training.run_folder import Progress
 from bezique_env.files import write_atomically
@@ -36,6 +37,7 @@ class Monitor:
             transient=True,
         )
         self._task = self._bar.add_task("training", total=1)
+        self._pace = Pace(self._console)
 
     def __enter__(self) -> "Monitor":
         self._bar.start()
@@ -70,7 +72,8 @@ class Monitor:
             found["exploitability"] = exact_exploitability(learner.policy(temperature=1.0))
         return found
 
-    def report(self, progress: Progress) -> dict[str, float]:
+    def report(self, progress: Progress, is_midway: bool = False) -> dict[str, float]:
+        """Measure the policy. A log is spared the lines from midway that come close together."""
         found = self.results(self._config.eval_deals)
         line = f"{progress.seconds:6.0f} s {progress.steps:>13,} decisions"
         for bot in BOTS if found else ():
@@ -81,7 +84,8 @@ class Monitor:
                 line += f"   vs {bot} {found[bot]:+4.0f} ± {found[f'{bot}_error']:.0f}"
         if "exploitability" in found:
             line += f"   exploitability {found['exploitability']:.3f}"
-        self.say(line)
+        if not is_midway or self._pace.is_live or self._pace.is_due():
+            self.say(line)
         return found
 
 

@@ -316,7 +316,7 @@ class _Loop:
         row = self._counters() | metrics | self._counters()
         if is_report := int(share * REPORTS) > progress.reports:
             progress.reports = int(share * REPORTS)
-            row |= self.monitor.report(progress)
+            row |= self.monitor.report(progress, is_midway=share < 1)
         clock = progress.updates, progress.steps, progress.seconds, share
         standings, policy = (
             self.learner.opponents.standings(),
