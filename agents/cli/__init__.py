@@ -11,18 +11,28 @@ from bezique_env import __version__
 from bezique_env.errors import BeziqueError, MissingExtra, did_you_mean
 
 COMMANDS = {
-    "train": "learn a policy by self-play",
-    "evaluate": "run a tournament between agents",
-    "experiment": "train arms over seeds, and compare them",
-    "benchmark": "enter a method in a task, and compare it with the references",
-    "exploit": "measure how much a best response gains against an agent",
-    "analyse": "price every move of stored games",
-    "play": "play against an agent, in the terminal or a browser",
-    "study": "give people's lead over the agent, from the games of play --web",
-    "replay": "watch a stored game",
-    "serve": "let an agent speak the protocol on standard input and output",
-    "bench": "measure speed on this machine",
+    "train": "Train a policy by self-play.",
+    "evaluate": "Run a tournament between agents.",
+    "experiment": "Train several configurations over seeds, and compare them.",
+    "benchmark": "Compare your method with reference results on a fixed task.",
+    "exploit": "Measure how much a best response wins against an agent.",
+    "analyse": "Estimate how many points each move of stored games lost.",
+    "play": "Play against an agent, in the terminal or in a browser.",
+    "study": "Measure how people scored against an agent.",
+    "replay": "Watch a stored game.",
+    "serve": "Let another program ask an agent for moves.",
+    "bench": "Measure speed on this machine.",
 }
+_HELP = """usage: bezique COMMAND [OPTIONS]
+
+Train, compare and play against agents for the card game Bezique.
+
+Example: bezique evaluate random greedy heuristic
+
+{commands}
+
+bezique COMMAND --help lists a command's options.
+bezique --version prints the version."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if command in ("-h", "--help"):
             listed = "\n".join(f"  {name:<12}{job}" for name, job in COMMANDS.items())
-            print(f"usage: bezique COMMAND [--help]\n\n{listed}")
+            print(_HELP.format(commands=listed))
         elif command == "--version":
             print(__version__)
         elif command in COMMANDS:

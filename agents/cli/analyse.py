@@ -19,6 +19,8 @@ import bezique_env as bz
 from agents.analysis import review, suite
 from agents.analysis.games import KINDS, PHASES
 from agents.analysis.judge import WORLDS, least_mistake, ranking
+from agents.cli.flags import read_flags
+from agents.reports.pacing import Pace
 from agents.reports.text import printable
 from agents.runtime.pool import usable_cores
 from bezique_env.errors import whole_number
@@ -29,34 +31,41 @@ _POSITION_SUFFIXES = (".toml", ".json")
 
 @dataclass(frozen=True)
 class AnalyseFlags:
-    """Price every move of stored games, or every legal action of a position."""
+    """Estimate how many points each move of stored games lost against the best move.
 
-    file: Annotated[tyro.conf.Positional[Path | None], tyro.conf.arg(metavar="FILE")] = None
-    """Game records; or a position, whose name ends in .toml or .json."""
+    Given one position instead, estimate that for each of its legal actions.
+
+    Example: bezique analyse runs/cup/games.jsonl --players greedy --worst 5
+    """
+
+    file: Annotated[tyro.conf.Positional[Path | None], tyro.conf.arg(metavar="[FILE]")] = None
+    """A file of game records, such as bezique evaluate --records writes; or a position, in a file
+    whose name ends in .toml or .json."""
     players: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME ...")] = ()
-    """Price only these players' moves."""
+    """Analyse only the moves of these players."""
     worlds: int = WORLDS
-    """The budget: sampled worlds for each action. Four times as many halve the error."""
+    """The number of determinizations (samples of the hidden cards) in which each action is tried.
+    Four times as many halve the error."""
     seed: int = 0
-    """Fixes the worlds."""
+    """Fixes the determinizations."""
     policy: Annotated[str | None, tyro.conf.arg(metavar="AGENT")] = None
-    """The policy that plays on after a move: pretrained."""
+    """The policy that plays on for every seat after the move. The default is pretrained."""
     beliefs: Annotated[str | None, tyro.conf.arg(metavar="FILE.py:FUNCTION")] = None
-    """Your own model of the hidden cards, in place of the shipped one."""
+    """Sample the hidden cards from your own model instead of the shipped one."""
     worst: int = 10
-    """How many mistakes to list."""
+    """The number of worst mistakes to list."""
     jobs: int | None = None
-    """Processes to work in: one a core. The result does not depend on it."""
+    """The number of processes to work in, by default one per core. The result does not depend on
+    it."""
     suite: Annotated[str | None, tyro.conf.arg(metavar="AGENT")] = None
-    """Instead of a file: ask this agent the positions whose answers are proved."""
+    """Instead of analysing a file, test this agent on the built-in positions whose best moves are
+    proved."""
     json: bool = False
     """Print the result as JSON, and nothing else."""
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = tyro.cli(
-        AnalyseFlags, args=arguments, prog="bezique analyse", config=(tyro.conf.FlagCreatePairsOff,)
-    )
+    options = read_flags(AnalyseFlags, "analyse", arguments)
     if (options.file is None) == (options.suite is None):
         raise bz.BeziqueError("name a file of games or a position, or else give --suite AGENT")
     whole_number("worst", options.worst, 0, None)
@@ -87,10 +96,17 @@ def _is_position(path: Path) -> bool:
 
 def _price_games(path: Path, options: AnalyseFlags) -> dict[str, Any]:
     jobs = usable_cores() if options.jobs is None else options.jobs
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("Pricing moves", total=None)
+    console = Console(stderr=True, highlight=False)
+    pace = Pace(console)
+    bar = Progress(console=console, transient=True, disable=not pace.is_live)
+    task = bar.add_task("Pricing moves", total=None)
+
+    def show(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if not pace.is_live and pace.is_due():
+            console.print(f"{done:,} of {total:,} moves")
+
+    with bar:
         return review(
             bz.records.read(path),
             options.players,
@@ -98,7 +114,7 @@ def _price_games(path: Path, options: AnalyseFlags) -> dict[str, Any]:
             options.seed,
             options.policy,
             jobs,
-            lambda done, total: bar.update(task, completed=done, total=total),
+            show,
             options.beliefs,
         )
 

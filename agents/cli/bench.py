@@ -9,6 +9,7 @@ from typing import Any
 import tyro
 
 import agents
+from agents.cli.flags import read_flags
 from agents.cli.screen import Screen
 from agents.speed import sections
 from agents.speed.sections import Figure
@@ -19,22 +20,26 @@ _TRAINING_SHARE = 20  # a shorter run would time little but its first updates
 
 @dataclass(frozen=True)
 class BenchFlags:
-    """Measure speed on this machine. All the sections take about a minute."""
+    """Measure the speed of the engine, the bots and the trainer on this machine.
+
+    To compare learning methods, see bezique benchmark instead.
+
+    Example: bezique bench presets bots --seconds 1
+    """
 
     sections: tyro.conf.Positional[tuple[str, ...]] = ()
-    """Any of: presets sizes encodings threads bots environment training start memory."""
+    """What to measure: any of presets, sizes, encodings, threads, bots, environment, training,
+    start and memory. By default all are measured, which takes about a minute."""
     seconds: float = 0.5
-    """The time for each measurement. Training gets twenty times as much."""
+    """How long each measurement lasts. The training section gets twenty times as long."""
     agents: tuple[str, ...] = ("random", "greedy", "heuristic")
-    """Who plays in the bots section."""
+    """The agents to time in the bots section."""
     json: bool = False
     """Print the figures as JSON."""
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = tyro.cli(
-        BenchFlags, args=arguments, prog="bezique bench", config=(tyro.conf.FlagCreatePairsOff,)
-    )
+    options = read_flags(BenchFlags, "bench", arguments)
     plan, machine, screen = _plan(options), sections.machine(), Screen()
     say: Callable[..., None] = (lambda *_: None) if options.json else screen.say
     say(", ".join(f"{key} {value}" for key, value in machine.items()))

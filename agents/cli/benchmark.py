@@ -3,57 +3,58 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 
 from agents.benchmark import enter
 from agents.cli.experiment import exit_status
+from agents.cli.flags import read_known_flags
 from agents.cli.train import other_settings
 from agents.training.config import read_settings
 
 
 @dataclass(frozen=True)
 class BenchmarkFlags:
-    """Train a method with each of a task's seeds, and compare it with the stored references.
+    """Train your method on a benchmark task, and compare it with reference results.
 
-    Any other setting of the trainer or of the algorithm is a flag too, unless the task forbids it.
+    A task fixes the game, the encoding, the budget, the seeds and the measurement.
 
-    Example: bezique benchmark planes-v1 --algorithm mine.py:Mine --learning-rate 0.01 --jobs 2
+    Other settings of the trainer or algorithm are flags too, if the task allows.
+
+    Example: bezique benchmark planes-v1 --algorithm dmc --gae-lambda 0.8 --jobs 2
     """
 
     task: tyro.conf.Positional[str]
-    """compact-v1, planes-v1 or midi-v1."""
+    """The task: compact-v1, planes-v1 or midi-v1."""
     algorithm: str | None = None
-    """ppo, mmd, dmc, nfsp, or file.py:Class. By default ppo."""
+    """The algorithm: ppo, mmd, dmc, nfsp, or your own as file.py:Class. The default is ppo."""
     network: str | None = None
-    """A built-in one, or file.py:Class. By default cards on planes, and scorer on compact."""
+    """The network: a built-in one, or your own torch module as file.py:Class. By default it is
+    cards in a task with the planes encoding, and scorer in one with compact."""
     config: Path | None = None
-    """A TOML file of the trainer's settings. Flags override it."""
+    """Read the trainer's settings from a TOML file. Flags override the file."""
     temperature: float = 0.0
-    """At which the policy is measured. It cannot be changed once there are results."""
+    """The softmax temperature at which the trained policy is measured; at 0 it always takes its
+    most likely action. It cannot be changed once there are results."""
     name: str | None = None
-    """What the report calls the entry; by default, after its algorithm."""
+    """The entry's name in the report. By default it is named after its algorithm."""
     out: Path | None = None
-    """The entry's folder; runs/TASK by default. Given again, only what is missing is run."""
+    """The folder for the runs and the report, by default runs/TASK. If it holds earlier work, only
+    what is missing is run."""
     jobs: int = 1
-    """Runs at a time, each on one core."""
-    ray: str | None = None
-    """Run on a Ray cluster instead: HOST:PORT, or auto."""
+    """The number of runs to train at once, each on one core."""
+    ray: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
+    """Run on a Ray cluster that is already up, given as HOST:PORT or auto."""
     check: bool = False
-    """Only check the entry against the task's rules, and list the runs that are left."""
+    """Check the entry against the task's rules and list the runs that are left, without
+    training."""
     quiet: bool = False
     """Print nothing."""
 
 
 def main(arguments: Sequence[str]) -> int:
-    flags, unknown = tyro.cli(
-        BenchmarkFlags,
-        args=arguments,
-        prog="bezique benchmark",
-        config=(tyro.conf.FlagCreatePairsOff,),
-        return_unknown_args=True,
-    )
+    flags, unknown = read_known_flags(BenchmarkFlags, "benchmark", arguments)
     given = {name: value for name, value in vars(flags).items() if value is not None}
     stored = read_settings(given.pop("config")) if flags.config else {}
     settings: dict[str, Any] = stored | other_settings(unknown, "benchmark") | given

@@ -15,57 +15,72 @@ from rich.console import Console
 from agents.arena import evaluate
 from agents.arena.result import show
 from agents.arena.tournament import LOAD_LIMIT, SPRT_ERROR, TIME_LIMIT
+from agents.cli.flags import read_flags
 
 
 @dataclasses.dataclass(frozen=True)
 class EvaluateFlags:
-    """Run a tournament on mirrored deals, and print ratings with 95% intervals."""
+    """Run a tournament, and print each agent's strength with 95% intervals.
 
-    agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT")]
-    """Names, run folders, checkpoints, file.py:Class, folders of bots or exec:COMMAND. Put
-    NAME= before one to name it. A user's bot runs with your rights."""
+    Deals are mirrored: each is played from every seat, so that much luck cancels.
+
+    Example: bezique evaluate random greedy heuristic --deals 200 --out runs/cup
+    """
+
+    agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT ...")]
+    """The agents that play. Each is a built-in name such as heuristic or pretrained, a run folder,
+    a checkpoint, your own bot as file.py:Class, a folder of bots, or a program as exec:COMMAND. Put
+    NAME= before one to name it. A bot is code, and runs with your rights."""
     rules: str = "two_player"
-    """A preset, preset:key=value or a rules file."""
+    """The rules of the game: a preset such as two_player or mini, a preset with changes such as
+    four_pack:players=3, or a TOML or JSON rules file."""
     deals: int | None = None
-    """Mirrored deals per pairing: 1000, or at most 100000 with --sprt."""
+    """The number of mirrored deals for each pairing of agents. The default is 1000. With --sprt it
+    is an upper limit, by default 100000."""
     seed: int = 0
-    """The same seed gives the same games."""
+    """Fixes the deals and the agents' choices."""
     episode: Literal["deal", "match"] = "deal"
-    """Play single deals or whole matches."""
+    """Whether a game is one deal of the cards, or a match of several deals up to the target
+    score."""
     against: Annotated[tuple[str, ...], tyro.conf.arg(metavar="AGENT ...")] = ()
-    """A gauntlet: the agents play this field, and not each other."""
+    """Play a gauntlet: the agents meet only these opponents, and not each other."""
     checkpoints: bool = False
-    """Enter every checkpoint of each run folder."""
+    """Enter every checkpoint of each run folder, which gives its learning curve."""
     cross_play: bool = False
-    """With partners, also enter each mixed pair."""
+    """In a game of teams, also enter each pair of different agents as partners."""
     same_deals: bool = False
-    """Give every pairing the same mirrored deals, and report paired differences."""
+    """Give every pairing the same mirrored deals, and report the paired differences between
+    agents."""
     sealed: bool = False
-    """Never show one shuffle twice to one process of a user's bot."""
+    """Give a bot a separate process for each seat, so that it cannot remember the other hand of a
+    mirrored deal. Use it for other people's bots."""
     sprt: Annotated[float | None, tyro.conf.arg(metavar="ELO")] = None
-    """Stop once the first agent is shown stronger than the second, or not this much stronger."""
+    """Run a sequential test between two agents. It stops as soon as the first is shown to be
+    stronger than the second, or not to be this many Elo points stronger."""
     sprt_error: float = SPRT_ERROR
-    """The chance of either wrong verdict."""
+    """The probability of each kind of wrong verdict in the sequential test."""
     jobs: int = 1
-    """Processes to play in. The games do not depend on it."""
+    """The number of processes to play in. The results do not depend on it."""
     ray: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
-    """Play on a running Ray cluster: HOST:PORT or auto."""
+    """Run on a Ray cluster that is already up, given as HOST:PORT or auto."""
     time_limit: Annotated[float | None, tyro.conf.arg(metavar="SECONDS")] = TIME_LIMIT
-    """How long a user's bot may take over a move, or None."""
+    """How long your own bot may take for one move. Give None for no limit."""
     load_limit: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = LOAD_LIMIT
-    """How long it may take to load."""
+    """How long your own bot may take to load."""
     out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
-    """A folder for games.csv, summary.json and report.html."""
+    """Write games.csv, summary.json and report.html to this folder."""
     records: bool = False
-    """Also keep every game's moves, in games.jsonl."""
+    """Also write the moves of every game to games.jsonl in --out, and the prompts and answers of
+    language models to transcripts.jsonl."""
     resume: bool = False
-    """Go on with the tournament in --out."""
+    """Continue the interrupted tournament in --out."""
     extend: bool = False
-    """Add agents or deals to the tournament in --out, playing only what is missing."""
+    """Add agents or deals to the tournament in --out, and play only the games that are missing."""
     overwrite: bool = False
     """Replace the tournament in --out."""
     allow_changes: bool = False
-    """Go on although an agent has changed since its stored games. The summary will say so."""
+    """Resume or extend even though an agent has changed since it played. The change is noted in the
+    summary."""
     json: bool = False
     """Print the summary as JSON, and nothing else."""
 
@@ -75,12 +90,7 @@ def _show_warning(message: Warning | str, *where: object, **more: object) -> Non
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = tyro.cli(
-        EvaluateFlags,
-        args=arguments,
-        prog="bezique evaluate",
-        config=(tyro.conf.FlagCreatePairsOff,),
-    )
+    options = read_flags(EvaluateFlags, "evaluate", arguments)
     settings = dataclasses.asdict(options)
     del settings["json"]
     try:

@@ -7,12 +7,13 @@ import webbrowser
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import tyro
 
 import agents
 from agents import web
+from agents.cli.flags import read_flags
 from agents.cli.screen import Screen, plain_warnings
 from agents.cli.terminal_game import TerminalGame
 from agents.play.saved_game import SaveFile, Seating, read_saved
@@ -30,42 +31,49 @@ _PORT = 8000
 
 @dataclass(frozen=True)
 class PlayFlags:
-    """Play against an agent, which takes every other seat. The game is saved as you go."""
+    """Play against an agent, in the terminal or in a browser.
 
-    agent: tyro.conf.Positional[str | None] = None
-    """A name, a run folder, a checkpoint or file.py:Class. The default is champion."""
+    The agent takes every other seat, and the game is saved as you go.
+
+    Example: bezique play heuristic --web --episode deal
+    """
+
+    agent: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="[AGENT]")] = None
+    """Your opponent: a built-in name such as heuristic or pretrained, a run folder, a checkpoint,
+    or your own bot as file.py:Class. The default is champion, the shipped policy with search."""
     rules: str | None = None
-    """A preset, preset:key=value or a rules file. The default is two_player."""
+    """The rules of the game: a preset such as two_player or mini, a preset with changes such as
+    four_pack:players=3, or a TOML or JSON rules file. The default is two_player."""
     episode: Literal["match", "deal"] | None = None
-    """A whole match, the default, or one deal."""
+    """Whether to play a match of several deals up to the target score, which is the default, or one
+    deal."""
     seat: int | None = None
-    """Your seat. The default is 0."""
+    """Your seat, counting from 0. The default is 0."""
     seed: int | None = None
-    """Fixes the shuffles and the agent's choices."""
+    """Fixes the deals and the agent's choices."""
     save: Path | None = None
-    """A new file for the game, by default runs/play/game-N.jsonl. With --web, the folder for
-    everybody's games, by default runs/web."""
+    """A new file to save the game in, by default runs/play/game-N.jsonl. With --web it is the
+    folder for everybody's games, by default runs/web."""
     resume: Path | None = None
-    """Go on with a saved game, in the terminal."""
+    """Continue the game that is saved in this file, in the terminal."""
     no_hints: bool = False
-    """Give no hints."""
+    """Do not offer hints."""
     no_review: bool = False
-    """Show no mistakes after a deal."""
+    """Do not show your mistakes after each deal."""
     web: bool = False
     """Play in a browser. Several visitors can play at once, each with their own games."""
     port: int | None = None
-    """With --web: the port, 8000 by default. 0 takes any free one."""
+    """With --web: the port to listen on. The default is 8000, and 0 takes any free port."""
     host: str | None = None
-    """With --web: listen on this address, such as 0.0.0.0, and need the link's secret. By default
-    only this machine can connect."""
+    """With --web: the address to listen on, such as 0.0.0.0. Visitors then need the secret in the
+    printed link. By default only this machine can connect."""
     no_browser: bool = False
-    """With --web: only print the link."""
+    """With --web: print the link without opening a browser."""
 
 
 @plain_warnings()
 def main(arguments: Sequence[str]) -> None:
-    config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    options = tyro.cli(PlayFlags, args=arguments, prog="bezique play", config=config)
+    options = read_flags(PlayFlags, "play", arguments, tyro.conf.DisallowNone)
     save, resume = (path and path.expanduser() for path in (options.save, options.resume))
     options = replace(options, save=save, resume=resume)
     if options.web:

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 from rich.console import Console
 from rich.progress import Progress
 
 import agents
+from agents.cli.flags import read_flags
 from agents.cli.screen import Screen, plain_warnings
 from agents.statistics.estimates import Estimate
 from bezique_env import Agent, BeziqueError, records, render
@@ -30,30 +31,34 @@ Prices = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class ReplayFlags:
-    """Watch a stored game: step through it here, or write a page or a GIF."""
+    """Watch a stored game in the terminal, or write it as a web page or a GIF.
 
-    record: tyro.conf.Positional[Path]
-    """A file of game records."""
+    Example: bezique replay runs/cup/games.jsonl --game 2 --out game.html
+    """
+
+    record: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="FILE")]
+    """A file of game records, such as bezique play or bezique evaluate --records writes."""
     game: int | None = None
-    """Which of the file's games, counting from 1. The first by default."""
+    """Which of the file's games to show, counting from 1. The default is the first."""
     list: bool = False
-    """List the file's games instead."""
+    """List the file's games instead of showing one."""
     seat: int | None = None
-    """Show only what this seat sees. All hands are open by default."""
-    policy: str | None = None
-    """An agent whose probabilities and value, or choice, are shown at each move."""
+    """Show only what this seat sees, counting from 0. By default all hands are open."""
+    policy: Annotated[str | None, tyro.conf.arg(metavar="AGENT")] = None
+    """At each move, show what this agent would play. For a policy, show its probabilities and its
+    value."""
     mistakes: bool = False
-    """Price every move, or those of --seat, and mark the mistakes. It takes seconds per deal."""
+    """Analyse every move, or only those of --seat, and mark the mistakes. This takes some seconds
+    per deal."""
     out: Path | None = None
-    """Write this .html or .gif file."""
+    """Write the game to this .html or .gif file."""
     overwrite: bool = False
     """Let --out replace an existing file."""
 
 
 @plain_warnings()
 def main(arguments: Sequence[str]) -> None:
-    config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    options = tyro.cli(ReplayFlags, args=arguments, prog="bezique replay", config=config)
+    options = read_flags(ReplayFlags, "replay", arguments, tyro.conf.DisallowNone)
     out = options.out and options.out.expanduser()
     options, screen = replace(options, record=options.record.expanduser(), out=out), Screen()
     if options.list:

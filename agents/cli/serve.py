@@ -7,6 +7,7 @@ from typing import Annotated
 import tyro
 
 from agents.arena.players import warm_up
+from agents.cli.flags import read_flags
 from agents.loading import load
 from agents.policy import Policy
 from agents.protocol.server import serve
@@ -18,16 +19,22 @@ from bezique_env.errors import whole_number
 
 @dataclasses.dataclass(frozen=True)
 class ServeFlags:
-    """Answer views on standard input with an agent's moves, as JSON Lines: docs/protocol.md."""
+    """Let another program ask an agent for moves, over standard input and output.
+
+    Views go in and moves come out as JSON Lines. See docs/protocol.md.
+
+    Example: bezique serve pretrained --seed 0
+    """
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
-    """A name, a run folder, a checkpoint or file.py:Class."""
+    """The agent that answers: a built-in name such as heuristic or pretrained, a run folder, a
+    checkpoint, or your own bot as file.py:Class."""
     seed: int | None = None
-    """Fixes the agent's choices, until a line gives another seed."""
+    """Fixes the agent's choices, until a line of input gives another seed."""
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = tyro.cli(ServeFlags, args=arguments, prog="bezique serve")
+    options = read_flags(ServeFlags, "serve", arguments)
     seed = None if options.seed is None else whole_number("seed", options.seed, 0, None)
     requests, replies = take_standard_streams()
     agent = load(options.agent, seed)

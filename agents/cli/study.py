@@ -9,6 +9,7 @@ from typing import Any
 import tyro
 from rich.cells import cell_len, set_cell_size
 
+from agents.cli.flags import read_flags
 from agents.cli.screen import Screen, plain_warnings
 from agents.play.study import summarise
 from agents.web import FOLDER
@@ -19,18 +20,22 @@ _TOTAL = "everybody"
 
 @dataclass(frozen=True)
 class StudyFlags:
-    """Give people's lead over the agent, in points per deal, from the games of bezique play."""
+    """Measure how people scored against an agent in the games of bezique play.
+
+    Each person's lead is given in points per deal, with a 95% interval.
+
+    Example: bezique study runs/web
+    """
 
     games: tyro.conf.Positional[tuple[Path, ...]] = (FOLDER,)
-    """Folders of saved games, or their files."""
+    """Folders of saved games, or the files themselves."""
     json: bool = False
-    """Print JSON instead."""
+    """Print the result as JSON instead of a table."""
 
 
 @plain_warnings()
 def main(arguments: Sequence[str]) -> None:
-    config = (tyro.conf.FlagCreatePairsOff,)
-    options = tyro.cli(StudyFlags, args=arguments, prog="bezique study", config=config)
+    options = read_flags(StudyFlags, "study", arguments)
     groups = summarise(options.games)
     if options.json:
         print(json.dumps({"format": "bezique-study", "version": 1, "groups": groups}, indent=2))

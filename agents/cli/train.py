@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 
 import agents
+from agents.cli.flags import read_known_flags
 from agents.training.config import Config, overridden, read_settings
 from agents.training.setting_types import literal
 from bezique_env import BeziqueError
@@ -17,72 +18,82 @@ from bezique_env.rules import as_rules
 
 _OF_THE_COMMAND = {"config", "resume", "allow_changes", "sb3"}
 _SHARED_WITH_SB3 = ("out", "minutes", "steps", "seed", "episode", "reward", "device")
+_Keywords = Annotated[tuple[str, ...], tyro.conf.arg(metavar="KEY=VALUE ...")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainFlags(Config):
-    """Learn a policy by self-play.
+    """Train a policy by self-play, and save it in a run folder.
 
-    Any setting of the algorithm is a flag too, be it listed here or one of your own: --decay 0.5.
+    Every setting of the algorithm is a flag, even one that is not listed here.
+
+    Example: bezique train --minutes 2 --out runs/first
     """
 
-    network_args: tuple[str, ...] = ()  # type: ignore[assignment]
-    """Keyword arguments for your network's class, as in layers=2."""
-    algorithm_args: tuple[str, ...] = ()  # type: ignore[assignment]
-    """The algorithm's settings in another form, as in beta=0.1."""
+    network_args: _Keywords = ()  # type: ignore[assignment]
+    """Keyword arguments for your own network's class, such as layers=2."""
+    algorithm_args: _Keywords = ()  # type: ignore[assignment]
+    """Another way to give settings of the algorithm, such as beta=0.1."""
     games: int | None = None
-    """Episodes played for each update, by each process."""
+    """The number of episodes that each process plays for one update. By default it is 768 for ppo
+    and 512 for the other algorithms."""
     minibatch: int | None = None
-    """Decisions for each gradient step, in each process."""
+    """The number of decisions that each process takes for one gradient step. By default it is 4096
+    for ppo and 2048 for the other algorithms."""
     epochs: int | None = None
-    """Passes over each update's decisions."""
+    """The number of passes over the decisions of each update. The default is 1."""
     learning_rate: float | None = None
-    """At the start; it falls in a line to 0."""
+    """The initial learning rate, which falls linearly to 0. By default it is 0.025 for ppo and 0.02
+    for the other algorithms."""
     max_gradient_norm: float | None = None
-    """A longer gradient is shortened to this. By default 1; 0 turns it off."""
+    """Gradients are clipped to this norm. The default is 1, and 0 turns clipping off."""
     weight_decay: float | None = None
-    """Of the weight matrices. By default 0.02 with muon, and 0 with adam."""
+    """The decoupled weight decay of the weight matrices. By default it is 0.02 with muon and 0 with
+    adam."""
     gamma: float | None = None
-    """The discount from one of a seat's decisions to its next."""
+    """The discount from one decision of a player to that player's next one. The default is 1."""
     gae_lambda: float | None = None
-    """How far returns look past the next decision: 0 trusts its value, and 1 trusts none."""
+    """The lambda of advantages and returns: 0 bootstraps from the next decision's value, and 1 uses
+    the full return. By default it is 0.85 for ppo and 0.7 for the other algorithms."""
     entropy: tuple[float, ...] | None = None
-    """ppo, mmd: the entropy bonus at the start and at the end."""
+    """For ppo and mmd: two numbers, the weight of the entropy bonus at the start and at the end of
+    the run."""
     clip: float | None = None
-    """ppo: the limit on the change in an action's probability."""
+    """For ppo: the clip range of the probability ratio."""
     critic: str | None = None
-    """ppo: view, or state for a critic that also sees the hidden hands and the stock."""
+    """For ppo: what the critic sees. With view, the default, it sees what the player sees. With
+    state it also sees the hidden hands and the undrawn cards."""
     advantages: str | None = None
-    """ppo: seat takes the next value from the same seat, and mover from whoever moves next."""
+    """For ppo: whose value to bootstrap from. With seat, the default, it is the same player's at
+    its next decision. With mover it is that of whoever moves next."""
     proximity: float | None = None
-    """mmd: the weight of the divergence from the policy that played."""
+    """For mmd: the weight of the KL divergence from the policy that played the games."""
     exploration: float | None = None
-    """dmc, nfsp: the Boltzmann temperature, as a share of the spread of returns."""
+    """For dmc and nfsp: the temperature of Boltzmann exploration, as a share of the spread of
+    returns."""
     anticipation: float | None = None
-    """nfsp: the share of seats that play the best response."""
+    """For nfsp: the probability that a player uses the best response for an episode, instead of the
+    average policy."""
     reservoir: int | None = None
-    """nfsp: the decisions kept for learning the average policy."""
+    """For nfsp: the number of decisions kept for learning the average policy."""
     config: Path | None = None
-    """A TOML file of these settings. Flags override it."""
+    """Read these settings from a TOML file. Flags override the file."""
     resume: bool = False
-    """Go on with the run in --out, from its last save; or start it, if there is none."""
+    """Continue the run in --out from its last save, or start it if there is none."""
     allow_changes: bool = False
-    """Resume although your code or an opponent has changed. config.json will say so."""
+    """Resume even though your code or an opponent has changed. The change is noted in
+    config.json."""
     sb3: bool = False
-    """Train Stable-Baselines3's MaskablePPO instead, against one opponent or pool."""
+    """Train Stable-Baselines3's MaskablePPO instead. Of the settings above it takes only out,
+    rules, minutes, steps, seed, episode, reward, device and a single opponent, which is an agent
+    or, by default, pool."""
 
     def __post_init__(self) -> None:
         """Checked later, once the file's settings and the flags are merged."""
 
 
 def main(arguments: Sequence[str]) -> int:
-    flags, unknown = tyro.cli(
-        TrainFlags,
-        args=arguments,
-        prog="bezique train",
-        config=(tyro.conf.FlagCreatePairsOff,),
-        return_unknown_args=True,
-    )
+    flags, unknown = read_known_flags(TrainFlags, "train", arguments)
     typed = {word[2:].partition("=")[0].replace("-", "_") for word in arguments if word[:2] == "--"}
     given = {name: value for name, value in vars(flags).items() if name in typed - _OF_THE_COMMAND}
     if len(given.get("entropy") or ()) == 1:  # for an algorithm whose bonus is one number

@@ -39,65 +39,86 @@ class Config:
     """
 
     out: Path = Path("runs/latest")
-    """The run folder. One that holds anything is never overwritten."""
+    """The folder for the run's policy, checkpoints and metrics. A folder that holds anything is
+    never overwritten."""
     rules: str = "two_player"
-    """A preset, such as four_pack:players=3, or a TOML or JSON rules file."""
+    """The rules of the game: a preset such as two_player or mini, a preset with changes such as
+    four_pack:players=3, or a TOML or JSON rules file."""
     minutes: Positive | None = None
-    """Train this long, not counting compiling. With no budget given, 5."""
+    """Train for this many minutes, not counting compilation. If neither minutes nor steps is given,
+    the budget is 5 minutes."""
     steps: Annotated[int, Bounds()] | None = None
-    """Train on this many decisions. Such a run can be repeated exactly."""
+    """Train for this many decisions instead. A run with such a budget can be repeated exactly."""
     clock: Literal["wall", "cpu"] = "wall"
-    """What the minutes count. CPU time makes comparisons fair on a busy machine."""
+    """Whether the minutes count wall-clock time or CPU time. CPU time makes comparisons fair on a
+    busy machine."""
     seed: Annotated[int, Bounds(2**64 - 1)] = 0
-    """Fixes the first weights, the deals and the exploration."""
+    """Fixes the initial weights, the deals and the exploration."""
     episode: Literal["deal", "match"] = "deal"
-    """Play single deals or whole matches."""
+    """Whether an episode is one deal of the cards, or a match of several deals up to the target
+    score."""
     reward: str = "points"
-    """points (the lead), win, or your own as file.py:function."""
+    """What to maximise: points for the lead in points over the opponents, win for winning the
+    episode, or your own reward as file.py:function."""
     starts: str | None = None
-    """file.py:function, which gives the games to play on from, in place of fresh deals."""
+    """Start episodes from games under way instead of from fresh deals. Give the function that makes
+    those games, as file.py:function."""
     opponents: tuple[str, ...] = ("self",)
-    """Each game draws one: self, pool (past selves), or any agent. Repeat one to weight it."""
+    """Whom to play against. Each game draws one entry: self for the current policy, pool for its
+    earlier versions, or any agent. Repeat an entry to draw it more often."""
     schedule: str = "uniform"
-    """How they are drawn: uniform, prioritised (the harder, the oftener), or file.py:function."""
+    """How opponents are drawn: uniform, prioritised to meet the harder ones more often, or your own
+    rule as file.py:function."""
     partner: str = "self"
-    """In a game of teams: self, or the agent to learn beside."""
+    """In a game of teams, who plays beside the learner: self, or any agent."""
     init: str | None = None
-    """Start from a run folder, a checkpoint, or pretrained, with gentler defaults."""
+    """Start from trained weights: a run folder, a checkpoint, or pretrained. The algorithm then
+    uses its defaults for fine-tuning, such as a lower learning rate."""
     imitate: Path | None = None
-    """First learn to copy the moves in this file of game records."""
+    """Before self-play, learn to copy the moves in this file of game records."""
     imitation_epochs: Annotated[int, Bounds(1000)] = 4
-    """Passes over those records."""
+    """The number of passes over the records to imitate."""
     imitation_learning_rate: Positive | None = None
-    """By default 0.025 with muon and 0.003 with adam, or 0.0005 with init."""
+    """The learning rate for imitation. By default it is 0.025 with muon and 0.003 with adam,
+    or 0.0005 when starting from trained weights."""
     network: str | None = None
-    """A built-in one, or a torch module as file.py:Class. By default scorer, on compact."""
+    """The network: scorer, cards, mlp, or your own torch module as file.py:Class. The default is
+    scorer, which reads the compact encoding."""
     network_args: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments for your network's class."""
     network_mode: Literal["eval", "train"] | None = None
-    """train takes gradients in train mode, so that Dropout and BatchNorm act. By default eval."""
+    """The torch mode in which gradients are taken. Choose train to make Dropout and BatchNorm act.
+    The default is eval."""
     skip_network_check: bool = False
-    """Train your network even if it does not act as it learns, or load as it was saved."""
+    """Train your own network even if it fails the checks that it gives the same outputs when
+    playing, when learning and after being saved and loaded."""
     width: Annotated[int, Bounds(2048, above_zero=True)] = 48
-    """Hidden units an action. A checkpoint given to init brings its own."""
+    """The number of hidden units with which the network rates an action. Trained weights to start
+    from keep their own width."""
     encoding: str | None = None
-    """compact, planes, features, history or file.py:function. By default the network's own."""
+    """How a player's view of the game becomes an observation: compact, planes, features, history,
+    or your own as file.py:function. By default the network chooses."""
     algorithm: str = "ppo"
-    """ppo, mmd, dmc, nfsp, or file.py:Class. It brings settings of its own."""
+    """The algorithm: ppo, mmd (magnetic mirror descent), dmc (deep Monte Carlo), nfsp (neural
+    fictitious self-play), or your own as file.py:Class."""
     algorithm_args: dict[str, Any] = field(default_factory=dict)
     """The algorithm's settings. Each may also be given by its own name."""
     optimizer: Literal["muon", "adam"] = "muon"
-    """muon orthogonalises each weight matrix's step."""
+    """The optimizer. With muon, the weight matrices are trained by Muon and the other parameters by
+    Adam."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """auto is bfloat16 on a processor that has it, but for the scorer, whose kernels are faster."""
+    """The precision of the network's arithmetic. With auto it is bfloat16 if the processor supports
+    that, except for the scorer, which is faster in float32."""
     callbacks: tuple[str, ...] = ()
-    """Each is file.py:function, called after every update."""
+    """Functions to call after every update, each as file.py:function."""
     eval_deals: Annotated[int, Bounds(1_000_000)] = 400
-    """Mirrored deals against each bot at each report; 0 for none."""
+    """At every tenth of the budget, the policy plays this many mirrored deals against each of the
+    bots greedy and heuristic. Give 0 to skip that."""
     threads: Annotated[int, Bounds(256, above_zero=True)] = 2
-    """Threads that play and learn side by side. Their number is part of a run's identity."""
+    """The number of threads that play and learn in parallel. To repeat a run exactly, use the same
+    number."""
     device: str = "cpu"
-    """cpu or cuda."""
+    """Where the networks run: cpu or cuda. The games always run on the CPU."""
     quiet: bool = False
     """Print nothing."""
 
