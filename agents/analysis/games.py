@@ -14,10 +14,11 @@ from agents.analysis.judge import WORLDS, Judge, Price, least_mistake
 from agents.references.reference import Reference
 from agents.runtime.pool import Pool, delivered
 from agents.search.beliefs import CardModel
-from agents.statistics.estimates import Sums, as_json, ratio
+from agents.statistics.estimates import Estimate, Sums, as_json, ratio
 from bezique_env.errors import did_you_mean, whole_number
 from bezique_env.game.view import name_of
 from bezique_env.records import Record
+from bezique_env.records.copies import distinct_numbers
 from bezique_env.records.files import each_record
 
 FORMAT, VERSION = "bezique-analysis", 1
@@ -96,6 +97,9 @@ def review(
 ) -> dict[str, Any]:
     """What `bezique analyse --json` prints: each player's losses, and every priced move.
 
+    A game counts once, as in `records.distinct`. The moves of a deal that was abandoned or
+    forfeited are priced, but count in the losses per deal only if no deal was played out.
+
     Args:
         records: The games, all under the same rules.
         players: Whose moves to price, by their names in the records; by default, everybody's.
@@ -108,12 +112,14 @@ def review(
     reference = None if policy is None else Reference.of(policy)
     judge, jobs = Judge(worlds, seed, reference, beliefs), whole_number("jobs", jobs, 1, MOST_JOBS)
     judge.policy.check_rules(games[0].rules)
+    kept = {number: games[number] for number in distinct_numbers(games)}
     tasks = (
         task
-        for number, game in enumerate(games)
+        for number, game in kept.items()
         for task in _tasks(number, game, [s for s, one in enumerate(game.players) if one in names])
     )
-    starts = np.cumsum([0, *(len(game.actions) for game in games)]).tolist()
+    lengths = [len(game.actions) * (number in kept) for number, game in enumerate(games)]
+    starts = np.cumsum([0, *lengths]).tolist()
     jobs = min(jobs, starts[-1] // (4 * _VIEWS_AT_ONCE))  # starting a process takes seconds
     moves: list[dict[str, Any]] = []
     pool = Pool(partial(_pricing, worlds, seed, reference, judge.beliefs), max(jobs, 1))
@@ -124,16 +130,21 @@ def review(
                 moves.append({"game": task.game, "player": player, **move.to_dict()})
             if progress is not None:
                 progress(starts[task.game] + task.indices[-1] + 1, starts[-1])
+    deals = [(number, deal) for number, game in kept.items() for deal in range(len(game.decks))]
+    counted = [(number, deal) for number, deal in deals if _is_played_out(games[number], deal)]
     return {
         "format": FORMAT,
         "version": VERSION,
         "rules": games[0].rules.name,
-        "games": len(games),
+        "games": len(kept),
+        "skipped_games": len(games) - len(kept),
+        "finished_deals": len(counted),
+        "unfinished_deals": len(deals) - len(counted),
         "worlds": judge.worlds,
         "seed": seed,
         "policy": {"name": judge.policy.name, "version": judge.policy.version},
         "beliefs": judge.beliefs and name_of(judge.beliefs),
-        "players": {name: _account(name, games, moves) for name in names},
+        "players": {name: _account(name, games, counted or deals, moves) for name in names},
         "moves": moves,
     }
 
@@ -152,6 +163,10 @@ def _checked_names(games: list[Record], wanted: Collection[str]) -> list[str]:
         if name not in names:
             raise bz.BeziqueError(f"nobody in these games is {name!r}: {did_you_mean(name, names)}")
     return list(dict.fromkeys(wanted)) or names
+
+
+def _is_played_out(game: Record, deal: int) -> bool:
+    return deal < len(game.decks) - 1 or (game.result.over and game.result.forfeited_by is None)
 
 
 def _tasks(number: int, record: Record, seats: Collection[int]) -> Iterator[_Moves]:
@@ -194,13 +209,14 @@ def _pricing(
     yield partial(_priced, Judge(worlds, seed, policy, beliefs))
 
 
-def _account(name: str, games: list[Record], moves: list[dict[str, Any]]) -> dict[str, Any]:
+def _account(
+    name: str, games: list[Record], deals: list[tuple[int, int]], moves: list[dict[str, Any]]
+) -> dict[str, Any]:
     """One player's losses. A deal is a sample, whichever of its seats the player had."""
     seats_taken = {
-        (number, deal): game.players.count(name)
-        for number, game in enumerate(games)
-        for deal in range(len(game.decks))
-        if name in game.players
+        (number, deal): games[number].players.count(name)
+        for number, deal in deals
+        if name in games[number].players
     }
     own = [move for move in moves if move["player"] == name]
     lost: defaultdict[str, Counter[tuple[int, int]]] = defaultdict(Counter)
@@ -209,6 +225,8 @@ def _account(name: str, games: list[Record], moves: list[dict[str, Any]]) -> dic
             lost[part][move["game"], move["deal"]] += move["cost"]
 
     def a_deal(part: str) -> dict[str, float | None]:
+        if not seats_taken:
+            return dict.fromkeys(Estimate._fields)
         points = np.array([lost[part][deal] for deal in seats_taken])
         found = ratio(
             Sums().adding(points, np.array(list(seats_taken.values()))),

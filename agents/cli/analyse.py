@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -151,7 +151,9 @@ def _table(*headings: str, left: int = 1) -> Table:
     return table
 
 
-def _written(mean: float, low: float | None, high: float | None) -> str:
+def _written(mean: float | None, low: float | None, high: float | None) -> str:
+    if mean is None:
+        return "-"
     return f"{mean:,.1f}" + ("" if high in (None, mean) else f" ± {high - mean:,.1f}")
 
 
@@ -171,6 +173,8 @@ def _show_games(result: dict[str, Any], options: AnalyseFlags, console: Console)
             table.add_row(printable(name), *(_written(**one[group][part]) for part in parts))
         console.print(table, "")
 
+    for note in _left_out(result):
+        console.print(note)
     mistakes = sorted(
         (move for move in result["moves"] if move["mistake"]), key=lambda m: -m["cost"]
     )
@@ -191,6 +195,15 @@ def _show_games(result: dict[str, Any], options: AnalyseFlags, console: Console)
                 move["reason"],
             )
         console.print("", table)
+
+
+def _left_out(result: dict[str, Any]) -> Iterator[str]:
+    if count := result["skipped_games"]:
+        yield f"Records left out, because they repeat a game or hold no move: {count:,}."
+    if (count := result["unfinished_deals"]) and result["finished_deals"]:
+        yield f"Deals left out of the points, because they were not played to the end: {count:,}."
+    elif count:
+        yield "No deal was played to the end, so these are the points given up so far."
 
 
 def _show_position(result: dict[str, Any], options: AnalyseFlags, console: Console) -> None:

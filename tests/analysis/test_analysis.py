@@ -160,7 +160,8 @@ def test_the_command_adds_up_each_player_s_losses(games, capsys):
     result = json.loads(capsys.readouterr().out)
     weak, strong = result["players"].values()
     sample = json.loads(POSITION.with_name("analysis_1.json").read_text())
-    assert result.keys() - sample.keys() == {"beliefs"} and sample.keys() <= result.keys()
+    added = {"beliefs", "skipped_games", "finished_deals", "unfinished_deals"}
+    assert result.keys() - sample.keys() == added and sample.keys() <= result.keys()
     assert result["moves"][0].keys() ^ sample["moves"][0].keys() == {"reason", "parts"}
     assert sample["players"]["greedy"].keys() == weak.keys()
     assert weak["given_up"]["mean"] > 100 + abs(strong["given_up"]["mean"])
@@ -169,6 +170,43 @@ def test_the_command_adds_up_each_player_s_losses(games, capsys):
     assert (weak["deals"], weak["moves"]) == (2, len(costs))
     for parts in ([weak["given_up"]], weak["by_phase"].values(), weak["by_kind"].values()):
         assert sum(part["mean"] for part in parts) == pytest.approx(sum(costs) / 2, abs=0.02)
+
+
+def test_copies_and_deals_that_were_cut_short_change_no_figure(tmp_path, capsys):
+    def record(seed, moves=None, names=("ann", "bob"), forfeit=False):
+        game = played(["random"], seed, "midi", lambda game: len(game.log.actions) == moves)
+        if forfeit:
+            game.forfeit(0)
+        return Record.from_game(game, names)
+
+    whole = [record(0), record(1)]
+    others = [record(0, 3), record(1), record(2, 0), record(3, 3, ("ann", "cy"))]
+    due = review(whole, worlds=2)
+    found = review([*others, record(4, 3, forfeit=True), *whole], worlds=2)
+    assert due["players"]["ann"]["given_up"]["mean"] != 0
+    for key in ("deals", "given_up", "by_phase", "by_kind"):
+        assert found["players"]["ann"][key] == due["players"]["ann"][key]
+    counts = [found[key] for key in ("games", "skipped_games", "unfinished_deals")]
+    assert counts == [4, 3, 2] and found["players"]["cy"]["given_up"]["mean"] is None
+    assert {move["game"] for move in found["moves"]} == {1, 3, 4, 5}  # as `replay` counts them
+
+    bz.records.write(path := tmp_path / "games.jsonl", others)
+    assert main(["analyse", str(path), "--worlds", "2", "--jobs", "1"]) == 0
+    printed = capsys.readouterr().out
+    assert "hold no move: 1." in printed and "not played to the end: 2." in printed
+
+
+def test_a_match_that_was_left_counts_its_finished_deals_and_a_lone_deal_its_moves_so_far():
+    def left(until):
+        game = played(["random"], 0, "midi:target=5000", until, "match")
+        return review(Record.from_game(game, ["ann", "bob"]), worlds=2)
+
+    found = left(lambda game: game.deal_number == 2)
+    assert (found["players"]["ann"]["deals"], found["unfinished_deals"]) == (2, 1)
+    found = left(lambda game: len(game.log.actions) == 3)
+    costs = [move["cost"] for move in found["moves"] if move["player"] == "ann"]
+    assert costs and found["finished_deals"] == 0
+    assert found["players"]["ann"]["given_up"]["mean"] == pytest.approx(sum(costs), abs=0.02)
 
 
 def test_the_command_prints_names_as_they_are(games, capsys):
