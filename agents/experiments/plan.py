@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from agents.experiments.measures import (
     FIELD,
@@ -36,6 +36,7 @@ VERSION = 1
 MOST_RUNS = 10_000
 MOST_DEALS = 10_000_000
 LONGEST_NAME = 200
+_LARGEST_FILE = 2_000_000  # bytes, which is room for as many arms as there may be runs
 TENTHS = tuple(range(1, 11))  # of the budget: the trainer keeps a checkpoint at each
 DEFAULTS: dict[str, Any] = {"quiet": True, "eval_deals": 0}  # unlike the trainer's
 # Far from the seeds that people train with, so that no measured deal was trained on.
@@ -88,6 +89,16 @@ class ExperimentPlan:
     arms: tuple[Arm, ...]
 
 
+class _Draft(NamedTuple):
+    """An arm whose settings have not been checked."""
+
+    group: str
+    name: str
+    layers: list[Table]
+    varied: dict[str, str]
+    evaluate: Table
+
+
 def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any) -> ExperimentPlan:
     """Check a TOML file or a dict of the same shape. `changes` are laid over its tables."""
     if isinstance(source, Mapping):
@@ -97,7 +108,7 @@ def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any
     with within(os.fspath(source)):
         try:
             # Text pasted from a web page may have no-break spaces.
-            tables = tomllib.loads(read_text(source).replace("\xa0", " "))
+            tables = tomllib.loads(read_text(source, most_bytes=_LARGEST_FILE).replace("\xa0", " "))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise BeziqueError(f"not valid TOML: {error}") from None
         return _plan(_merged(_table("the plan", tables), changes))
@@ -112,12 +123,18 @@ def _plan(tables: Table) -> ExperimentPlan:
             "say how many runs each arm gets, as in seeds = 5, above the first table"
         )
     seeds = _seeds(tables.pop("seeds"))
-    arms: list[Arm] = []
+    # Checking an arm builds its network, so all of them are counted first.
+    drafts: list[_Draft] = []
     groups = _named("group", tables.pop("groups", {}))
     for group, own in (groups or {"": {}}).items():
         with within(group and f"group {group}"):
             _refuse_unknown(own, _GROUP_KEYS)
-            arms += _arms(group, tables, own, MOST_RUNS // len(seeds) - len(arms))
+            drafts += _drafts(group, tables, own, MOST_RUNS // len(seeds) - len(drafts))
+    arms = []
+    for draft in drafts:
+        with within(draft.group and f"group {draft.group}"), within(f"arm {draft.name}"):
+            settings = _settings(draft.layers)
+            arms.append(_arm(draft.group, draft.name, settings, draft.varied, draft.evaluate))
     return ExperimentPlan(seeds, tuple(arms))
 
 
@@ -131,14 +148,14 @@ def _seeds(given: object) -> tuple[int, ...]:
     return seeds
 
 
-def _arms(group: str, shared: Table, own: Table, room: int) -> list[Arm]:
+def _drafts(group: str, shared: Table, own: Table, room: int) -> list[_Draft]:
     """A setting is taken from the last of: train, the group's, the arm, the group's, the grid."""
 
     def layers(key: str) -> list[Table]:
         return [_table(key, tables.get(key, {})) for tables in (shared, own)]
 
     named = [_named("arm", tables.get("arms", {})) for tables in (shared, own)]
-    arms: dict[str, Arm] = {}
+    arms: dict[str, _Draft] = {}
     for name in named[0] | named[1] or [""]:
         with within(name and f"arm {name}"):
             changes = [dict(tables.get(name, {})) for tables in named]
@@ -162,7 +179,7 @@ def _arms(group: str, shared: Table, own: Table, room: int) -> list[Arm]:
                 if full_name in arms:
                     raise BeziqueError("two arms have this name: is a value in the grid twice?")
                 tables = [*layers("train"), *changes, *itertools.starmap(_nested, point.items())]
-                arms[full_name] = _arm(group, full_name, _settings(tables), varied, evaluate)
+                arms[full_name] = _Draft(group, full_name, tables, varied, evaluate)
     return list(arms.values())
 
 
@@ -358,5 +375,5 @@ def within(place: str) -> Iterator[None]:
         raise BeziqueError(f"{place}: {error}" if place else str(error)) from error.__cause__
     except MissingExtra:
         raise
-    except Exception as error:  # of the user's own code
+    except (Exception, SystemExit) as error:  # of the user's own code
         raise BeziqueError(f"{place}: {described(error)}".lstrip(": ")) from error

@@ -1,9 +1,11 @@
 """Reading a plan, and refusing a wrong one before any training."""
 
 import os
+import sys
 from pathlib import Path, PureWindowsPath
 
 import pytest
+import torch
 
 import bezique_env as bz
 from agents.cli import main
@@ -24,6 +26,11 @@ width = 64
 against = ["greedy"]
 """
 BASE = {"seeds": 2, "train": {"rules": "mini", "steps": 1000}, "evaluate": {"against": "greedy"}}
+
+
+class Exits(torch.nn.Module):
+    def __init__(self, size):
+        sys.exit()
 
 
 @pytest.mark.parametrize(
@@ -129,6 +136,8 @@ def test_a_group_is_laid_over_the_plan():
         ({"train": {"network": "mlp"}, "evaluate": {"rules": "three_player"}}, "cannot play three"),
         ({"arms": {"a": {"algorithm": "dmc", "clip": 0.1}}}, "arm a: .*clip"),
         ({"arms": {"a": {"encoding": lambda views: 1 / 0}}}, "arm a: .*division by zero"),
+        ({"arms": {"a": {"encoding": lambda views: sys.exit()}}}, "arm a: .*SystemExit"),
+        ({"arms": {"a": {"network": Exits}}}, "arm a: .*SystemExit"),
         ({"evaluate": {"exploitability": True, "rules": "classic"}}, "too large"),
         ({"jobs": 0}, "jobs must be from 1"),
     ],
@@ -137,6 +146,19 @@ def test_a_wrong_plan_is_refused_and_leaves_nothing(changes, message, tmp_path):
     with pytest.raises(bz.BeziqueError, match=message):
         experiment(BASE, tmp_path / "out", **changes)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("table", ["arms", "groups"])
+def test_too_many_runs_are_refused_before_any_arm_is_built(table, monkeypatch):
+    monkeypatch.setattr("agents.training.check", lambda **_: pytest.fail("an arm was built"))
+    with pytest.raises(bz.BeziqueError, match="at most 10,000 runs"):
+        read_plan(BASE, seeds=4000, **{table: {"a": {}, "b": {}, "c": {}}})
+
+
+def test_a_huge_file_is_refused_before_it_is_parsed(tmp_path):
+    (tmp_path / "plan.toml").write_bytes(b"\xff" * 9_000_000)  # not even text
+    with pytest.raises(bz.BeziqueError, match="at most 2,000,000 bytes"):
+        read_plan(tmp_path / "plan.toml")
 
 
 def test_the_command_checks_a_plan_and_names_its_file(tmp_path, monkeypatch, capsys):
