@@ -19,7 +19,7 @@ from bezique_env import Agent, BeziqueError, records, render
 from bezique_env.errors import require, whole_number
 from bezique_env.files import write_atomically
 from bezique_env.records import Record
-from bezique_env.render.opinions import opinion_of
+from bezique_env.render.opinions import opinions_in
 from bezique_env.render.scene import seat_names, side_names
 from bezique_env.render.story import Frame, each_frame
 
@@ -160,13 +160,14 @@ def _step_through(
     record: Record, seat: int | None, policy: Agent | None, prices: Prices, screen: Screen
 ) -> None:
     mistakes = {price["index"]: price for price in prices if price["mistake"]}
+    opinion_at = policy and opinions_in(record, policy)
 
     def show(frame: Frame) -> None:
         screen.show(frame.scene(record.players, seat))
         screen.say(frame.told)
         mover = frame.game.to_move
-        if policy and frame.action and seat in (None, mover):
-            screen.show_opinion(policy.name, opinion_of(policy, frame.game.view(mover)))
+        if policy and opinion_at and frame.action and seat in (None, mover):
+            screen.show_opinion(policy.name, opinion_at(frame))
         if price := mistakes.get(frame.index):
             cost = Estimate(price["cost"], price["low"], price["high"])
             screen.say(f"mistake: {screen.verdict(price['action'], price['best'], cost)}", "yellow")

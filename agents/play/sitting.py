@@ -67,6 +67,8 @@ class Sitting:
             self.game = game
             if action:
                 self._note(Frame(game.copy(), action))
+                if game.to_move != self.seat and getattr(agent, "recurrent", False):
+                    agent.act(game.view(game.to_move).as_batch())  # to rebuild its memory
 
     @property
     def view(self) -> View:

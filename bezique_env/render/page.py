@@ -17,7 +17,7 @@ from bezique_env.game.protocols import (
 )
 from bezique_env.records import Record
 from bezique_env.render.browser import frame_data, seating_data, table_page
-from bezique_env.render.opinions import opinion_of
+from bezique_env.render.opinions import opinions_in
 from bezique_env.render.scene import printable
 from bezique_env.render.story import Frame, each_frame
 from bezique_env.render.writing import with_symbol
@@ -90,12 +90,13 @@ def _lines(
 ) -> Iterator[dict[str, object]]:
     """Each frame, and last what is needed of the whole game. No frame is kept."""
     outline, marked = [], {}
+    opinion_at = agent and opinions_in(record, agent)
     for number, frame in enumerate(frames):
         game, data = frame.game, frame_data(frame, record.players, None)
         if frame.action:
             data["action"] = frame.action
-            if agent:
-                data["opinion"] = opinion_of(agent, game.view(game.to_move))
+            if opinion_at:
+                data["opinion"] = opinion_at(frame)
             if mistakes and (mistake := mistakes.get(frame.index)):
                 marked[number] = {
                     "seat": game.to_move,

@@ -1,13 +1,23 @@
 """A recurrent policy carries its memory in each feature that plays it."""
 
+import base64
+import gzip
+import json
+import re
+
 import numpy as np
 import pytest
 import torch
 
 import agents
 import bezique_env as bz
+from agents.cli import main
 from agents.exact import exact_exploitability
+from agents.play.saved_game import Seating
+from agents.play.sitting import Sitting
 from agents.policy.networks import TorchPolicy
+from bezique_env import render
+from bezique_env.records import Record
 
 
 class Alternating(torch.nn.Module):
@@ -58,6 +68,39 @@ def test_in_a_tournament(options):
         return result.points("one").mean
 
     assert lead(policy()) == lead(ByHand) != lead(policy(step=1))
+
+
+def test_in_a_replay(tmp_path, monkeypatch):
+    game, player, said = bz.Game(seed=0, episode="deal"), policy(), []
+    while not game.over:
+        game.play(player.choose(game.view(game.to_move)))
+    record = Record.from_game(game)
+
+    packed = re.search(r"H4sI[\w+/=]+", render.replay_page(record, policy=policy()))[0]
+    frames = map(json.loads, gzip.decompress(base64.b64decode(packed)).splitlines())
+    assert tuple(one["opinion"][0][0][0] for one in frames if "opinion" in one) == record.actions
+
+    bz.records.write(tmp_path / "game.jsonl", record)
+    monkeypatch.setattr(agents, "load", lambda *_, **__: policy())
+    monkeypatch.setattr("agents.cli.screen.Screen.show", lambda *_: None)
+    monkeypatch.setattr("agents.cli.screen.Screen.show_opinion", lambda *one: said.append(one[2]))
+    assert main(["replay", str(tmp_path / "game.jsonl"), "--policy", "mine"]) == 0
+    assert tuple(opinion.moves[0][0] for opinion in said) == record.actions
+
+
+def test_in_a_persons_game_that_is_left_and_resumed():
+    def played(moves_a_sitting):
+        record = Record.from_game(bz.Game(seed=0, episode="deal"))
+        while not record.result.over:
+            sitting = Sitting(record, Seating("mine", 0, 0), "ann", policy(), lambda _: None)
+            for _ in range(moves_a_sitting):
+                sitting.let_agent_play()
+                if not sitting.game.over:
+                    sitting.play(sitting.view.legal[0], str)
+            record = sitting.record()
+        return record.actions
+
+    assert played(7) == played(1000)
 
 
 @pytest.mark.slow
