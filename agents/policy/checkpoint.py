@@ -4,8 +4,10 @@ The description is in the weights' own header too, so that file still opens on i
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from agents.policy.tensor_files import CheckpointError, read_tensors, write_tens
 from agents.references.probes import Probe
 from agents.runtime.output_folder import read_stored
 from bezique_env.core.layout import Array
-from bezique_env.files import validated, write_json
+from bezique_env.files import check_replaceable, validated, write_json
 
 FORMAT, VERSION = "bezique-policy", 3
 LATEST = "policy.safetensors"
@@ -72,7 +74,29 @@ def save(path: Path, weights: Mapping[str, Array], description: Description) -> 
         "encoding": asdict(description.encoding),
     }
     write_tensors(path, weights, header)
-    write_json(path.with_suffix(".json"), header)
+    try:
+        write_json(path.with_suffix(".json"), header)
+    except BaseException:
+        # An earlier description would be taken for that of these weights.
+        with suppress(OSError):
+            path.with_suffix(".json").unlink()
+        raise
+
+
+def check_target(path: Path) -> None:
+    """Refuse to save where the weights or their description would replace some other file."""
+    check_replaceable(path, "a checkpoint", partial(_opens, read_tensors))
+    check_replaceable(
+        path.with_suffix(".json"), "a checkpoint's description", partial(_opens, read_stored)
+    )
+
+
+def _opens(reader: Callable[[Path, str, int], object], path: Path) -> bool:
+    try:
+        reader(path, FORMAT, VERSION)
+    except bz.BeziqueError:
+        return False
+    return True
 
 
 def weights_file(path: Path) -> Path:

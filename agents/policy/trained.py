@@ -28,15 +28,18 @@ class TrainedPolicy(Policy):
         """The network's arrays, under their names in its `state_dict`."""
         raise NotImplementedError
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write a checkpoint that `agents.load` opens, and return the path of its weights.
 
         Args:
-            path: A name ending in `.safetensors`, or a folder.
+            path: A name ending in `.safetensors`, or a folder. Its description goes beside it.
+            overwrite: Whether any files may be replaced, and not only an earlier checkpoint.
         """
         file = Path(path).expanduser()
         if file.suffix != ".safetensors":
             file /= checkpoint.LATEST
+        if not overwrite:
+            checkpoint.check_target(file)
         file.parent.mkdir(parents=True, exist_ok=True)
         stored, rules = self.description.encoding, self.description.rules
         if not stored.built_in and stored.probe is None:

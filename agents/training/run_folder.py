@@ -128,7 +128,7 @@ class RunFolder(OutputFolder):
         return rows
 
     def save_checkpoint(self, policy: TrainedPolicy, steps: int) -> None:
-        policy.save(self.path / f"checkpoints/step_{steps:012}.safetensors")
+        policy.save(self.path / f"checkpoints/step_{steps:012}.safetensors", overwrite=True)
 
     def save_state(self, state: State, progress: Progress) -> None:
         header = {"format": STATE_FORMAT, "version": VERSION, "progress": asdict(progress)}

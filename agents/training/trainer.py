@@ -259,7 +259,7 @@ class _Loop:
             except Diverged:
                 learner.steps = good[1]
                 if leads:
-                    learner.policy(good[0]).save(self.folder.path)
+                    learner.policy(good[0]).save(self.folder.path, overwrite=True)
                 raise Diverged(
                     f"the loss stopped being finite after {progress.steps:,} decisions; the last "
                     f"good weights are in {self.folder.path}. Try a lower learning rate"
@@ -347,7 +347,7 @@ class _Loop:
         if keep:
             self.folder.save_checkpoint(policy, self.progress.steps)
         if keep or state:
-            policy.save(self.folder.path)
+            policy.save(self.folder.path, overwrite=True)
 
 
 @contextmanager

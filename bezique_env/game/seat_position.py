@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from bezique_env.core.layout import MAX_CARDS
 from bezique_env.errors import BeziqueError, did_you_mean, one_of, whole_number
-from bezique_env.files import check_format, write_atomically
+from bezique_env.files import check_format, check_replaceable, write_atomically
 from bezique_env.game.seat_table import records_of
 from bezique_env.game.view import View, Views
 from bezique_env.rules import MAX_HAND, MAX_PLAYERS, MAX_TARGET, Rules, as_rules, rules_file
@@ -150,13 +150,22 @@ class Position:
             raise BeziqueError(f"{os.fspath(path)}: {error}") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a position file, TOML or JSON by its suffix."""
+        """Write a position file, TOML or JSON by its suffix. It may replace only a position."""
         data, suffix = self.to_dict(), Path(path).suffix.lower()
         if suffix not in (".toml", ".json"):
             raise BeziqueError(f"{os.fspath(path)}: a position file ends in .toml or .json")
+        check_replaceable(Path(path), "a position file", _is_position_file)
         lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in data.items()]
         text = json.dumps(data, indent=2) if suffix == ".json" else "\n".join(lines)
         write_atomically(Path(path), f"{text}\n".encode())
+
+
+def _is_position_file(path: Path) -> bool:
+    try:
+        Position.load(path)
+    except BeziqueError:
+        return False
+    return True
 
 
 def _stored_rules(rules: str | Mapping[str, object]) -> Rules:

@@ -244,3 +244,13 @@ def test_a_large_file_is_refused_before_it_is_read(tmp_path):
     (path := tmp_path / "large.toml").write_bytes(b"\xff" * 9_000_000)  # not even text
     with pytest.raises(bz.BeziqueError, match="at most 32,768 bytes, and this has 9,000,000"):
         Position.load(path)
+
+
+def test_saving_replaces_only_a_position(tmp_path):
+    first, second = (Position("two_player", HAND, turn_up=card) for card in ("9H", "8H"))
+    bz.Rules().save(other := tmp_path / "house.toml")
+    with pytest.raises(bz.BeziqueError, match="is not a position file"):
+        first.save(other)
+    first.save(path := tmp_path / "position.toml")
+    second.save(path)
+    assert (Position.load(path), bz.Rules.load(other)) == (second, bz.Rules())
