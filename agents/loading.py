@@ -192,7 +192,7 @@ def _typed(label: str, parameter: inspect.Parameter, word: str) -> object:
     for read in [readers[kind] for kind in wanted] or [ast.literal_eval]:
         try:
             return read(word)
-        except (ValueError, KeyError, SyntaxError):
+        except (ValueError, KeyError, SyntaxError, TypeError, MemoryError, RecursionError):
             continue
     if not wanted:
         return word

@@ -10,6 +10,7 @@ import bezique_env as bz
 from agents.policy.modules import weights_of
 from agents.training.decisions import Decisions
 from agents.training.learner import Learner
+from bezique_env.records.copies import warning_of_copies
 
 _MINIBATCH = 256
 
@@ -37,7 +38,7 @@ def imitate(learner: Learner, path: Path) -> float:
 def _read_moves(learner: Learner, path: Path) -> Decisions:
     """Every legal move that was a real choice."""
     policy, games = learner.policy(weights_of(learner.network)), []
-    for number, record in enumerate(bz.records.read(path)):
+    for number, record in enumerate(warning_of_copies(bz.records.read(path))):
         policy.check_rules(record.rules)
         chosen = [
             (game.view(game.to_move).as_batch(), bz.action_id(action))

@@ -68,7 +68,7 @@ def literal(text: str) -> object:
     is_keyword = text.lower() in ("true", "false")
     try:
         return ast.literal_eval(text.capitalize() if is_keyword else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return text
 
 

@@ -12,6 +12,7 @@ import bezique_env as bz
 from agents import training
 from agents.cli import main
 from agents.training import PPO
+from agents.training.config import Config
 
 IN_A_FILE = """
 from agents.training import PPO
@@ -126,6 +127,19 @@ def test_imitation_has_a_learning_rate_of_its_own(tmp_path):
         train(tmp_path / name, imitate=tmp_path / "games.jsonl", steps=0, **change)
     assert same_weights(tmp_path / "a", tmp_path / "b")
     assert not same_weights(tmp_path / "a", tmp_path / "c")
+
+
+def test_imitation_warns_of_a_game_that_it_is_given_twice(tmp_path):
+    game = bz.Game(seed=0, episode="deal")
+    game.play(game.legal()[0])
+    bz.records.write(tmp_path / "games.jsonl", [bz.records.Record.from_game(game)] * 2)
+    with pytest.warns(UserWarning, match="of 2 records, 1 only repeat"):
+        train(tmp_path / "run", imitate=tmp_path / "games.jsonl", steps=0)
+
+
+@pytest.mark.parametrize("word", ["{[1]}", "{{}: 1}", "-" * 100_000 + "1", "9" * 5000], ids=len)
+def test_a_word_that_python_cannot_evaluate_stays_text(word):
+    assert Config(network_args=[f"a={word}"]).network_args == {"a": word}
 
 
 @pytest.mark.parametrize("budget", [{"steps": 100}, {"minutes": 1e-9, "clock": "cpu"}])
