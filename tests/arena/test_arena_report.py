@@ -1,5 +1,6 @@
 """What the reports of tournaments and experiments say first, and whether they can be read."""
 
+import base64
 import re
 import shlex
 
@@ -15,6 +16,7 @@ from agents.reports.text import told_apart
 
 PREFIX = "runs/sweep_of_learning_rates/with_a_long_common_prefix_"
 SIZES = [(360, 640), (390, 844), (1366, 768), (1920, 1080)]
+RIGHT_EDGE = "node => node.getBoundingClientRect().right"
 
 
 @pytest.mark.parametrize(
@@ -95,6 +97,7 @@ def check_readable(page, file):
         assert min(scales) * 13.3 >= 8  # the pixels of 10-point text
         cut = "[...document.querySelectorAll('th span')].filter(e => e.scrollWidth > e.clientWidth)"
         assert page.evaluate(f"{cut}.length") == 0
+        assert page.locator("tbody td").first.evaluate(RIGHT_EDGE) <= width - 16  # the margin
 
 
 def test_a_crowded_report_can_be_read(crowded, page):
@@ -112,5 +115,8 @@ def test_an_experiment_says_what_is_best_and_which_way_is_better(tmp_path, page)
     said = f"{PREFIX}b has the lowest exploitability, and that is clear."
     check_readable(page, tmp_path / "report.html")
     assert page.locator("p").first.inner_text() == said
+    svg = base64.b64decode(page.locator("img").first.get_attribute("src").partition(",")[2])
+    # A phone shows the left half of the chart, and the legend must begin there.
+    assert float(re.search(rf' x="([\d.]+)"[^>]*>{PREFIX}a<', svg.decode())[1]) < 50
     for text in (str(found), page.inner_text("body")):
         assert said in text and "Lower is better." in text and "Difference from …" in text

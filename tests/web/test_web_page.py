@@ -1,7 +1,10 @@
 """The table, in a real browser."""
 
+import re
+
 import pytest
 from browsers import SIZES, chromium, cut_off, photograph
+from playwright.sync_api import expect
 from visitors import saved_games, serving
 from watched_games import MARKUP
 
@@ -260,6 +263,45 @@ def test_leaving_a_deal_is_warned_of_and_can_be_undone(visit, tmp_path):
         assert "count as abandoned" in warnings[0]
 
 
+def test_changing_player_at_one_port_leaves_the_table_at_another_alone(visit, tmp_path):
+    name = "علی\u200cرضا"
+    with serving(tmp_path / "a", rules="mini") as here, serving(tmp_path / "b") as there:
+        staying, leaving = visit(here, name), visit(there, "Ann")
+        leaving.on("dialog", lambda dialog: dialog.accept())
+        leaving.click("#leave")
+        sit_down(leaving, "Bob")
+        click_a_move(staying)
+        assert staying.inner_text("#refusal") == ""
+        assert (staying.text_content("#who bdi"), own_moves(tmp_path / "a")) == (name, 1)
+
+
+def test_a_restart_with_another_episode_is_explained_and_the_game_goes_on(visit, tmp_path):
+    with serving(tmp_path, rules="mini:target=99") as link:
+        hand = hand_of(visit(link, "Ann"))
+    with serving(tmp_path, rules="mini:target=99", episode="match") as link:
+        page = visit(link)
+        assert "began as a single deal" in page.inner_text("#advice") and hand_of(page) == hand
+        finish_deal(page)
+        page.click("#onward")
+        page.wait_for_selector("[data-busy=false] .legal")
+        assert page.inner_text("#title") == "Mini game, deal 1 of a match to 99"
+
+
+def test_a_finger_scrolls_the_log_back_to_the_first_trick(visit, tmp_path):
+    with serving(tmp_path) as link:
+        page = visit(link, "Ann", "phone")
+        for _ in range(8):
+            click_a_move(page, "tap")
+        log, screen = page.locator("#told"), page.context.new_cdp_session(page)
+        assert log.evaluate("node => node.scrollTop") > 0
+        box = log.bounding_box()
+        for kind, down in [("touchStart", 0), *(("touchMove", y) for y in range(20, 320, 20))]:
+            finger = {"x": box["x"] + box["width"] / 2, "y": box["y"] + 10 + down}
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        expect(log).to_have_js_property("scrollTop", 0, timeout=60_000)
+
+
 def dealing(monkeypatch, rules, hand, others):
     """Have seat 0 dealt a hand, and the lead."""
     rest = list(bz.Rules.preset(rules).deck)
@@ -281,9 +323,13 @@ def test_many_choices_and_their_hints_fit_a_small_phone(visit, tmp_path, monkeyp
         page.tap("#near [data-card=AH]")
         settle(page)
         assert page.locator("#choices button").count() == 8
-        photograph(page, "choices-phone")
-        assert cut_off(page, "#near .card, #choices button, .plate") == []
-        assert page.evaluate("scrollY") == 0 and page.evaluate(NEWS_IS_WHOLE)
+        for size in reversed(SIZES):
+            page.set_viewport_size(SIZES[size])
+            page.reload()
+            settle(page)
+            photograph(page, f"choices-{size}")
+            assert cut_off(page, "#near .card, #choices button, .plate") == []
+            assert page.evaluate("scrollY") == 0 and page.evaluate(NEWS_IS_WHOLE)
         page.tap("#hint")
         page.wait_for_selector(".price")
         photograph(page, "choices-hint-phone")
@@ -308,3 +354,13 @@ def test_no_hints_badge_is_covered_on_a_small_phone(visit, tmp_path, monkeypatch
         assert page.locator(".price").count() == 8
         assert page.eval_on_selector_all(".price", covered) == 0
         assert "A badge is the points" in page.inner_text("#advice")
+
+
+@pytest.mark.parametrize(("cost", "verb"), [((0, 0, 0), "is"), ((2, 0, 5), "may be")])
+def test_a_hint_names_a_move_that_is_as_good(visit, tmp_path, monkeypatch, cost, verb):
+    monkeypatch.setattr(answers.Sitting, "hint", lambda one: dict.fromkeys(one.view.legal, cost))
+    with serving(tmp_path) as link:
+        page = visit(link, "Ann")
+        page.click("#hint")
+        page.wait_for_selector(".price")
+        assert re.match(rf"Best is [^.]+, but [^.]+ {verb} as good\.", page.text_content("#advice"))
