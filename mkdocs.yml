@@ -41,6 +41,13 @@ markdown_extensions:
 
 nav:
   - Home: README.md
+  - Start here:
+      - docs/game.md
+      - docs/tutorial.md
+      - docs/glossary.md
+  - Figures:
+      - docs/benchmark.md
+      - docs/results.md
   - How to:
       - docs/environment.md
       - docs/agents.md
@@ -48,18 +55,23 @@ nav:
       - docs/extending.md
       - docs/tournaments.md
       - docs/experiments.md
+      - docs/exploitability.md
       - docs/libraries.md
       - docs/analysis.md
       - docs/language.md
       - docs/protocol.md
       - docs/watching.md
+      - docs/studies.md
       - docs/records.md
       - docs/changes.md
       - docs/speed.md
   - Reference:
       - docs/rules.md
       - docs/observations.md
+      - docs/formats.md
+      - docs/weights.md
       - docs/api.md
+      - docs/upgrading.md
   - Develop:
       - docs/contributing.md
       - docs/architecture.md

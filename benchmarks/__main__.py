@@ -25,7 +25,7 @@ class Options:
     quick: bool = False
     """Only check that everything runs: the figures will be rough."""
     page: Path | None = None
-    """The speed page, docs/speed.md, whose table and picture are then replaced."""
+    """The page of results, docs/results.md, whose table and picture of speed are replaced."""
 
 
 def run(options: Options) -> None:
@@ -35,7 +35,7 @@ def run(options: Options) -> None:
     if not shutil.which(options.peers):
         raise BeziqueError(f"--peers must be a Python program, and {options.peers} is not one")
     if options.page is not None and not options.page.is_file():
-        raise BeziqueError(f"--page must be the speed page, and {options.page} is no file")
+        raise BeziqueError(f"--page must be the page of results, and {options.page} is no file")
     options.out.mkdir(parents=True, exist_ok=True)
     results = measuring.measure(options.peers, measuring.QUICK if options.quick else measuring.FULL)
     table = report.markdown(results)

@@ -56,7 +56,7 @@ def markdown(results: dict[str, Any]) -> str:
 
 
 def summary(results: dict[str, Any]) -> str:
-    """The table of the speed page."""
+    """The table of speed on the page of results."""
     rounds = results["rounds"]
     figures = {one["name"]: one["value"] for one in results["start"] + results["memory"]}
     counts = results["budget"]["game_counts"]
@@ -102,7 +102,7 @@ def summary(results: dict[str, Any]) -> str:
 
 
 def refresh_page(results: dict[str, Any], page: Path) -> None:
-    """Replace the table and the picture of the speed page."""
+    """Replace the table and the picture of speed on the page of results."""
     table = re.compile(re.escape(_SUMMARY_HEAD) + r"(?:\|.*\n)+")
     text, found = table.subn(lambda _: summary(results), page.read_text(encoding="utf-8"))
     if found != 1:

@@ -1,1 +1,1 @@
-"""How fast the project runs on this machine. docs/speed.md gives the method."""
+"""How fast the project runs on this machine. docs/results.md gives the method."""

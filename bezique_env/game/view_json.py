@@ -1,4 +1,4 @@
-"""A view as JSON, and back. docs/environment.md describes the keys."""
+"""A view as JSON, and back. docs/formats.md describes the keys."""
 
 import json
 from collections.abc import Mapping, Sequence

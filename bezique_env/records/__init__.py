@@ -1,4 +1,4 @@
-"""Stored games: JSON Lines, one game a line. docs/records.md describes the format."""
+"""Stored games: JSON Lines, one game a line. docs/formats.md describes the format."""
 
 from bezique_env.records.arrays import DecisionArrays, Decisions, to_arrays
 from bezique_env.records.copies import distinct

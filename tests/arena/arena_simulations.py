@@ -1,4 +1,4 @@
-"""Checks of the statistics against known truths. Run it for the figures in docs/tournaments.md."""
+"""Checks of the statistics against known truths. Run it for the figures in docs/results.md."""
 
 import dataclasses
 import itertools

@@ -1,6 +1,6 @@
 """The intervals over seeds, by simulation and against textbook cases.
 
-Run as a script, it prints the coverage table of docs/experiments.md.
+Run as a script, it prints the coverage table of docs/results.md.
 """
 
 import numpy as np

@@ -101,10 +101,10 @@ def test_the_report_takes_ratios_within_rounds(tmp_path):
     report.draw_chart(results, tmp_path / "speed.png")
     assert (tmp_path / "speed.png").read_bytes().startswith(b"\x89PNG")
 
-    page = tmp_path / "docs" / "speed.md"
+    page = tmp_path / "docs" / "results.md"
     start.append({"name": "first use, compiling", "value": 9})
     (page.parent / "images").mkdir(parents=True)
-    before = shutil.copy(ROOT / "docs" / "speed.md", page).read_text(encoding="utf-8")
+    before = shutil.copy(ROOT / "docs" / "results.md", page).read_text(encoding="utf-8")
     memory = [figure._asdict() for figure in sections.memory((500,))]
     budget = measuring.QUICK._replace(game_counts=(500,))._asdict()
     report.refresh_page(results | {"start": start, "memory": memory, "budget": budget}, page)
