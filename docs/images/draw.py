@@ -10,7 +10,7 @@ from bezique_env.render import card_art
 
 HERE = Path(__file__).parent
 MINE, THEIRS = "QS KS 9S 8H JD TD 9C 7C", "AC KH TH 7S 8D QD JC 8C"
-# With hearts as trumps: each row's combinations, as their setting in `Rules.values` and their cards.
+# Each combination, by its key in `Rules.values`. Hearts are trumps.
 ROWS = (
     {"marriage": "KC QC", "trump_marriage": "KH QH", "sequence": "AH TH KH QH JH"},
     {"bezique": "QS JD", "double_bezique": "QS JD QS JD", "four_aces": "AS AH AD AC"},
