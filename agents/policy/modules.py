@@ -40,8 +40,8 @@ class BuiltInNetwork(nn.Module):
     encoding: ClassVar[str]  # its default, and its only one unless `reads_any_encoding`
     reads_any_encoding: ClassVar[bool] = False
     widths_before_value: ClassVar[int]  # the inputs of its layer `value`, over its width
-    has_kernels: ClassVar[bool] = False  # in float32, which are faster than torch in bfloat16
-    sparse = False  # whether it is using them, for which it needs a method `forward_rows`
+    is_faster_in_float32: ClassVar[bool] = False  # than in bfloat16, even where that is native
+    sparse = False  # whether it is using its own kernels, for which it needs `forward_rows`
 
     def use_kernels(self, wanted: bool) -> None:
         """Switch to its own kernels, where it can; or back to torch's operations."""
@@ -62,7 +62,7 @@ class Scorer(BuiltInNetwork):
 
     encoding = "compact"
     widths_before_value = 2
-    has_kernels = True
+    is_faster_in_float32 = True  # by its kernels
 
     def __init__(self, size: int | None = None, width: int = 48, sparse: bool = False) -> None:
         super().__init__()
@@ -193,6 +193,7 @@ class Cards(BuiltInNetwork, CardLayers):
 
     encoding = "planes"
     widths_before_value = 2
+    is_faster_in_float32 = True  # its matrices are small, and have new shapes in every call
 
     def __init__(self, size: int, width: int = 48) -> None:
         super().__init__(size, width)

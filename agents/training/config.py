@@ -108,7 +108,7 @@ class Config:
     Adam."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """The precision of the network's arithmetic. With auto it is bfloat16 if the processor supports
-    that, except for the scorer, which is faster in float32."""
+    that, except for the networks scorer and cards, which are faster in float32."""
     callbacks: tuple[str, ...] = ()
     """Functions to call after every update, each as file.py:function."""
     eval_deals: Annotated[int, Bounds(1_000_000)] = 400

@@ -230,7 +230,7 @@ def _can_read(network: Any, encoding: object) -> bool:
 
 def _best_precision(config: Config, network: Any, arguments: Any, encoding: bz.Encoding) -> Any:
     kind = BUILT_IN.get(built_in_name(network) or "")
-    if (kind and kind.has_kernels) or config.device.lower() != "cpu" or not has_bfloat16():
+    if (kind and kind.is_faster_in_float32) or config.device.lower() != "cpu" or not has_bfloat16():
         return "float32"
     with torch.random.fork_rng(devices=[]):
         call = Caller(build_network(network, encoding, as_rules(config.rules), arguments))

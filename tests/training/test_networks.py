@@ -65,6 +65,7 @@ def test_the_precision_is_chosen_without_torchs_newer_functions(monkeypatch):
     for flag, due in ("avx512bf16", "bfloat16"), ("amx-bf16", "bfloat16"), ("avx2", "float32"):
         monkeypatch.setattr(recipe, "get_host_cpu_features", lambda flag=flag: {flag: True})
         assert training.check(network=Linear).precision == due
+        assert training.check(network="cards").precision == "float32"
 
 
 class Regularised(Linear):
