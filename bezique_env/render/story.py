@@ -147,7 +147,7 @@ class _Teller:
             taken = self.spell(str(game.turn_up))
             sentences.append(f"{mover} exchanged the seven for {taken}{gain(game.to_move, SEVEN)}.")
         else:
-            scored = gain(game.to_move(action.partition(":")[0]))
+            scored = gain(game.to_move, in_words(action.partition(":")[0]))
             sentences.append(f"{mover} declared {in_words(action)}{scored}.")
 
         drawn = {seat: card for seat, card in before.drawn.items() if seat != game.to_move}

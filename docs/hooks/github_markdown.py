@@ -24,7 +24,7 @@ _READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 def on_config(config: MkDocsConfig) -> None:
-    config.markdown_extensions.append(_GitHubMarkdown())  # type: ignore[arg-type]
+    config.markdown_extensions.append(_GitHubMarkdown())
 
 
 class _GitHubMarkdown(Extension):
