@@ -35,7 +35,8 @@ def curves(panels: Sequence[tuple[Json, str]], kind: str) -> bytes:
             for axes, clock in zip(row, ("steps", group["clock"]), strict=True):
                 _draw(axes, group, metric, clock, styles)
         handles = [Line2D([], [], **styles[name]) for name in names]
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+        # At the left, because a phone shows that side of the chart first.
+        figure.legend(handles, labels, loc="outside lower left", ncols=columns, frameon=False)
         return saved(figure, kind)
 
 

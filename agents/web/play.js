@@ -256,9 +256,9 @@ function hint() {
       set(node, { "aria-description": action === best ? "the best move" : `gives up ${cost} points` });
     }
     const [second, cost] = others[0] ?? [];
-    const next = !second ? "" : cost[1] > 0 ? ` Next, ${named(second)} gives up ${priced(cost)}.`
-      : ` ${named(second)} ${cost[2] ? "may be" : "is"} as good.`;
-    say("advice", `Best is ${named(best)}.${next}`);
+    const next = !second ? "" : cost[1] > 0 ? `. Next, ${named(second)} gives up ${priced(cost)}`
+      : `, but ${named(second)} ${cost[2] ? "may be" : "is"} as good`;
+    say("advice", `Best is ${named(best)}${next}.`);
     if (second) byId("advice").append(make("small", "", " A badge is the points that a move gives up, as estimated."));
     keepInSight();
   });
