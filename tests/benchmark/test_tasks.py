@@ -73,10 +73,11 @@ def test_the_stored_references_are_whole_and_keep_to_the_rules(task):
     assert [arm["name"] for arm in arms] == ["ppo", "mmd", "dmc", "nfsp"]
     assert len(rows) == len(arms) * len(task.seeds) * len(task.checkpoints) * len(task.metrics)
     for arm in arms:
-        own = {
-            key: value for key, value in arm["settings"].items() if key not in task.plan()["train"]
-        }
-        checked_settings(task, own)
+        fixed = task.plan()["train"] | {"minutes": None}
+        assert fixed.items() <= arm["settings"].items()
+        checked_settings(
+            task, {key: arm["settings"][key] for key in arm["settings"].keys() - fixed}
+        )
         for metric in task.metrics:
             wanted = arm["name"], metric, 1.0
             last = [row for row in rows if (row["arm"], row["metric"], row["share"]) == wanted]

@@ -98,7 +98,8 @@ def test_a_stored_experiment_opens_whole_and_takes_a_new_measure(tmp_path):
         is_flat = "low" in figure and figure["low"] == figure["high"]
         return figure | {"low": None, "high": None} if is_flat else figure
 
-    stored = json.loads((folder / "summary.json").read_text(), object_hook=corrected)
+    text = (folder / "summary.json").read_text().replace("points a deal", "points per deal")
+    stored = json.loads(text, object_hook=corrected)
     again = experiment(folder / "plan.toml", folder, quiet=True)
     assert (again.summary["groups"], again.unfinished) == (stored["groups"], [])
     rows = (STORED / "results.csv").read_text().replace("0.5,0.5,0.5", "0.5,,")

@@ -83,7 +83,7 @@ def regenerated(text):
 def test_the_page_lists_every_action_and_piece():
     text = PAGE.read_text(encoding="utf-8")
     assert text == regenerated(text), "run: python tests/observations/test_observations_page.py"
-    assert f"There are {GOALS} goals" in text
+    assert f"for {GOALS} *goals*" in text
 
 
 if __name__ == "__main__":

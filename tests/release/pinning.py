@@ -35,6 +35,7 @@ MODULES = (
     *("agents.policy", "agents.policy.networks", "agents.training", "agents.experiments"),
     *("agents.analysis", "agents.analysis.suite", "agents.export"),
     *("agents.rllib", "agents.openspiel"),
+    *("agents.benchmark", "agents.language", "bezique_env.language"),
 )
 # Offered by the docs, the notebooks or the registered ids, though in no `__all__`.
 OTHER_NAMES = (
