@@ -39,7 +39,7 @@ def test_the_tutorial_does_what_it_says(tmp_path, monkeypatch, capsys):
 
     said = capsys.readouterr().out
     assert "Observation: (704,) Mask: (59,)" in said and "On midi-v1, ActorCritic " in said
-    assert re.search(r"\b1\W+greedy\b.*\n\W*2\W+my_bot\.py:MyBot\b.*\n\W*3\W+random\b", said)
+    assert re.search(r"\n greedy .*\n my_bot\.py:MyBot .*\n random ", said)
     cup = json.loads(Path("runs/cup/summary.json").read_bytes())
     assert [row["name"] for row in cup["standings"]][:3] == [
         "pretrained",
