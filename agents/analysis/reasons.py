@@ -131,8 +131,8 @@ def _clause(
         return f"lets {others} declare {thing}{' more often' * bool(instead)} {price}"
     if bz.ACTIONS[best].partition(":")[0] == kind:
         return f"{'risks losing' if made else 'gives up'} {thing} {price}"
-    if action < KINDS and _is_needed(view, action, kind):
-        return f"breaks up {_combination(kind, is_likely=bool(0.5 <= instead < 1))} {price}"
+    if action < KINDS and instead >= 0.5 and _is_needed(view, action, kind):
+        return f"breaks up {_combination(kind, is_likely=bool(instead < 1))} {price}"
     if made >= instead:
         return f"scores less for {thing} {price}"
     return f"{'lowers' if made else 'ends'} the chance of declaring {thing} {price}"

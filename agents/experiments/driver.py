@@ -138,7 +138,7 @@ def conduct(
                 for number, run in enumerate(ended, 1):
                     is_news = number == len(left) or run.status() != "finished"
                     if is_news or pace.is_live or pace.is_due():
-                        say(f"[{number}/{len(left)}] {run.label}: {_outcome(run)}")
+                        say(f"[{number}/{len(left)}] done; latest is {run.label}: {_outcome(run)}")
         except KeyboardInterrupt:
             if not folder.marker.is_file():
                 raise
