@@ -137,7 +137,7 @@ def _leaves(outputs: Tensor) -> Iterator[Tensor]:
         if (node := waiting.pop()) is not None and node not in seen:
             seen.add(node)
             waiting += [earlier for earlier, _ in node.next_functions]
-            if node.name() == "torch::autograd::AccumulateGrad":
+            if node.name().endswith("::AccumulateGrad"):  # on Windows it begins with "struct"
                 yield node.variable  # type: ignore[attr-defined]
 
 

@@ -13,6 +13,7 @@ import io
 import json
 import random
 import re
+from pathlib import PurePath
 
 import numpy as np
 
@@ -97,6 +98,10 @@ def arguments(found):
     return " ".join(words)
 
 
+def _spelled(default):
+    return default.as_posix() if isinstance(default, PurePath) else str(default)
+
+
 def training_settings():
     """The keywords of `agents.train` and of each algorithm, which no signature shows."""
     fields = *dataclasses.fields(TrainFlags), *dataclasses.fields(Config)
@@ -105,7 +110,7 @@ def training_settings():
         algorithm = resolve(f"agents.training:{name.upper()}")
         found |= {name: algorithm().settings(), f"{name}.gentle": algorithm.gentle}
     return {
-        f"{owner}.{name}": None if default is dataclasses.MISSING else str(default)
+        f"{owner}.{name}": None if default is dataclasses.MISSING else _spelled(default)
         for owner, defaults in found.items()
         for name, default in defaults.items()
     }

@@ -103,7 +103,7 @@ def test_the_targets_follow_lambda_gamma_and_the_chain(first_update, advantages)
 def test_adam_moves_each_weight_by_the_rate_and_muon_each_direction_alike(first_update):
     adam, muon = (first_update(optimizer=name, network="mlp").steps for name in ("adam", "muon"))
     name = max(adam, key=lambda name: adam[name].numel())
-    assert adam[name][adam[name] != 0].abs().median() == pytest.approx(RATE, rel=0.01)
+    assert adam[name][adam[name] != 0].abs().median().item() == pytest.approx(RATE, rel=0.01)
     singular = torch.linalg.svdvals(muon[name]) / (RATE * 0.2 * max(muon[name].shape) ** 0.5)
     assert 0.6 < singular.median() <= singular.max() < 1.3
 
