@@ -113,7 +113,7 @@ def served(command: Sequence[str | Path], **variables: str) -> Iterator[Callable
         if process.stdout and (line := process.stdout.readline()):
             return json.loads(line)
         words = " ".join(map(str, command))
-        raise bz.BeziqueError(f"{words} stopped: a peer needs benchmarks/requirements.txt")
+        raise bz.BeziqueError(f"{words} stopped. Are all its libraries installed?")
 
     with process:
         yield ask
