@@ -58,7 +58,9 @@ stop = Stop()
 
 def meddle(update):
     file = Path(__file__)
-    file.write_text(file.read_text().replace("SCALE = " + "1", "SCALE = -1"))
+    before = file.read_text()  # empty, if another worker is just writing it
+    if (after := before.replace("SCALE = " + "1", "SCALE = -1")) != before:
+        file.write_text(after)
 
 
 def retable(update):
