@@ -16,7 +16,6 @@ from agents.benchmark.tasks import sequences_by_deal
 from agents.exact import exact_exploitability
 
 PINNED = json.loads((Path(__file__).parents[1] / "formats/benchmark_tasks.json").read_bytes())
-WITH_RESULTS = [task for task in benchmark.TASKS.values() if reference_arms(task)]
 
 
 @pytest.mark.parametrize("name", PINNED)
@@ -67,7 +66,7 @@ def test_a_task_s_name_is_read_in_any_case_and_a_wrong_one_gets_a_hint():
         benchmark.reference("planes")
 
 
-@pytest.mark.parametrize("task", WITH_RESULTS, ids=lambda task: task.name)
+@pytest.mark.parametrize("task", list(benchmark.TASKS.values()), ids=lambda task: task.name)
 def test_the_stored_references_are_whole_and_keep_to_the_rules(task):
     rows, arms = benchmark.reference(task.name), reference_arms(task)
     assert [arm["name"] for arm in arms] == ["ppo", "mmd", "dmc", "nfsp"]
