@@ -105,7 +105,6 @@ _FULL_GAME: dict[str, Any] = {
     "seeds": _SEEDS,
     "checkpoints": _TENTHS,
     "opponents": (_HEURISTIC, _PRETRAINED),
-    "deals": 20_000,
     "curve_deals": 1000,
     "deals_seed": 2027,
 }
@@ -115,6 +114,7 @@ _ALL = (
         encoding="compact",
         steps=10_000_000,
         most_games=3072,
+        deals=100_000,  # its seeds agree closely, so it takes many for their spread to show
         metrics=_LEADS,
         **_FULL_GAME,
     ),
@@ -123,6 +123,7 @@ _ALL = (
         encoding="planes",
         steps=5_000_000,
         most_games=1536,
+        deals=20_000,
         metrics=(*_LEADS, SEQUENCES),
         **_FULL_GAME,
     ),
