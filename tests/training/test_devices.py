@@ -1,15 +1,21 @@
-"""No tensor is left on the wrong device, as far as can be seen without a GPU."""
+"""No tensor is left on the wrong device: on a simulated GPU, and on a real one if there is one."""
 
+import contextlib
 import runpy
 
 import numpy as np
 import pytest
 import torch
 from other_device import fake_cuda
-from training_helpers import ALGORITHMS, ROOT, Linear, Lstm, legal, stop_after, train
+from training_helpers import ALGORITHMS, NEEDS_GPU, ROOT, Linear, Lstm, legal, stop_after, train
 
 import bezique_env as bz
 from agents.training import Decisions
+
+
+@pytest.fixture(params=["simulated", pytest.param("cuda", marks=NEEDS_GPU)])
+def gpu(request):
+    return fake_cuda if request.param == "simulated" else contextlib.nullcontext
 
 
 def example(name):
@@ -26,8 +32,8 @@ def test_a_stray_tensor_is_caught(tmp_path):
         train(tmp_path / "cuda", network=Stray, steps=1, device="cuda")
 
 
-def test_an_added_array_joins_the_other_columns():
-    with fake_cuda():
+def test_an_added_array_joins_the_other_columns(gpu):
+    with gpu():
         decisions = Decisions(returns=torch.zeros(3, device="cuda"))
         decisions.add(bonus=np.ones(3, np.float32))
         decisions.other = torch.ones(3)
@@ -41,11 +47,13 @@ def test_an_added_array_joins_the_other_columns():
         *({"algorithm": name} for name in ALGORITHMS),
         {"critic": "state", "advantages": "mover", "opponents": ["self", "pool"]},
         {"network": Lstm, "encoding": legal, "opponents": ["self", "pool"]},
+        {"network": "cards"},
+        {"network": "mlp", "optimizer": "adam", "precision": "float32"},
     ],
 )
-def test_a_run_trains_and_resumes_there(tmp_path, settings):
+def test_a_run_trains_and_resumes_there(tmp_path, gpu, settings):
     settings = {"device": "cuda", "rules": "mini", "steps": 80, **settings}
-    with fake_cuda():
+    with gpu():
         assert train(tmp_path, callbacks=[stop_after(1)], **settings).stopped
         assert train(tmp_path, resume=True, **settings).steps >= 80
 
@@ -62,10 +70,10 @@ def test_a_run_trains_and_resumes_there(tmp_path, settings):
         ),
     ],
 )
-def test_the_examples_train_there(tmp_path, name, parts):
+def test_the_examples_train_there(tmp_path, gpu, name, parts):
     names = example(name)
     settings = {setting: names[part] for setting, part in parts.items()}
-    with fake_cuda():
+    with gpu():
         assert train(tmp_path, device="cuda", games=2, steps=1, **settings).steps
 
 
