@@ -25,7 +25,8 @@ def test_a_best_response_exploits_greedy(tmp_path, capsys):
     found, _ = exploit(tmp_path, "greedy", *flags, "--no-search")
     assert found["after"]["low"] > found["before"]["high"]
     assert found["after"]["low"] < exact_exploitability(agents.load("greedy"), "mini")
-    assert f"at least {found['after']['low']:.1f}" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Trying 2 responses" in said and f"at least {found['after']['low']:.1f}" in said
     for sample in FORMATS.glob("exploitability_*.json"):
         stored = json.loads(sample.read_text())
         assert stored.keys() <= found.keys() and stored["after"].keys() == found["after"].keys()
