@@ -94,6 +94,7 @@ def arguments(found):
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
         # A function or a class is known by its name, wherever it lives.
         default = re.sub(r"<(?:function|class) '?(?:\w+\.)*(\w+)[^>]*>", r"\1", default)
+        default = default.replace("WindowsPath", "PosixPath")
         words.append(stars + parameter.name + default.replace(" ", ""))
     return " ".join(words)
 
