@@ -12,7 +12,16 @@ import pytest
 import torch
 from torch import nn, optim
 from torch.optim.swa_utils import AveragedModel
-from training_helpers import Linear, in_one_update, legal, same_weights, stop_after, train, weights
+from training_helpers import (
+    NEEDS_TORCHRUN,
+    Linear,
+    in_one_update,
+    legal,
+    same_weights,
+    stop_after,
+    train,
+    weights,
+)
 
 import agents
 import bezique_env as bz
@@ -173,6 +182,7 @@ else:
 """
 
 
+@NEEDS_TORCHRUN
 @pytest.mark.slow
 def test_two_processes_keep_the_same_weights_and_resume_exactly(tmp_path):
     (tmp_path / "mine.py").write_text(IN_TWO_PROCESSES)

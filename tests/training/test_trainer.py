@@ -11,7 +11,15 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from training_helpers import DEVICES, ROOT, SMALL_FLAGS, same_weights, train, weights
+from training_helpers import (
+    DEVICES,
+    NEEDS_TORCHRUN,
+    ROOT,
+    SMALL_FLAGS,
+    same_weights,
+    train,
+    weights,
+)
 
 import agents
 import bezique_env as bz
@@ -102,6 +110,7 @@ def test_resume_may_extend_the_budget_but_not_change_the_run(tmp_path):
         agents.train(resume=True, out=tmp_path, seed=4)
 
 
+@NEEDS_TORCHRUN
 @pytest.mark.parametrize("device", DEVICES)
 def test_two_processes_train_together(tmp_path, device):
     launch = ["-m", "torch.distributed.run", "--nproc-per-node=2"]

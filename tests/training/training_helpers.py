@@ -1,5 +1,6 @@
 """Small runs, and the parts that a user might bring to one."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ ALGORITHMS = ["ppo", "mmd", "dmc", "nfsp"]
 SMALL = {"games": 8, "minibatch": 256, "width": 8, "eval_deals": 0, "threads": 1, "quiet": True}
 SMALL_FLAGS = ["--games", "8", "--width", "8", "--eval-deals", "0"]
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
+NEEDS_TORCHRUN = pytest.mark.skipif(os.name == "nt", reason="torchrun needs libuv, not on Windows")
 DEVICES = ["cpu", pytest.param("cuda", marks=NEEDS_GPU)]
 OWN_CODE = """
 import numpy as np
