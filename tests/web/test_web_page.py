@@ -290,7 +290,8 @@ def test_a_restart_with_another_episode_is_explained_and_the_game_goes_on(visit,
 def test_a_finger_scrolls_the_log_back_to_the_first_trick(visit, tmp_path):
     with serving(tmp_path) as link:
         page = visit(link, "Ann", "phone")
-        for _ in range(8):
+        # A quick second tap is ignored as a double click, so count the moves that were made.
+        while page.locator("#told p").count() < 9:
             click_a_move(page, "tap")
         log, screen = page.locator("#told"), page.context.new_cdp_session(page)
         assert log.evaluate("node => node.scrollTop") > 0
