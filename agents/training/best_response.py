@@ -86,8 +86,7 @@ def exploit(
         players["champion"] = Champion(), few
         if not run.policy.recurrent:
             players["the trained response with search"] = Champion(policy=run.policy), few
-    if not given.get("quiet"):
-        print(f"Trying {len(players)} responses, and then measuring the best", flush=True)
+    print(f"Trying {len(players)} responses, and then measuring the best", flush=True)
     candidates = {}
     for name, (player, count) in players.items():
         # The next seed's deals are fresh, so the luck that wins this choice is not in the result.
