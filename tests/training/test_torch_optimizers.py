@@ -2,10 +2,6 @@
 
 import copy
 import json
-import os
-import socket
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -19,6 +15,7 @@ from training_helpers import (
     legal,
     same_weights,
     stop_after,
+    torchrun,
     train,
     weights,
 )
@@ -186,10 +183,6 @@ else:
 @pytest.mark.slow
 def test_two_processes_keep_the_same_weights_and_resume_exactly(tmp_path):
     (tmp_path / "mine.py").write_text(IN_TWO_PROCESSES)
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     for launch in ("first", "parts", "whole"):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            loopback = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
-        command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *loopback]
-        subprocess.run([*command, "mine.py", launch], check=True, env=environment, cwd=tmp_path)
+        torchrun("mine.py", launch, cwd=tmp_path)
     assert same_weights(tmp_path / "parts", tmp_path / "whole")

@@ -1,8 +1,6 @@
 import json
-import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -17,6 +15,7 @@ from training_helpers import (
     ROOT,
     SMALL_FLAGS,
     same_weights,
+    torchrun,
     train,
     weights,
 )
@@ -113,13 +112,8 @@ def test_resume_may_extend_the_budget_but_not_change_the_run(tmp_path):
 @NEEDS_TORCHRUN
 @pytest.mark.parametrize("device", DEVICES)
 def test_two_processes_train_together(tmp_path, device):
-    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2"]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        loopback = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
     flags = [*SMALL_FLAGS, "--steps", "3000", "--threads", "1", "--out", tmp_path / "run"]
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    command = [sys.executable, *launch, *loopback, ROOT / "train.py", *flags, "--device", device]
-    subprocess.run(command, check=True, env=environment, timeout=600)
+    torchrun(ROOT / "train.py", *flags, "--device", device)
     first = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[0])
     alone = train(tmp_path / "alone", steps=1).steps
     assert 1.8 * alone < first["steps"] < 2.2 * alone

@@ -1,6 +1,9 @@
 """Small runs, and the parts that a user might bring to one."""
 
 import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +106,15 @@ def in_one_update(folder, job, **settings):
 
     train(folder, algorithm=Once, steps=1, **settings)
     return found[0]
+
+
+def torchrun(*arguments, cwd=None):
+    """Run a script in two processes, which meet on a free port of this machine."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        loopback = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *loopback]
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    subprocess.run([*command, *arguments], check=True, env=environment, cwd=cwd, timeout=600)
 
 
 def stop_after(updates):
