@@ -1,3 +1,5 @@
+import os
+import re
 import subprocess
 import sys
 
@@ -81,7 +83,7 @@ def test_a_users_bot_gets_an_instance_for_each_game_and_seat(tmp_path):
         ("pretrained:temperature=-1", "0 or more"),
         ("champion:policy=greedy", "no option 'policy'"),
         ("search:greedy", "search needs a policy"),
-        ("runs/lr=0.1,seed=3", r"no file or folder runs[/\\]lr=0.1,seed=3"),
+        ("runs/lr=0.1,seed=3", re.escape(f"no file or folder runs{os.sep}lr=0.1,seed=3")),
     ],
 )
 def test_a_bad_agent_is_refused_with_the_cause(spec, cause):
