@@ -2,7 +2,7 @@
 
 import sys
 
-from agents.cli import main
+from agents._app.cli import main
 
 if __name__ == "__main__":
     sys.exit(main(["evaluate", *sys.argv[1:]]))

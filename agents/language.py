@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from agents.runtime.process import one_line
+from agents._support.runtime.process import one_line
 from bezique_env import Agent, BeziqueError, IllegalAction, Rules, View, Views, action_id
 from bezique_env.agent import as_agent
 from bezique_env.core.layout import Array

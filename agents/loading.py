@@ -10,13 +10,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from agents._support.protocol.client import ProgramAgent, digest_of_play
+from agents._support.references.fingerprint import MOVES, Fingerprint
+from agents._support.references.ownership import described
+from agents._support.references.reference import Reference
+from agents._support.references.spec import EXEC, SEARCH, SHIPPED
+from agents._support.runtime.process import Limits
 from agents.policy.opening import load_policy
-from agents.protocol.client import ProgramAgent, digest_of_play
-from agents.references.fingerprint import MOVES, Fingerprint
-from agents.references.ownership import described
-from agents.references.reference import Reference
-from agents.references.spec import EXEC, SEARCH, SHIPPED
-from agents.runtime.process import Limits
 from bezique_env import Agent, BeziqueError, Rules
 from bezique_env.agent import ChoosingAgent, SubclassAgent, agent_of_class, as_agent
 from bezique_env.errors import did_you_mean, require

@@ -15,7 +15,7 @@ import bezique_env as bz
 
 def serve() -> None:
     # By its path, so that every checkout runs the same loops.
-    workloads = runpy.run_path(str(Path(__file__).parents[1] / "agents/speed/workloads.py"))
+    workloads = runpy.run_path(str(Path(__file__).parents[1] / "agents/_app/speed/workloads.py"))
     made = cache(lambda name, *arguments: workloads[name](*arguments))
     print(json.dumps(str(Path(bz.__file__).parents[1])), flush=True)
     for name, arguments, seconds in map(json.loads, sys.stdin):

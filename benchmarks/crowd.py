@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 import tyro
 
-from agents.web.guard import COOKIE
+from agents._app.web.guard import COOKIE
 
 Waits = list[tuple[str, float]]  # each request's route, and the seconds until its answer
 
@@ -58,7 +58,7 @@ def main(
         review: Whether each asks for the deal's review.
     """
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", "from agents.cli import main; main()", "play", agent]
+        command = [sys.executable, "-c", "from agents._app.cli import main; main()", "play", agent]
         command += ["--web", "--port", "0", "--episode", "deal", "--seed", "0", "--save", folder]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import agents
 import bezique_env as bz
-from agents.speed import sections
-from agents.speed.workloads import (
+from agents._app.speed import sections
+from agents._app.speed.workloads import (
     aec_decisions,
     agent_deals,
     batch_decisions,

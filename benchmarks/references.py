@@ -18,6 +18,7 @@ import numpy as np
 import tyro
 
 import agents
+from agents._support.statistics.estimates import as_json, t_quantile
 from agents.benchmark import TASKS, Task
 from agents.benchmark.comparison import difference, titles
 from agents.benchmark.entries import checked_settings
@@ -25,7 +26,6 @@ from agents.benchmark.stored import reference_arms, store
 from agents.benchmark.tasks import task_named
 from agents.experiments import plots, wording
 from agents.experiments.measures import direction_of
-from agents.statistics.estimates import as_json, t_quantile
 from bezique_env.files import write_atomically, write_json
 
 ROOT = Path(__file__).parents[1]

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from agents.speed.sections import EVERY_PRESET
+from agents._app.speed.sections import EVERY_PRESET
 from benchmarks.measuring import (
     AEC,
     COMPACT,

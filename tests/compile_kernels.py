@@ -6,7 +6,7 @@ import gymnasium as gym
 
 import agents
 import bezique_env as bz
-from agents.speed import compiling
+from agents._app.speed import compiling
 
 
 def main():

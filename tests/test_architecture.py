@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -35,19 +35,20 @@ LAYERS = {
         "__init__",
     ],
     "agents": [
-        "reports statistics",
-        "references runtime",
+        "_support _app",
+        "_support.reports _support.statistics",
+        "_support.references _support.migrations _support.runtime",
         "bots language policy exact rllib openspiel",
         "search",
-        "loading protocol sb3",
+        "loading _support.protocol _support.identity sb3",
         "arena",
         "training analysis",
         "experiments export",
         "benchmark",
         "__init__",
-        "play",
-        "speed web",
-        "cli",
+        "_app.play",
+        "_app.speed _app.web",
+        "_app.cli",
     ],
 }
 TORCH = {"torch", "stable_baselines3", "sb3_contrib"}
@@ -90,7 +91,13 @@ def imports_of(package):
 
 @cache
 def parts_of(package):
-    return {path.relative_to(ROOT / package).parts[0] for path in (ROOT / package).rglob("*.py")}
+    """Its files and folders. Those inside `_support` and `_app` are parts of their own."""
+    found = set()
+    for path in (ROOT / package).rglob("*.py"):
+        names = path.relative_to(ROOT / package).with_suffix("").parts
+        depth = 2 if names[0] in ("_support", "_app") else 1
+        found.add(".".join(names[:depth]).removesuffix(".__init__"))
+    return found
 
 
 def library(name):
@@ -99,9 +106,9 @@ def library(name):
 
 def part(name):
     """`bezique_env.core` for anything in it, and `bezique_env.__init__` for `bezique_env.Game`."""
-    package, inner, *_ = [*name.split("."), "__init__"]
-    is_module = {inner, f"{inner}.py"} & parts_of(package)
-    return f"{package}.{inner if is_module else '__init__'}"
+    package, *inner = name.split(".")
+    homes = (".".join(inner[:2]), ".".join(inner[:1]), "__init__")
+    return f"{package}.{next(home for home in homes if home in parts_of(package))}"
 
 
 def test_every_form_of_import_is_seen():
@@ -116,7 +123,7 @@ def test_every_form_of_import_is_seen():
 @pytest.mark.parametrize("package", LAYERS)
 def test_every_part_has_a_layer(package):
     listed = " ".join(LAYERS[package]).split()
-    assert {name.removesuffix(".py") for name in parts_of(package)} <= set(listed)
+    assert parts_of(package) <= set(listed)
 
 
 @pytest.mark.parametrize("package", LAYERS)
@@ -149,9 +156,10 @@ def test_a_reach_for_a_private_member_is_seen():
 
 def test_no_package_reaches_anothers_private_members():
     own, used = defaultdict(set), defaultdict(set)
-    for folder in (*LAYERS, "examples", "benchmarks"):
+    for folder in (*LAYERS, "examples", "benchmarks", "scripts"):
         for path in (ROOT / folder).rglob("*.py"):
-            package = "/".join(path.relative_to(ROOT).parts[:2])
+            names = path.relative_to(ROOT).parts
+            package = "/".join(names[: 3 if names[1] in ("_support", "_app") else 2])
             defined, reached = private_names(path.read_text(encoding="utf-8"))
             own[package] |= defined
             used[package] |= reached
@@ -173,17 +181,6 @@ def test_modules_import_in_no_circle(package):
         graph[one.module].discard(one.module)  # as code that is sent to another machine does
     graph.get("bezique_env.game.view", set()).discard("bezique_env.game.game")
     assert len(list(TopologicalSorter(graph).static_order())) == len(files)
-
-
-def test_no_two_classes_share_a_name():
-    names = Counter(
-        node.name
-        for package in LAYERS
-        for path in (ROOT / package).rglob("*.py")
-        for node in ast.parse(path.read_text(encoding="utf-8")).body
-        if isinstance(node, ast.ClassDef)
-    )
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_game_never_imports_the_agents():

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from agents._app.cli import main
 from agents.benchmark import entries, tasks
-from agents.cli import main
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 BLOCK = re.compile(r"(<!-- not run -->\n)?```(python|sh)\n(.*?)```", re.DOTALL)

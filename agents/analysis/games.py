@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bezique_env as bz
+from agents._support.references.reference import Reference
+from agents._support.runtime.pool import Pool, delivered
+from agents._support.statistics.estimates import Estimate, Sums, as_json, ratio
 from agents.analysis.judge import WORLDS, Judge, Price, least_mistake
-from agents.references.reference import Reference
-from agents.runtime.pool import Pool, delivered
 from agents.search.beliefs import CardModel
-from agents.statistics.estimates import Estimate, Sums, as_json, ratio
 from bezique_env.errors import did_you_mean, whole_number
 from bezique_env.game.view import name_of
 from bezique_env.records import Record

@@ -8,6 +8,7 @@ from typing import SupportsIndex
 import numpy as np
 
 import bezique_env as bz
+from agents._support.statistics.estimates import Estimate, mean_of
 from agents.analysis.reasons import MARGIN, Account, parts_of, reason_for
 from agents.loading import load
 from agents.policy import Policy
@@ -16,7 +17,6 @@ from agents.search import MOST_WORLDS
 from agents.search.beliefs import Beliefs, CardModel, checked_model
 from agents.search.rollouts import Rollouts, checked_policy
 from agents.search.solver import solvable
-from agents.statistics.estimates import Estimate, mean_of
 from bezique_env.core.layout import Array
 from bezique_env.core.rng import seed_key
 from bezique_env.errors import whole_number

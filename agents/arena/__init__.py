@@ -1,7 +1,7 @@
 """Tournaments: who is stronger, by how much, and how sure that is."""
 
+from agents._support.statistics.estimates import Estimate
 from agents.arena.result import Result
 from agents.arena.tournament import evaluate
-from agents.statistics.estimates import Estimate
 
 __all__ = ["Estimate", "Result", "evaluate"]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents._support.runtime.process import Fault
 from agents.language import Call, Usage
-from agents.runtime.process import Fault
 from bezique_env import ACTIONS, GameArray, Rules
 from bezique_env.batch.rollout import Turn
 from bezique_env.core.layout import NONE, Array

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents._support.statistics.estimates import Estimate, Sums, rate, ratio
 from agents.arena.blocks import LARGEST_BLOCK, MOST_DEALS, Block, Outcomes, agent_seed, deal_block
-from agents.statistics.estimates import Estimate, Sums, rate, ratio
 from bezique_env import turns
 from bezique_env.agent import as_agent
 from bezique_env.core.layout import Array

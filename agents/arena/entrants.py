@@ -15,19 +15,19 @@ from typing import Literal, NamedTuple
 
 import cloudpickle
 
+from agents._support.protocol.client import Program, ProgramAgent
+from agents._support.references.earlier import entrant_digest
+from agents._support.references.fingerprint import Fingerprint, sha256_of
+from agents._support.references.ownership import is_users_module
+from agents._support.references.reference import OTHER_CODE, POLICY_FILES, Reference
+from agents._support.references.sources import helpers_of
+from agents._support.references.spec import EXEC, file_of, parse, words_of
+from agents._support.reports.text import printable
+from agents._support.runtime.process import Failure, Launcher, Limits, Sink, one_line
 from agents.arena.players import About, Hosted, Local, Player, warm_up
 from agents.bots.greedy import Greedy
 from agents.loading import fingerprint_of, load
 from agents.policy.checkpoint import checkpoints_of
-from agents.protocol.client import Program, ProgramAgent
-from agents.references.earlier import entrant_digest
-from agents.references.fingerprint import Fingerprint, sha256_of
-from agents.references.ownership import is_users_module
-from agents.references.reference import OTHER_CODE, POLICY_FILES, Reference
-from agents.references.sources import helpers_of
-from agents.references.spec import EXEC, file_of, parse, words_of
-from agents.reports.text import printable
-from agents.runtime.process import Failure, Launcher, Limits, Sink, one_line
 from bezique_env import Agent, BeziqueError, Rules
 from bezique_env.agent import BatchedBot, ChoosingAgent
 from bezique_env.errors import MissingExtra

@@ -20,13 +20,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from agents._support.references.fingerprint import OVERRIDE, Fingerprint, what_changed
+from agents._support.reports.text import csv_cell
+from agents._support.runtime.output_folder import OutputFolder, read_stored
 from agents.arena.blocks import Block, Outcomes, Played
 from agents.arena.entrants import Entrant
 from agents.arena.plan import TournamentPlan, block_size
 from agents.arena.tally import Notes, Tally
-from agents.references.fingerprint import OVERRIDE, Fingerprint, what_changed
-from agents.reports.text import csv_cell
-from agents.runtime.output_folder import OutputFolder, read_stored
 from bezique_env import BeziqueError, Rules, files
 from bezique_env.core.layout import NONE, Array
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents._support.runtime.process import Limits
+from agents._support.statistics.estimates import Sprt
 from agents.arena.blocks import LARGEST_BLOCK, Block, Seating, agent_seed, deal_block
 from agents.arena.entrants import MOST_ENTRANTS, Entrant
-from agents.runtime.process import Limits
-from agents.statistics.estimates import Sprt
 from bezique_env import BeziqueError, GameArray, Rules
 from bezique_env.core.layout import NONE, Array
 from bezique_env.records import Record

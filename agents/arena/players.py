@@ -1,6 +1,6 @@
 """The ways to reach an agent: in this process, or in one of its own, whose other end is here too.
 
-An outside program, `agents.protocol.client.Program`, is a third way with the same methods.
+An outside program, `agents._support.protocol.client.Program`, is a third way with the same methods.
 """
 
 from __future__ import annotations
@@ -19,12 +19,10 @@ import msgspec
 import numpy as np
 from numba.core import event
 
-from agents.language import Call, LanguageAgent, ModelError, witnessed_by
-from agents.loading import load
-from agents.protocol.client import answer_in
-from agents.references.ownership import described
-from agents.references.reference import Reference
-from agents.runtime.process import (
+from agents._support.protocol.client import answer_in
+from agents._support.references.ownership import described
+from agents._support.references.reference import Reference
+from agents._support.runtime.process import (
     Failure,
     Fault,
     Launcher,
@@ -34,6 +32,8 @@ from agents.runtime.process import (
     one_line,
     take_standard_streams,
 )
+from agents.language import Call, LanguageAgent, ModelError, witnessed_by
+from agents.loading import load
 from bezique_env import Agent, BeziqueError, Game, IllegalAction, Rules, Views, action_id
 from bezique_env.agent import ChoosingAgent, SubclassAgent
 from bezique_env.core.layout import VIEW, Array

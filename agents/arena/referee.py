@@ -13,11 +13,18 @@ from pathlib import Path
 
 import numpy as np
 
+from agents._support.runtime.process import (
+    MOST_OUTPUT,
+    Failure,
+    Fault,
+    Launcher,
+    close_all,
+    to_stderr,
+)
 from agents.arena.blocks import SOURCES, Block, Ledger, Outcomes, Played
 from agents.arena.plan import TournamentPlan
 from agents.arena.players import NO_ANSWER, Hosted, Local, Player
 from agents.language import Call, ModelError, Usage
-from agents.runtime.process import MOST_OUTPUT, Failure, Fault, Launcher, close_all, to_stderr
 from bezique_env import GameArray, IllegalAction, View, Views, action_id, turns
 from bezique_env.core.layout import NONE, Array
 from bezique_env.game.refusals import refusal

@@ -14,14 +14,14 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from agents._support.reports.charts import COLOURS, as_address, chart_style, saved
+from agents._support.reports.page import report_page
+from agents._support.reports.text import told_apart
 from agents.arena import result
 from agents.arena.blocks import SOURCES
 from agents.arena.folder import RECORDS, REPLAY_PREFIX, REPORT
 from agents.arena.result import Summary
 from agents.arena.tally import FORFEIT, UNRECORDED, Tally
-from agents.reports.charts import COLOURS, as_address, chart_style, saved
-from agents.reports.page import report_page
-from agents.reports.text import told_apart
 from bezique_env import BeziqueError
 from bezique_env.core.layout import NONE
 from bezique_env.files import shell_word

@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from agents.reports.text import some_of
-from agents.statistics.estimates import Estimate
+from agents._support.reports.text import some_of
+from agents._support.statistics.estimates import Estimate
 from bezique_env import Rules
 from bezique_env.errors import BeziqueError, did_you_mean
 

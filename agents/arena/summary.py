@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from agents._support.runtime.output_folder import versions
+from agents._support.statistics.estimates import Estimate, as_json
+from agents._support.statistics.ratings import find_cycle, ratings
 from agents.arena.blocks import DECLARATIONS
 from agents.arena.plan import TournamentPlan
 from agents.arena.tally import Conduct, Tally
-from agents.runtime.output_folder import versions
-from agents.statistics.estimates import Estimate, as_json
-from agents.statistics.ratings import find_cycle, ratings
 from bezique_env import Rules
 from bezique_env.rules.actions import FIRST_COMBINATION
 

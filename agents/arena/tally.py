@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from agents._support.statistics.estimates import Estimate, Sums, power_sums, rate, ratio
+from agents._support.statistics.ratings import Meetings
 from agents.arena.blocks import SOURCES, Block, Outcomes, Played
 from agents.arena.plan import Pairing, TournamentPlan
 from agents.language import Usage
-from agents.statistics.estimates import Estimate, Sums, power_sums, rate, ratio
-from agents.statistics.ratings import Meetings
 from bezique_env.core.layout import NONE, Array
 from bezique_env.rules.actions import ACTION_COUNT
 

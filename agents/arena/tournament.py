@@ -15,6 +15,10 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from agents._support.reports.pacing import Pace
+from agents._support.runtime.pool import Pool, delivered, usable_cores
+from agents._support.runtime.process import Launcher, Limits
+from agents._support.statistics.estimates import Sprt
 from agents.arena.blocks import MOST_DEALS
 from agents.arena.entrants import Registrar, entries_of, with_checkpoints
 from agents.arena.folder import LOGS, REPORT, SUMMARY, TournamentFolder
@@ -24,10 +28,6 @@ from agents.arena.result import Result
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.arena.transcripts import append_calls, drop_uncounted
-from agents.reports.pacing import Pace
-from agents.runtime.pool import Pool, delivered, usable_cores
-from agents.runtime.process import Launcher, Limits
-from agents.statistics.estimates import Sprt
 from bezique_env.errors import BeziqueError, MissingExtra, one_of, require, whole_number
 from bezique_env.game.game import EPISODES
 from bezique_env.rules import RulesLike, as_rules

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from agents._support.reports.text import some_of
+from agents._support.statistics.estimates import Estimate, as_json
+from agents._support.statistics.seeds import over_seeds
 from agents.benchmark.stored import reference, rows_of
 from agents.benchmark.tasks import SEQUENCES, Task
 from agents.experiments import Experiment, wording
 from agents.experiments.measures import direction_of, title_of
 from agents.experiments.result import as_csv, spelled
-from agents.reports.text import some_of
-from agents.statistics.estimates import Estimate, as_json
-from agents.statistics.seeds import over_seeds
 from bezique_env.files import write_atomically, write_json
 
 FORMAT, VERSION = "bezique-benchmark", 1
@@ -104,9 +104,9 @@ def markdown(summary: Json) -> str:
 
 def write(task: Task, summary: Json, done: Experiment) -> None:
     """Add the comparison's files to the experiment's folder, and replace its report."""
+    from agents._support.reports.charts import as_address
+    from agents._support.reports.page import report_page
     from agents.experiments.plots import curves
-    from agents.reports.charts import as_address
-    from agents.reports.page import report_page
 
     group = {"name": "", "clock": "cpu_seconds", "metrics": summary["metrics"]}
     group["arms"] = [summary["entry"], *summary["references"]]

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import bezique_env as bz
+from agents._support.references.labels import short_name
+from agents._support.references.reference import loaded
+from agents._support.runtime.output_folder import read_stored
 from agents.benchmark import comparison
 from agents.benchmark.stored import arms_of, reference_arms
 from agents.benchmark.tasks import OVERSHOOT, Task, task_named
@@ -14,9 +17,6 @@ from agents.experiments import Experiment
 from agents.experiments.driver import announce, conduct
 from agents.policy.agent import checked_temperature
 from agents.policy.opening import encoding_of
-from agents.references.labels import short_name
-from agents.references.reference import loaded
-from agents.runtime.output_folder import read_stored
 from bezique_env.errors import require
 
 _FROM_SCRATCH = "training starts from scratch"

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from agents._support.references.reference import Reference
+from agents._support.statistics.estimates import Estimate, mean_of
 from agents.benchmark.tasks import SEQUENCES, Task, sequences_by_deal, task_named
 from agents.exact import exact_exploitability
 from agents.experiments.measures import EXPLOITABILITY, Against
 from agents.experiments.plan import DEALS_SEED
 from agents.loading import load
-from agents.references.reference import Reference
-from agents.statistics.estimates import Estimate, mean_of
 from bezique_env import Rules
 
 

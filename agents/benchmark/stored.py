@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from agents._support.runtime.output_folder import read_stored
 from agents.benchmark.tasks import Task, task_named
 from agents.experiments import Experiment
 from agents.experiments.result import as_csv
-from agents.runtime.output_folder import read_stored
 from bezique_env import BeziqueError
 from bezique_env.files import write_atomically
 

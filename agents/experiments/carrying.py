@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from agents._support.runtime.pool import Pool
+from agents._support.runtime.worker import Lost
 from agents.experiments.runs import PlannedRun
-from agents.runtime.pool import Pool
-from agents.runtime.worker import Lost
 from bezique_env.files import write_atomically
 
 _SECONDS_TO_SAVE = 600.0  # for a trainer that is told to stop; a second Ctrl-C does not wait

@@ -10,6 +10,9 @@ from typing import Any
 
 from rich.console import Console
 
+from agents._support.references.fingerprint import OVERRIDE
+from agents._support.reports.pacing import Pace
+from agents._support.runtime.output_folder import OutputFolder, read_stored
 from agents.experiments import wording
 from agents.experiments.carrying import carried_out
 from agents.experiments.measures import title_of
@@ -17,9 +20,6 @@ from agents.experiments.plan import TENTHS, ExperimentPlan, read_plan
 from agents.experiments.result import Experiment, write
 from agents.experiments.runs import PlannedRun, RunRecord, rehearse
 from agents.experiments.summary import batches_of, rows_of, summarise
-from agents.references.fingerprint import OVERRIDE
-from agents.reports.pacing import Pace
-from agents.runtime.output_folder import OutputFolder, read_stored
 from bezique_env import BeziqueError
 from bezique_env.errors import require, whole_number
 from bezique_env.files import write_json

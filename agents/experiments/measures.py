@@ -9,13 +9,13 @@ from typing import Protocol
 
 import numpy as np
 
+from agents._support.references.reference import Reference
+from agents._support.references.snapshot import Snapshot
+from agents._support.statistics.seeds import batch_values
 from agents.arena.duel import shuffles
 from agents.exact import exact_exploitability
 from agents.exact.tree import check_size
 from agents.loading import fingerprint_of, load
-from agents.references.reference import Reference
-from agents.references.snapshot import Snapshot
-from agents.statistics.seeds import batch_values
 from bezique_env import Agent, BeziqueError, Rules
 
 EXPLOITABILITY, POINTS, WINS, FIELD = "exploitability", "points", "wins", "the field"

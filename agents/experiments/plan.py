@@ -10,6 +10,12 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
+from agents._support.references.earlier import setting_outline
+from agents._support.references.fingerprint import Fingerprint, digest
+from agents._support.references.labels import short_name
+from agents._support.references.ownership import described
+from agents._support.references.reference import Reference
+from agents._support.references.snapshot import Snapshot
 from agents.experiments.measures import (
     FIELD,
     Against,
@@ -19,12 +25,6 @@ from agents.experiments.measures import (
     function_of,
 )
 from agents.policy.agent import checked_temperature
-from agents.references.earlier import setting_outline
-from agents.references.fingerprint import Fingerprint, digest
-from agents.references.labels import short_name
-from agents.references.ownership import described
-from agents.references.reference import Reference
-from agents.references.snapshot import Snapshot
 from agents.training.config import Config, flattened, overridden
 from agents.training.named_parts import fingerprints_of, references_in, with_references
 from bezique_env import BeziqueError, Rules

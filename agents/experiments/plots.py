@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, NullFormatter
 
+from agents._support.reports.charts import COLOURS, chart_style, saved
+from agents._support.reports.text import told_apart
 from agents.experiments.measures import EXPLOITABILITY
 from agents.experiments.wording import heading
-from agents.reports.charts import COLOURS, chart_style, saved
-from agents.reports.text import told_apart
 
 Json = dict[str, Any]
 _MARKERS, _DASHES = "os^Dv", ("-", "--", ":")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from agents._support.reports.text import csv_cell
 from agents.experiments import wording
-from agents.reports.text import csv_cell
 from bezique_env.files import write_atomically, write_json
 
 _MOST_PANELS = 12  # in curves.png; the report has them all
@@ -46,9 +46,9 @@ class Experiment:
 
 def write(result: Experiment) -> None:
     """Write results.csv, summary.json, curves.png and report.html."""
+    from agents._support.reports.charts import as_address
+    from agents._support.reports.page import report_page
     from agents.experiments import plots
-    from agents.reports.charts import as_address
-    from agents.reports.page import report_page
 
     folder, summary = result.folder, result.summary
     write_atomically(folder / "results.csv", as_csv(result.rows))

@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 from threadpoolctl import threadpool_limits
 
+from agents._support.references.fingerprint import Fingerprint, digest, what_changed
+from agents._support.references.ownership import described
+from agents._support.runtime.output_folder import read_stored
 from agents.experiments.measures import Metrics, combined
 from agents.experiments.plan import DEFAULTS, TENTHS, Arm, within
 from agents.policy import Policy, load_policy
 from agents.policy.checkpoint import checkpoints_of
-from agents.references.fingerprint import Fingerprint, digest, what_changed
-from agents.references.ownership import described
-from agents.runtime.output_folder import read_stored
 from agents.training.config import flattened, upgraded
 from agents.training.named_parts import references_in
 from bezique_env import BeziqueError, Game

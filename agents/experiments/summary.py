@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from agents._support.runtime.output_folder import versions
+from agents._support.statistics.estimates import Estimate, as_json, mean_of
+from agents._support.statistics.seeds import over_seeds
 from agents.experiments.measures import WINS, direction_of, title_of
 from agents.experiments.plan import TENTHS, Arm, ExperimentPlan
 from agents.experiments.runs import PlannedRun, RunRecord
-from agents.runtime.output_folder import versions
-from agents.statistics.estimates import Estimate, as_json, mean_of
-from agents.statistics.seeds import over_seeds
 
 FORMAT, VERSION = "bezique-experiment-summary", 1
 CLOCKS = ("steps", "seconds", "cpu_seconds")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from agents._support.reports.text import some_of, told_apart
 from agents.experiments.measures import WINS, direction_of, title_of
-from agents.reports.text import some_of, told_apart
 
 Json = dict[str, Any]
 _LONGEST_HEADING = 24  # of an arm's name

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 import bezique_env as bz
+from agents._support.references.probes import Probe
+from agents._support.runtime.output_folder import read_stored
 from agents.policy.tensor_files import CheckpointError, read_tensors, write_tensors
-from agents.references.probes import Probe
-from agents.runtime.output_folder import read_stored
 from bezique_env.core.layout import Array
 from bezique_env.files import check_replaceable, validated, write_json
 

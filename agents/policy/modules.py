@@ -14,15 +14,15 @@ import torch
 from torch import Tensor, nn
 
 import bezique_env as bz
+from agents._support.references.labels import holds_label
+from agents._support.references.ownership import described
+from agents._support.references.reference import Reference
 from agents.policy import card_pass
 from agents.policy.calling import Caller, plain_attention, tensors_in
 from agents.policy.checkpoint import Description
 from agents.policy.inference import NUMPY_NETWORKS
 from agents.policy.scorer_kernels import ILLEGAL, POOLING, Passes, slots_in
 from agents.policy.tensor_files import CheckpointError
-from agents.references.labels import holds_label
-from agents.references.ownership import described
-from agents.references.reference import Reference
 from bezique_env.compiler.simd import LANES
 from bezique_env.core.layout import Array
 from bezique_env.observations.features.layout import ACTION_WIDTH, TABLE_PIECES, TABLE_WIDTH

@@ -7,14 +7,14 @@ from pathlib import Path
 from types import MethodType
 
 import bezique_env as bz
+from agents._support.references.labels import holds_label
+from agents._support.references.probes import EXACT, Probe, agrees, encoding_probe
+from agents._support.references.reference import loaded
 from agents.policy import checkpoint
 from agents.policy.checkpoint import Description
 from agents.policy.inference import NUMPY_NETWORKS
 from agents.policy.tensor_files import CheckpointError
 from agents.policy.trained import NumpyPolicy, TrainedPolicy
-from agents.references.labels import holds_label
-from agents.references.probes import EXACT, Probe, agrees, encoding_probe
-from agents.references.reference import loaded
 from bezique_env.errors import require
 from bezique_env.game.encodings import EncodingLike
 

@@ -9,6 +9,9 @@ import torch
 from torch import Tensor, nn
 
 import bezique_env as bz
+from agents._support.references.labels import label
+from agents._support.references.probes import Probe, fixed_views, probe_of
+from agents._support.references.reference import loaded
 from agents.policy.calling import (
     Caller,
     Outputs,
@@ -21,9 +24,6 @@ from agents.policy.calling import (
 from agents.policy.checkpoint import Description, StoredEncoding
 from agents.policy.modules import Scorer, as_tensor, built_in_name, weights_of
 from agents.policy.trained import TrainedPolicy
-from agents.references.labels import label
-from agents.references.probes import Probe, fixed_views, probe_of
-from agents.references.reference import loaded
 from bezique_env.core.layout import Array
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.view import Origin

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import bezique_env as bz
+from agents._support.references.probes import Probe, encoding_probe
 from agents.policy import checkpoint
 from agents.policy.agent import Policy
 from agents.policy.checkpoint import Description
 from agents.policy.inference import NUMPY_NETWORKS
-from agents.references.probes import Probe, encoding_probe
 from bezique_env.core.layout import Array
 
 

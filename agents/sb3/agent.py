@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from agents._support.references.reference import loaded
 from agents.policy import Policy
-from agents.references.reference import loaded
 from agents.sb3.environment import check_wrappers, setting
 from agents.sb3.networks import ActionScorer, ActorCritic, compact_slots
 from bezique_env import BeziqueError, Encoding, Game, Rules, Views

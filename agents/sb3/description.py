@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from agents.references.probes import Probe
+from agents._support.references.probes import Probe
 from bezique_env import BeziqueError, Encoding, Rules, encoding
 from bezique_env.files import check_format, validated
 from bezique_env.game.encodings import EncodingLike

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agents.references.probes import encoding_probe, fixed_views
+from agents._support.references.probes import encoding_probe, fixed_views
 from agents.sb3.agent import LiveAgent, value_scale
 from agents.sb3.description import (
     FORMAT,

@@ -19,11 +19,11 @@ from typing import IO, Any
 import torch
 from torch import Tensor, nn
 
+from agents._support.references.probes import encoding_probe
+from agents._support.references.reference import loaded
 from agents.policy.agent import checked_temperature
 from agents.policy.card_pass import PLAYERS_BY_SIZE
 from agents.policy.opening import check_probe
-from agents.references.probes import encoding_probe
-from agents.references.reference import loaded
 from agents.sb3.agent import SB3Agent, guessed_encoding
 from agents.sb3.description import ZIP_MEMBER, SB3Description, digest
 from agents.sb3.networks import (

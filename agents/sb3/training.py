@@ -9,10 +9,10 @@ from typing import Any, cast
 import numpy as np
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from agents._support.references.fingerprint import OVERRIDE, what_changed
+from agents._support.references.reference import Reference
+from agents._support.runtime.output_folder import OutputFolder
 from agents.loading import fingerprint_of
-from agents.references.fingerprint import OVERRIDE, what_changed
-from agents.references.reference import Reference
-from agents.runtime.output_folder import OutputFolder
 from bezique_env import BeziqueError, Rules, encoding
 from bezique_env.errors import one_of, require, whole_number
 from bezique_env.game.rewards import REWARDS

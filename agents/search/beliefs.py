@@ -1,6 +1,6 @@
 """Learned beliefs: where the hidden cards are, and how each other seat plays, from the play so far.
 
-`python -m agents.search.fit_beliefs` makes the network's weights.
+`python -m scripts.fit_beliefs` makes the network's weights.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from safetensors.numpy import load_file
 
-from agents.references.reference import loaded
+from agents._support.references.reference import loaded
 from agents.search.evidence import evidence
 from agents.search.hidden_hands import deal_worlds
 from bezique_env import BeziqueError, Views

@@ -59,7 +59,6 @@ class Algorithm:
         gamma: The discount from one of a seat's decisions to its next.
         fine_tuning_defaults: Other defaults, for a run that starts from trained weights. They
             apply to an algorithm given by name or class; an instance is used as it is.
-        gentle: Another name for `fine_tuning_defaults`. A subclass may set either.
     """
 
     games: Annotated[int, Bounds(1_000_000, above_zero=True)] = 512
@@ -70,14 +69,6 @@ class Algorithm:
     weight_decay: Amount | None = None
     gamma: Share = 1.0
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {}
-    gentle: ClassVar[Mapping[str, Any]] = fine_tuning_defaults
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.gentle is not cls.fine_tuning_defaults:  # the nearest class to set either decides
-            names = ("fine_tuning_defaults", "gentle")
-            given = [vars(base)[n] for base in cls.__mro__ for n in names if n in vars(base)]
-            cls.fine_tuning_defaults = cls.gentle = given[0]
 
     def __init__(self, **settings: Any) -> None:
         vars(self).update(self._checked(settings))
@@ -101,7 +92,7 @@ class Algorithm:
         found = {}
         for name in dir(self):
             default = inspect.getattr_static(type(self), name, NotImplemented)
-            if name[0] == "_" or name in _NO_SETTINGS or isinstance(default, _COMPUTED):
+            if name[0] == "_" or name == "fine_tuning_defaults" or isinstance(default, _COMPUTED):
                 continue
             value = getattr(self, name, None)
             if isinstance(value, _PLAIN) or (
@@ -153,7 +144,6 @@ class Algorithm:
 
 _PLAIN = (int, float, str, tuple, np.number, os.PathLike)
 _COMPUTED = (property, cached_property)
-_NO_SETTINGS = ("fine_tuning_defaults", "gentle")
 
 
 def _annotation(kind: type, name: str) -> object:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from agents._support.references.reference import Reference
+from agents._support.statistics.estimates import Estimate, as_json
 from agents.arena.duel import duel
 from agents.exact.tree import check_size
 from agents.loading import load
-from agents.references.reference import Reference
 from agents.search.champion import Champion
-from agents.statistics.estimates import Estimate, as_json
 from agents.training.processes import is_leader
 from agents.training.trainer import train
 from bezique_env import Agent, BeziqueError, Rules

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from agents._support.references.labels import label
+from agents._support.references.reference import Reference
+from agents._support.references.spec import names_code
 from agents.policy.inference import NUMPY_NETWORKS
-from agents.references.labels import label
-from agents.references.reference import Reference
-from agents.references.spec import names_code
 from agents.training.algorithm import Algorithm
 from agents.training.setting_types import Bounds, Positive, converted, literal
 from bezique_env import BeziqueError

@@ -258,10 +258,6 @@ class Learner:
             wait(others)
             raise
 
-    def side_by_side(self, jobs: Iterable[Callable[[], T]]) -> list[T]:
-        """Another name for `in_threads`."""
-        return self.in_threads(jobs)
-
     def update(self, progress: float) -> dict[str, float]:
         """Let the algorithm make the next update. The trainer calls this."""
         self.progress = progress

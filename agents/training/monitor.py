@@ -10,9 +10,9 @@ from rich.progress import BarColumn, TaskProgressColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
 import bezique_env as bz
+from agents._support.reports.pacing import Pace
 from agents.arena.duel import duel
 from agents.loading import load
-from agents.reports.pacing import Pace
 from agents.training.learner import Learner
 from agents.training.run_folder import Progress
 from bezique_env.files import write_atomically

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from agents._support.references.fingerprint import Fingerprint, under
+from agents._support.references.labels import holds_label, label
+from agents._support.references.live_objects import object_fingerprint
+from agents._support.references.reference import Reference, word_fingerprint
+from agents._support.references.spec import file_of, names_code
 from agents.loading import fingerprint_of
-from agents.references.fingerprint import Fingerprint, under
-from agents.references.labels import holds_label, label
-from agents.references.live_objects import object_fingerprint
-from agents.references.reference import Reference, word_fingerprint
-from agents.references.spec import file_of, names_code
 from agents.training.config import AGENTS, CODE, SEVERAL, Config
 from bezique_env.rules import as_rules
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 import bezique_env as bz
+from agents._support.references.ownership import described
+from agents._support.references.probes import fixed_views
 from agents.policy.calling import Caller, in_mode, tensors_in
 from agents.policy.modules import as_tensor, load_weights, weights_of
-from agents.references.ownership import described
-from agents.references.probes import fixed_views
 from agents.training.recipe import Recipe
 
 _VIEWS = 24

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 import bezique_env as bz
+from agents._support.references.labels import label
+from agents._support.references.ownership import described
+from agents._support.references.reference import Reference, loaded
 from agents.loading import load
-from agents.references.labels import label
-from agents.references.ownership import described
-from agents.references.reference import Reference, loaded
 from agents.training.config import Config
 from bezique_env.core.layout import Array
 

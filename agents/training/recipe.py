@@ -12,6 +12,9 @@ from llvmlite.binding import get_host_cpu_features
 from torch import nn
 
 import bezique_env as bz
+from agents._support.references.labels import holds_label, label
+from agents._support.references.probes import encoding_probe, fixed_views
+from agents._support.references.reference import Reference, loaded
 from agents.bots.heuristic import Heuristic
 from agents.loading import load
 from agents.policy import checkpoint
@@ -27,9 +30,6 @@ from agents.policy.modules import (
 )
 from agents.policy.opening import encoding_of
 from agents.policy.pretrained import weights_for
-from agents.references.labels import holds_label, label
-from agents.references.probes import encoding_probe, fixed_views
-from agents.references.reference import Reference, loaded
 from agents.training.algorithm import Algorithm
 from agents.training.config import ALGORITHMS, KINDS, WEIGHT_DECAYS, Config
 from agents.training.named_parts import as_given

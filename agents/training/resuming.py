@@ -4,9 +4,9 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from agents.references.fingerprint import OVERRIDE, what_changed
-from agents.references.labels import holds_label
-from agents.references.spec import EXEC, parse
+from agents._support.references.fingerprint import OVERRIDE, what_changed
+from agents._support.references.labels import holds_label
+from agents._support.references.spec import EXEC, parse
 from agents.training.algorithm import Algorithm
 from agents.training.config import AGENTS, KINDS, OPTIONAL, Config, flattened, overridden
 from agents.training.run_folder import Progress, StoredRun

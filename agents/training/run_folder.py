@@ -9,12 +9,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agents._support.references.fingerprint import Fingerprint
+from agents._support.references.labels import label
+from agents._support.runtime.output_folder import OutputFolder, read_stored, versions
 from agents.policy import checkpoint
 from agents.policy.tensor_files import CheckpointError, read_tensors, write_tensors
 from agents.policy.trained import TrainedPolicy
-from agents.references.fingerprint import Fingerprint
-from agents.references.labels import label
-from agents.runtime.output_folder import OutputFolder, read_stored, versions
 from agents.training.config import upgraded
 from agents.training.state import State
 from bezique_env.files import (

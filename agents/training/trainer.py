@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from agents._support.references.probes import agrees
 from agents.policy.calling import plain_attention
 from agents.policy.modules import built_in_name, load_weights
 from agents.policy.tensor_files import CheckpointError
 from agents.policy.trained import TrainedPolicy
-from agents.references.probes import agrees
 from agents.training.config import Config
 from agents.training.gradients import Diverged
 from agents.training.imitation import imitate

@@ -30,9 +30,6 @@ class DecisionArrays(NamedTuple):
     games: Array  # which record the move is from, counting from 0
 
 
-Decisions = DecisionArrays  # as it was released
-
-
 def to_arrays(
     records: Record | Iterable[Record],
     encoding: EncodingLike = "planes",

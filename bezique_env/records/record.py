@@ -34,9 +34,6 @@ class RecordedResult(NamedTuple):
     forfeited_by: int | None
 
 
-Result = RecordedResult  # as it was released
-
-
 @dataclass
 class _StoredResult:
     """`RecordedResult` as a file may hold it: other programs write 40 as 40.0."""

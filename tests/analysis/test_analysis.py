@@ -8,8 +8,8 @@ from presets import PRESETS
 
 import agents
 import bezique_env as bz
+from agents._app.cli import main
 from agents.analysis import analyse, price_move, price_moves, review, suite
-from agents.cli import main
 from agents.policy import Policy
 from bezique_env.game.seat_position import Position
 from bezique_env.records import Record

@@ -5,8 +5,8 @@ from presets import PRESETS
 
 import agents
 import bezique_env as bz
+from agents._app.cli import main
 from agents.analysis import price_move, price_moves, suite
-from agents.cli import main
 from bezique_env.records import Record
 
 CASES = {case.name: case for case in suite.cases()}

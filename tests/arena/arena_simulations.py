@@ -9,6 +9,8 @@ import numpy as np
 
 import agents
 import bezique_env as bz
+from agents._support.runtime.process import Launcher, Limits
+from agents._support.statistics.estimates import Sprt, expected_score
 from agents.arena.blocks import Block, Outcomes, deal_block
 from agents.arena.entrants import Registrar, entries_of
 from agents.arena.plan import TournamentPlan, block_spans
@@ -17,8 +19,6 @@ from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.bots.greedy import Greedy
 from agents.bots.heuristic import Heuristic
-from agents.runtime.process import Launcher, Limits
-from agents.statistics.estimates import Sprt, expected_score
 from bezique_env.rules import as_rules
 
 PER_GAME = [field.name for field in dataclasses.fields(Outcomes)][1:]

@@ -10,10 +10,10 @@ from arena_helpers import ROOT, bot, rows_of
 from presets import PRESETS
 
 import bezique_env as bz
+from agents._support.statistics.estimates import Sums, mean_of, ratio
+from agents._support.statistics.seeds import over_seeds
 from agents.arena import evaluate
 from agents.arena.duel import duel
-from agents.statistics.estimates import Sums, mean_of, ratio
-from agents.statistics.seeds import over_seeds
 from bezique_env import records
 
 pytestmark = pytest.mark.usefixtures("no_report")

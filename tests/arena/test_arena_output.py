@@ -11,14 +11,14 @@ from arena_helpers import bot, rows_of
 from arena_simulations import plan_of
 
 import bezique_env as bz
+from agents._app.cli import main
+from agents._support.runtime.process import Launcher
 from agents.arena import evaluate
 from agents.arena.blocks import Block
 from agents.arena.referee import Referee
 from agents.arena.result import Result
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
-from agents.cli import main
-from agents.runtime.process import Launcher
 from bezique_env import errors
 from bezique_env.agent import ChoosingAgent
 

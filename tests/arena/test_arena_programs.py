@@ -13,7 +13,7 @@ from arena_helpers import ROOT, games_of, has_ended, rows_of, wait_until
 
 import agents
 import bezique_env as bz
-from agents.protocol.server import serve
+from agents._support.protocol.server import serve
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -73,7 +73,7 @@ def conversation(folder, rules="mini", deals=2):
 
 @pytest.mark.parametrize("rules", ["two_player", "partnership"])
 def test_heuristic_plays_the_same_games_through_the_protocol(rules, tmp_path):
-    main = "import sys; from agents.cli import main; sys.exit(main())"
+    main = "import sys; from agents._app.cli import main; sys.exit(main())"
     served = "exec:" + shlex.join([sys.executable, "-c", main, "serve", "heuristic"])
     for name, spec in (("here", "heuristic"), ("there", served)):
         players = {"bot": spec, "random": "random"}

@@ -10,9 +10,9 @@ from arena_helpers import rows_of
 from browsers import chromium
 
 import agents
+from agents._app.cli import main
+from agents._support.reports.text import told_apart
 from agents.arena.result import answer
-from agents.cli import main
-from agents.reports.text import told_apart
 
 PREFIX = "runs/sweep_of_learning_rates/with_a_long_common_prefix_"
 SIZES = [(360, 640), (390, 844), (1366, 768), (1920, 1080)]

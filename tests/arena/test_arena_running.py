@@ -14,11 +14,11 @@ import pytest
 from arena_helpers import ROOT, bot, contents, figures, games_of, rows_of, wait_until
 from arena_simulations import plan_of
 
+from agents._support.runtime import pool
+from agents._support.runtime.process import Launcher
 from agents.arena import entrants, evaluate
 from agents.arena.referee import Referee
 from agents.arena.tally import BATCHES, Tally
-from agents.runtime import pool
-from agents.runtime.process import Launcher
 from bezique_env import BeziqueError
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -128,7 +128,7 @@ def test_ray_gives_the_same_games_though_a_worker_is_killed(ray_address, tmp_pat
     assert killed
     assert games_of(Path("ray")) == games_of(Path("local"))
 
-    monkeypatch.setattr("agents.runtime.cluster.release_digest", lambda: "that of another release")
+    monkeypatch.setattr("agents._support.runtime.cluster.release_digest", lambda: "another")
     with pytest.raises(BeziqueError, match="has another release"):
         evaluate(["greedy", "random"], "mini", 4, ray=ray_address)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from arena_simulations import Edited, coverage, population, sequential_trials, variance_saved
 
-from agents.statistics.estimates import Sprt, Sums, expected_score, rate, ratio, t_quantile
-from agents.statistics.ratings import Meetings, find_cycle, ratings
+from agents._support.statistics.estimates import Sprt, Sums, expected_score, rate, ratio, t_quantile
+from agents._support.statistics.ratings import Meetings, find_cycle, ratings
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from scipy import stats
 import agents
 import bezique_env as bz
 from agents import benchmark
+from agents._app.cli import main
 from agents.benchmark import comparison, stored, tasks
-from agents.cli import main
 from agents.policy.networks import Cards
 from agents.sb3.export import export
 from agents.sb3.policy import CardPolicy

@@ -9,8 +9,8 @@ from presets import PRESETS
 
 import agents
 import bezique_env as bz
+from agents._support.references.spec import parse
 from agents.arena.duel import duel
-from agents.references.spec import parse
 
 SMALL = ("mini", "midi")
 REMEMBERING_BOT = """

@@ -7,10 +7,10 @@ import shlex
 
 import pytest
 
-from agents.cli import COMMANDS, flags, main
-from agents.cli.evaluate import EvaluateFlags
-from agents.cli.exploit import ExploitFlags
-from agents.cli.train import TrainFlags
+from agents._app.cli import COMMANDS, flags, main
+from agents._app.cli.evaluate import EvaluateFlags
+from agents._app.cli.exploit import ExploitFlags
+from agents._app.cli.train import TrainFlags
 
 NOISE = r"\(default: ?(None|False|True)?\)|\{None|None\}|\bSTR\b|\[INT|\[\{"
 
@@ -60,7 +60,7 @@ def test_no_help_has_noise(command, help_of):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_flag_is_explained_in_one_paragraph(command, help_of):
-    module = importlib.import_module(f"agents.cli.{command}")
+    module = importlib.import_module(f"agents._app.cli.{command}")
     owner, shown = getattr(module, f"{command.capitalize()}Flags"), help_of(command)
     docstrings = flags._field_docstrings(owner)
     assert docstrings.keys() == {field.name for field in dataclasses.fields(owner)}

@@ -8,8 +8,8 @@ from presets import PRESETS
 from watched_games import recorded
 
 import bezique_env as bz
-from agents.cli import main
-from agents.play.review import review
+from agents._app.cli import main
+from agents._app.play.review import review
 from bezique_env import records
 from bezique_env.files import shell_word
 from bezique_env.records import Record
@@ -183,7 +183,7 @@ def test_a_mistake_is_shown_with_its_reason(play, monkeypatch):
         mistakes = [one._replace(reason="It loses the lead.") for one in found.mistakes]
         return found._replace(mistakes=mistakes)
 
-    monkeypatch.setattr("agents.cli.terminal_game.review", explained)
+    monkeypatch.setattr("agents._app.cli.terminal_game.review", explained)
     out = play("greedy --rules mini:target=60 --seed 2", [MOVE] * 50, review=True)
     assert re.search(r"; better is .*\n    It loses the lead\.", out)
 

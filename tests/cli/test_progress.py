@@ -7,8 +7,8 @@ import re
 import pytest
 from rich.console import Console
 
-from agents.cli import main
-from agents.reports import pacing
+from agents._app.cli import main
+from agents._support.reports import pacing
 
 
 @pytest.fixture(params=["short", "long", "watched"])

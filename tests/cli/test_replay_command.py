@@ -8,8 +8,8 @@ from PIL import Image
 from watched_games import MARKUP, recorded, wander
 
 import bezique_env as bz
+from agents._app.cli import main, replay
 from agents.analysis import price_moves
-from agents.cli import main, replay
 from bezique_env import records, render
 from bezique_env.records import Record
 

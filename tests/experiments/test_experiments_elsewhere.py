@@ -65,7 +65,7 @@ def test_a_killed_command_leaves_no_worker_and_resumes(tmp_path, monkeypatch):
     lines = [f"{key} = {json.dumps(value)}" for key, value in train.items()]
     text = "\n".join(["seeds = 1", "[train]", *lines, "[evaluate]", 'against = "greedy"'])
     Path("plan.toml").write_text(text)
-    program = "import sys, agents.cli; sys.exit(agents.cli.main())"
+    program = "import sys, agents._app.cli; sys.exit(agents._app.cli.main())"
     command = [sys.executable, "-c", program, "experiment", "plan.toml", "--jobs", "2"]
     with subprocess.Popen(command) as process:
         wait_until(lambda: any(Path("runs/plan").glob("runs/*/*/checkpoints/step_*")))

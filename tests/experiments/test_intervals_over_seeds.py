@@ -6,8 +6,8 @@ Run as a script, it prints the coverage table of docs/results.md.
 import numpy as np
 import pytest
 
-from agents.statistics.estimates import Sums, mean_of, ratio
-from agents.statistics.seeds import batch_values, over_seeds
+from agents._support.statistics.estimates import Sums, mean_of, ratio
+from agents._support.statistics.seeds import batch_values, over_seeds
 
 DEALS = 40
 # How far a mean over all the deals is moved: by the seed, by the deals, and by the two together.

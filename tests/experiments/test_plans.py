@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import bezique_env as bz
-from agents.cli import main
+from agents._app.cli import main
 from agents.experiments import experiment
 from agents.experiments.plan import read_plan
 from agents.experiments.runs import PlannedRun

@@ -10,8 +10,8 @@ import pytest
 from watched_games import wander
 
 import bezique_env as bz
-from agents.cli import main
-from agents.play.saved_game import Seating
+from agents._app.cli import main
+from agents._app.play.saved_game import Seating
 from bezique_env import records
 from bezique_env.records import Record
 

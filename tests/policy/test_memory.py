@@ -11,10 +11,10 @@ import torch
 
 import agents
 import bezique_env as bz
-from agents.cli import main
+from agents._app.cli import main
+from agents._app.play.saved_game import Seating
+from agents._app.play.sitting import Sitting
 from agents.exact import exact_exploitability
-from agents.play.saved_game import Seating
-from agents.play.sitting import Sitting
 from agents.policy.networks import TorchPolicy
 from bezique_env import render
 from bezique_env.records import Record
@@ -82,8 +82,8 @@ def test_in_a_replay(tmp_path, monkeypatch):
 
     bz.records.write(tmp_path / "game.jsonl", record)
     monkeypatch.setattr(agents, "load", lambda *_, **__: policy())
-    monkeypatch.setattr("agents.cli.screen.Screen.show", lambda *_: None)
-    monkeypatch.setattr("agents.cli.screen.Screen.show_opinion", lambda *one: said.append(one[2]))
+    monkeypatch.setattr("agents._app.cli.screen.Screen.show", lambda *_: None)
+    monkeypatch.setattr("agents._app.cli.screen.Screen.show_opinion", lambda *a: said.append(a[2]))
     assert main(["replay", str(tmp_path / "game.jsonl"), "--policy", "mine"]) == 0
     assert tuple(opinion.moves[0][0] for opinion in said) == record.actions
 

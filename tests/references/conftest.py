@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from agents.references import sources
+from agents._support.references import sources
 
 
 def modules_in(folder):

@@ -10,10 +10,10 @@ from editing import edit, write
 
 import agents
 import bezique_env as bz
-from agents.cli import main
-from agents.play.saved_game import Seating
-from agents.play.sitting import Sitting, seated
-from agents.play.study import summarise
+from agents._app.cli import main
+from agents._app.play.saved_game import Seating
+from agents._app.play.sitting import Sitting, seated
+from agents._app.play.study import summarise
 from bezique_env.records import Record
 
 FORMATS = Path(__file__).parents[1] / "formats"

@@ -11,7 +11,7 @@ from editing import edit, write
 
 import agents
 import bezique_env as bz
-from agents.cli import main
+from agents._app.cli import main
 
 FORMATS = Path(__file__).parents[1] / "formats"
 TRAIN = {"rules": "mini", "steps": 300, "games": 32, "minibatch": 128, "width": 8, "threads": 1}

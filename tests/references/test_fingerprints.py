@@ -14,10 +14,10 @@ from editing import edit, write
 
 import agents
 import bezique_env as bz
+from agents._support.references.fingerprint import what_changed
+from agents._support.references.reference import Reference
+from agents._support.references.snapshot import Snapshot
 from agents.loading import fingerprint_of
-from agents.references.fingerprint import what_changed
-from agents.references.reference import Reference
-from agents.references.snapshot import Snapshot
 
 MINE = '''\
 """A bot."""

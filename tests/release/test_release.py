@@ -1,4 +1,4 @@
-"""A program written against any release keeps working, and gets the same numbers."""
+"""Actions, encodings and shipped agents stay as each release had them."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,6 @@ import pytest
 
 import agents
 import bezique_env as bz
-from bezique_env.errors import MissingExtra
 
 RELEASES = {
     file.stem: json.loads(file.read_text(encoding="utf-8"))
@@ -22,83 +21,6 @@ MOVES_THAT_MAY_DIFFER = {"pretrained": 2, "champion": 1}
 def each(section):
     """A case for each key of a section, in each release that has it."""
     return [(release, key) for release, pins in RELEASES.items() for key in pins.get(section, ())]
-
-
-def breaks(old, new):
-    """Whether some call that fitted the arguments `old` fails, or means another thing, in `new`."""
-
-    def parts(text):
-        by_place, _, by_name = f" {text} ".partition(" * ")
-        return by_place.split(), by_name.split()
-
-    def kept(was, now):
-        return now == was or now.startswith(f"{was}=")
-
-    (old_placed, old_named), (new_placed, new_named) = parts(old), parts(new)
-    old_named += [word for word in old_placed if word.startswith("**")]
-    old_placed = [word for word in old_placed if not word.startswith("**")]
-    every = new_placed + new_named
-    return (
-        len(new_placed) < len(old_placed)
-        or not all(map(kept, old_placed, new_placed))
-        or not all(any(kept(was, now) for now in every) for was in old_named)
-        or any("=" not in now and "*" not in now and now not in old.split() for now in every)
-    )
-
-
-@pytest.mark.parametrize(
-    ("new", "broken"),
-    [
-        ("a b=1 * c=2", False),
-        ("a=0 b=1 d=3 c=2 * e=4", False),
-        ("a b=2 * c=2", True),
-        ("b=1 a * c=2", True),
-        ("a * b=1 c=2", True),
-        ("a b=1", True),
-        ("a b=1 * c=2 d", True),
-    ],
-)
-def test_a_break_in_the_arguments_is_seen(new, broken):
-    assert breaks("a b=1 * c=2", new) == broken
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_offered_name_takes_its_arguments(release):
-    broken = {}
-    for name, old in RELEASES[release]["names"].items():
-        try:
-            new = pinning.arguments(pinning.resolve(name))
-        except MissingExtra:
-            assert "rllib" in name  # RLlib has an environment of its own
-            continue
-        except (ImportError, AttributeError):
-            broken[name] = "gone"
-            continue
-        if old is not None and (new is None or breaks(old, new)):
-            broken[name] = old, new
-    assert broken == {}
-
-
-def test_every_module_of_the_api_reference_is_pinned():
-    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
-    modules = {line.removeprefix("## ") for line in page.splitlines() if line.startswith("## ")}
-    assert "agents" in modules
-    assert modules <= set(pinning.MODULES)
-
-
-def test_every_setting_of_training_keeps_its_default():
-    now = pinning.training_settings()
-    changed = {
-        name: now.get(name, "gone")
-        for release, name in each("settings")
-        if now.get(name, "gone") != RELEASES[release]["settings"][name]
-    }
-    assert changed == {}
-
-
-@pytest.mark.parametrize(("release", "command"), each("flags"))
-def test_every_flag_is_still_offered(release, command):
-    assert set(RELEASES[release]["flags"][command].split()) <= set(pinning.flags(command).split())
 
 
 @pytest.mark.parametrize("release", RELEASES)

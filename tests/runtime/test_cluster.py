@@ -9,7 +9,7 @@ import pytest
 
 def test_a_worker_is_used_again_only_after_a_task_without_a_gpu(monkeypatch):
     pytest.importorskip("ray")
-    from agents.runtime import cluster
+    from agents._support.runtime import cluster
 
     asked, resources = [], {"CPU": 2, "GPU": 1}
 

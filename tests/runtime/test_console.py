@@ -4,7 +4,7 @@ import io
 import subprocess
 import sys
 
-from agents import cli
+from agents._app import cli
 
 
 def test_a_name_that_the_code_page_lacks_is_escaped(tmp_path, monkeypatch):
@@ -21,7 +21,7 @@ def test_a_name_that_the_code_page_lacks_is_escaped(tmp_path, monkeypatch):
 
 
 def test_a_reader_that_leaves_is_no_error():
-    script = "import sys; from agents.cli import main; input(); sys.exit(main(['--help']))"
+    script = "import sys; from agents._app.cli import main; input(); sys.exit(main(['--help']))"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-u", "-c", script], **pipes) as process:
         process.stdout.close()

@@ -13,10 +13,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from agents.runtime.output_folder import OutputFolder
-from agents.runtime.pool import AHEAD, Pool
-from agents.runtime.process import Launcher
-from agents.runtime.worker import Lost
+from agents._support.runtime.output_folder import OutputFolder
+from agents._support.runtime.pool import AHEAD, Pool
+from agents._support.runtime.process import Launcher
+from agents._support.runtime.worker import Lost
 from bezique_env import BeziqueError
 
 
@@ -102,7 +102,7 @@ def test_a_program_and_its_child_go_when_their_starter_is_killed():
     bot = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {sleeper!r}], stdout=1)"
     script = f"""
 import sys, time
-from agents.runtime.process import Launcher
+from agents._support.runtime.process import Launcher
 process = Launcher().run([sys.executable, "-c", {f"{bot}.wait()"!r}], None)
 print(int(process.line(None)), flush=True)
 time.sleep(600)

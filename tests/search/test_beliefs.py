@@ -5,10 +5,10 @@ import pytest
 
 import agents
 import bezique_env as bz
-from agents.search import fit_beliefs
 from agents.search.beliefs import STYLES, Beliefs
 from bezique_env.core.layout import STATE
 from bezique_env.rules.cards import CARDS, KINDS
+from scripts import fit_beliefs
 
 
 def view_late_in_a_deal(rules):

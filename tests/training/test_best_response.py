@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import agents
-from agents.cli import main
+from agents._app.cli import main
 from agents.exact import exact_exploitability
 
 FORMATS = Path(__file__).parents[1] / "formats"

@@ -25,7 +25,7 @@ from training_helpers import (
 import agents
 import bezique_env as bz
 from agents import training
-from agents.cli import main
+from agents._app.cli import main
 
 
 class Attention(torch.nn.Module):

@@ -10,7 +10,7 @@ from training_helpers import SMALL_FLAGS, same_weights, stop_after, train, weigh
 import agents
 import bezique_env as bz
 from agents import training
-from agents.cli import main
+from agents._app.cli import main
 from agents.training import PPO
 from agents.training.config import Config
 

@@ -22,8 +22,8 @@ from training_helpers import (
 
 import agents
 import bezique_env as bz
+from agents._app.cli import main
 from agents.arena.duel import duel
-from agents.cli import main
 from agents.policy.checkpoint import checkpoints_of
 
 OWN_NETWORK = """

@@ -8,8 +8,8 @@ from visitors import Visitor, saved_games, serving, turn_of
 
 import agents
 import bezique_env as bz
-from agents.web import lobby
-from agents.web.pricing import Pricer
+from agents._app.web import lobby
+from agents._app.web.pricing import Pricer
 from bezique_env.agent import as_agent
 from bezique_env.records import Record
 

@@ -9,8 +9,8 @@ from visitors import saved_games, serving
 from watched_games import MARKUP
 
 import bezique_env as bz
-from agents.play.review import review
-from agents.web import answers, lobby
+from agents._app.play.review import review
+from agents._app.web import answers, lobby
 
 NEWS_IS_WHOLE = """() => {
     const log = document.getElementById("told");

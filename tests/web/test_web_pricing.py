@@ -8,8 +8,8 @@ import pytest
 from visitors import Visitor, commanded, saved_games, serving
 
 from agents import analysis
-from agents.play import review
-from agents.web import pricing
+from agents._app.play import review
+from agents._app.web import pricing
 
 
 def test_moves_are_priced_during_play_as_they_would_be_after_it(tmp_path):

@@ -14,8 +14,8 @@ from visitors import Visitor, commanded, crowd, saved_games, serving, turn_of
 
 import agents
 import bezique_env as bz
-from agents.cli import main
-from agents.web import guard, lobby
+from agents._app.cli import main
+from agents._app.web import guard, lobby
 from bezique_env import records
 from bezique_env.agent import as_agent
 from bezique_env.render.writing import with_symbol

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from visitors import Visitor, saved_games, serving, turn_of
 
-from agents.cli import main, play
-from agents.play.study import summarise
-from agents.web import server
+from agents._app.cli import main, play
+from agents._app.play.study import summarise
+from agents._app.web import server
 from bezique_env import files
 from bezique_env.records import files as record_files
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from agents.cli.play import _warm_up
-from agents.play.saved_game import Seating
-from agents.web.lobby import Terms
-from agents.web.server import listening
+from agents._app.cli.play import _warm_up
+from agents._app.play.saved_game import Seating
+from agents._app.web.lobby import Terms
+from agents._app.web.server import listening
 from bezique_env import records
 from bezique_env.rules import as_rules
 
@@ -46,7 +46,7 @@ def commanded(*arguments, stderr=None):
     # Windows cannot send Ctrl-C to one process, so this one presses it when a file appears.
     script = """
 import os, signal, sys, threading, time
-from agents.cli import main
+from agents._app.cli import main
 def press(file):
     while not os.path.exists(file):
         time.sleep(0.05)

@@ -1,0 +1,1 @@
+"""What makes the shipped weights and beliefs. It is not installed."""

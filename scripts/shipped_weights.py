@@ -1,0 +1,103 @@
+"""Makes version 2 of the shipped weights, and measures each file against version 1.
+
+    python -m scripts.shipped_weights                    # all, in about 90 CPU-minutes
+    python -m scripts.shipped_weights two_player midi
+
+Budgets are in steps. Rounding differs between processors, so expect files as strong, not the same.
+"""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tyro
+
+from agents.arena.duel import duel
+from agents.loading import load
+from agents.training.trainer import train
+from bezique_env.errors import one_of
+from bezique_env.rules import as_rules
+from scripts.varied_starts import VariedStarts
+
+_EARLIER = "pretrained:version=1"
+_UNSEEN = 2027  # the seed of the measuring deals
+# Trained weights gain from returns with little bias, and so need the critic that removes luck.
+_SHARED: dict[str, Any] = {
+    "games": 256,
+    "minibatch": 4096,
+    "learning_rate": 0.004,
+    "entropy": (0.02, 0.003),
+    "critic": "state",
+    "gae_lambda": 0.95,
+    "threads": 1,
+    "eval_deals": 0,
+}
+
+
+class Training(NamedTuple):
+    """How one file is made. `init` is an earlier row's name, or else what the trainer takes."""
+
+    rules: str
+    init: str | None
+    steps: int
+    varied: float  # the share of the games that have varied starts
+    settings: dict[str, Any]
+
+
+# Plain training would lose more to noise in usual positions than it gains in the rare ones.
+_ANCHORED = {
+    "algorithm": "mmd",
+    "algorithm_args": {"magnet": "start"},
+    "entropy": (0.03, 0.03),
+    "games": 1024,
+    "minibatch": 8192,
+    "learning_rate": 0.0007,
+    "gae_lambda": 0.9,
+    "critic": None,
+}
+_LARGE = {"games": 1024, "minibatch": 8192, "learning_rate": 0.008, "entropy": (0.025, 0.003)}
+_SMALL_GAME = {"width": 64, "games": 4096, "learning_rate": 0.02, "entropy": (0.3, 0.02)}
+FILES = {
+    "two_player": Training("two_player", _EARLIER, 2_500_000, 0.6, _ANCHORED),
+    "midi": Training("midi", None, 3_000_000, 0, _SMALL_GAME),
+    "three_player": Training("three_player", "two_player", 13_000_000, 0.1, {}),
+    "four_pack_3": Training("four_pack:players=3", "three_player", 6_000_000, 0.1, {}),
+    "partnership": Training("partnership", _EARLIER, 50_000_000, 0.1, _LARGE),
+    "four_pack_4": Training("four_pack:players=4", "partnership", 20_000_000, 0.1, {}),
+    "four_pack_2": Training("four_pack:players=2", _EARLIER, 12_000_000, 0.3, {}),
+    "rubicon": Training("rubicon", _EARLIER, 20_000_000, 0.1, {"learning_rate": 0.006}),
+    "six_pack": Training("six_pack", "rubicon", 4_000_000, 0.1, {"games": 128}),
+}
+
+
+def main(
+    names: tyro.conf.Positional[tuple[str, ...]] = tuple(FILES),
+    out: Path = Path("runs/shipped"),
+    deals: int = 10_000,
+) -> None:
+    """Train or resume each run in `out`, and put its weights beside it.
+
+    Args:
+        names: Which files to make. Those that they start from must be there already.
+        out: A folder for the runs, and for the files that belong in agents/policy/weights/2.
+        deals: Fresh mirrored deals against version 1.
+    """
+    for name in [one_of("file", name, FILES) for name in names]:
+        rules, init, steps, varied, settings = FILES[name]
+        run = train(
+            resume=True,
+            out=out / name,
+            rules=rules,
+            init=str(out / f"{init}.safetensors") if init in FILES else init,
+            steps=steps,
+            starts=VariedStarts(as_rules(rules), varied) if varied else None,
+            **_SHARED | settings,
+        )
+        if run.interrupted or run.policy is None:
+            return
+        run.policy.save(out / f"{name}.safetensors")
+        lead = duel(run.policy, load(_EARLIER), rules, deals, _UNSEEN).points
+        print(f"{name} leads version 1 by {lead.mean:+.1f} ± {lead.high - lead.mean:.1f}")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
