@@ -1,24 +1,25 @@
 """The decorators of kernels and their helpers.
 
-Compiling quickly (`pipeline`) and only once (`kernel_cache`) takes some of Numba's private parts.
-Where those are not as expected we do without them, so a new Numba is slow, and never broken.
+Compiling quickly (`pipeline`) and only once (`kernel_cache`) takes some of Numba's private parts,
+which is why pyproject.toml holds Numba below its next minor release.
 """
 
 import functools
-import sys
-from collections.abc import Callable
-from typing import NoReturn, ParamSpec, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import numba
-import numpy as np
+from numba import types
 
-from bezique_env.compiler.portable import PortableCompiler
+from bezique_env.compiler.kernel_cache import KernelCache
+from bezique_env.compiler.pipeline import Pipeline, ShortLoopPipeline
 from bezique_env.errors import BeziqueError
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_NEWEST_TESTED = (0, 68)  # a later Numba is tried on a small kernel before it is trusted
+# Kernels never allocate, so reference counting would be pure cost.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _IS_DISABLED = vars(numba.config).get("DISABLE_JIT")
 
 
@@ -26,7 +27,9 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls, at its first call, and keep the code on disk."""
     if _IS_DISABLED:
         return functools.wraps(function)(lambda *args, **keywords: _refuse_to_interpret())
-    return _COMPILER.kernel(function)
+    compiled: Any = numba.njit(nogil=True, pipeline_class=Pipeline, **_OPTIONS)(function)
+    compiled._cache = KernelCache(compiled)
+    return compiled
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
@@ -34,52 +37,39 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
 
     Every helper takes its arguments by position, and gets each small integer as an int64.
     """
-    return _COMPILER.helper(function, inline=False, short_loops=True)
+    return _helper(function, ShortLoopPipeline)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a small, hot helper into each of its callers."""
-    return _COMPILER.helper(function, inline=True, short_loops=True)
+    return _helper(function, ShortLoopPipeline, inline=True)
 
 
 def vectorised(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a helper whose loops run over many numbers in a row."""
-    return _COMPILER.helper(function, inline=False, short_loops=False)
+    return _helper(function, Pipeline)
 
 
-def _best_compiler() -> PortableCompiler:
-    compiler = PortableCompiler()
-    try:
-        from bezique_env.compiler.pipeline import WholeProgramCompiler
+def _helper(function: Callable[P, R], pipeline: type, inline: bool = False) -> Callable[P, R]:
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
+    dispatcher = numba.njit(pipeline_class=pipeline, **options)(function)
 
-        compiler = _tried(WholeProgramCompiler())
-        from bezique_env.compiler.kernel_cache import CachingCompiler
+    def resolve(args: Sequence[types.Type], keywords: dict[str, types.Type]) -> object:
+        wide = tuple(map(_widened, args))
+        return type(dispatcher).get_call_template(dispatcher, wide, keywords)
 
-        compiler = _tried(CachingCompiler())
-    except Exception as error:  # a private part can fail in any way
-        cause = str(error).strip().partition("\n")[0]
-        print(
-            f"bezique: Numba {numba.__version__} is not as expected ({type(error).__name__}: "
-            f"{cause}), so every run will compile again: upgrade bezique, or install an "
-            "earlier Numba",
-            file=sys.stderr,
-        )
-    return compiler
+    vars(dispatcher)["get_call_template"] = resolve
+    return dispatcher
 
 
-def _tried(compiler: PortableCompiler) -> PortableCompiler:
-    """The compiler, once it has shown that it works with this Numba."""
-    if numba.version_info.short <= _NEWEST_TESTED or _IS_DISABLED:
-        return compiler
-    halve = compiler.helper(lambda one, other: (one - other) / 2, inline=True, short_loops=True)
+def _widened(kind: types.Type) -> types.Type:
+    """The type as which a helper gets an argument.
 
-    def trial(numbers: np.ndarray) -> float:
-        return halve(numbers[0], numbers[1])
-
-    for _ in range(2):  # the second time, it may come from the disk
-        if compiler.kernel(trial)(np.array([1, 3], np.uint8)) != -1:
-            raise BeziqueError("a trial kernel gave a wrong answer")
-    return compiler
+    Every small integer is an int64, so that a helper compiles once and not once a width, and so
+    that the difference of two unsigned bytes may be negative.
+    """
+    kind = types.unliteral(kind)
+    return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
 
 
 def _refuse_to_interpret() -> NoReturn:
@@ -87,6 +77,3 @@ def _refuse_to_interpret() -> NoReturn:
         "NUMBA_DISABLE_JIT is set, and the game's kernels run only when compiled: unset it "
         "(to look for a bad index, set NUMBA_BOUNDSCHECK=1)"
     )
-
-
-_COMPILER = _best_compiler()

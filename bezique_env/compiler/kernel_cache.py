@@ -9,11 +9,10 @@ import hashlib
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import ParamSpec, TypeVar, cast
 
 import llvmlite
 import numba
@@ -26,31 +25,15 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
 from bezique_env.compiler.intrinsics import Context
-from bezique_env.compiler.pipeline import WholeProgramCompiler
 from bezique_env.files import write_atomically
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _LIBRARIES = {"numba", "numpy", "llvmlite", *sys.stdlib_module_names}  # known by their versions
 _CODE_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class CachingCompiler(WholeProgramCompiler):
-    """Gives each kernel a `KernelCache`."""
-
-    def kernel(self, function: Callable[P, R]) -> Callable[P, R]:
-        compiled = super().kernel(function)
-        compiled._cache = KernelCache(cast(Dispatcher, compiled))
-        return compiled
-
-
 class KernelCache(NullCache):
-    """One kernel's compiled code: a checksummed file for each list of argument types.
-
-    Numba's private parts can fail in any way, so any exception here only means compiling again.
-    """
+    """One kernel's compiled code: a checksummed file for each list of argument types."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
@@ -66,9 +49,6 @@ class KernelCache(NullCache):
                 return CompileResult._rebuild(target_context, *pickle.loads(code))
         except (OSError, RuntimeError):  # the second is for a user with no home
             pass
-        except Exception as error:
-            _say_unusable(error)
-            return None
         _say_once("compiling kernels; later runs reuse them")
         return None
 
@@ -84,8 +64,6 @@ class KernelCache(NullCache):
                 f"cannot write in {_root()}, so the next run will compile again: make room "
                 "there, or set NUMBA_CACHE_DIR to another folder"
             )
-        except Exception as error:
-            _say_unusable(error)
 
     def path(self, signature: Sequence[types.Type]) -> Path:
         """Where the code for these argument types is kept."""
@@ -106,7 +84,7 @@ def _root() -> Path:
 @cache
 def _decorators() -> list[bytes]:
     """The sources that say how every kernel is compiled."""
-    names = ("jit.py", "pipeline.py", "portable.py")
+    names = ("jit.py", "pipeline.py")
     return [Path(__file__).with_name(name).read_bytes() for name in names]
 
 
@@ -163,13 +141,6 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
-
-
-def _say_unusable(error: Exception) -> None:
-    _say_once(
-        f"the kernel cache does not work with Numba {numba.__version__} ({type(error).__name__}: "
-        f"{error}), so every run will compile again: upgrade bezique, or install an earlier Numba"
-    )
 
 
 @cache

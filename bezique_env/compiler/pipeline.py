@@ -1,19 +1,10 @@
 """Compiles a kernel and its helpers as one program. This leans on Numba's private parts."""
 
-from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar
 
-import numba
 from llvmlite import binding, ir
-from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
-
-from bezique_env.compiler.portable import PortableCompiler, widened
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class _Library(JITCodeLibrary):
@@ -65,7 +56,7 @@ def _relink(module: binding.ModuleRef, old: str, new: str) -> None:
             function.linkage = new
 
 
-class _Pipeline(Compiler):
+class Pipeline(Compiler):
     """Numba's usual passes, into a `_Library`."""
 
     has_short_loops = False
@@ -79,28 +70,5 @@ class _Pipeline(Compiler):
         return super().compile_extra(func)
 
 
-class _ShortLoopPipeline(_Pipeline):
+class ShortLoopPipeline(Pipeline):
     has_short_loops = True
-
-
-# Kernels never allocate, so reference counting would be pure cost.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-class WholeProgramCompiler(PortableCompiler):
-    """Compiles several times faster than Numba would, and to faster code."""
-
-    def kernel(self, function: Callable[P, R]) -> Callable[P, R]:
-        return numba.njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)(function)
-
-    def helper(self, function: Callable[P, R], inline: bool, short_loops: bool) -> Callable[P, R]:
-        options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
-        pipeline = _ShortLoopPipeline if short_loops else _Pipeline
-        dispatcher = numba.njit(pipeline_class=pipeline, **options)(function)
-
-        def resolve(args: Sequence[types.Type], keywords: dict[str, types.Type]) -> object:
-            wide = tuple(map(widened, args))
-            return type(dispatcher).get_call_template(dispatcher, wide, keywords)
-
-        vars(dispatcher)["get_call_template"] = resolve
-        return dispatcher

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numba.core import event
-from numba.core.compiler import CompileResult
 from presets import PRESETS
 
 import bezique_env as bz
@@ -47,30 +46,6 @@ def subtract(numbers):
     return less(numbers[0], numbers[1])
 print(kernel(subtract)(np.array([1, 3], np.uint8)))
 """
-# Each changes what we see of Numba, and leaves Numba itself working, as a new release would.
-A_NEW_NUMBA = """
-import sys, types, numba
-from numba.core import dispatcher, extending
-numba.version_info = numba.version_info._replace(short=(9, 0))
-"""
-CHANGES = {
-    "a class is gone": """
-copy = types.ModuleType(extending.__name__)
-vars(copy).update(vars(extending))
-del copy._Intrinsic
-sys.modules[extending.__name__] = copy
-""",
-    "an option is gone": """
-njit = numba.njit
-numba.njit = lambda *args, **options: njit(
-    *args, **{name.replace("_nrt", "unknown"): value for name, value in options.items()}
-)
-""",
-    "a hook is no longer called": """
-usual = dispatcher.Dispatcher.get_call_template
-dispatcher.Dispatcher.get_call_template = property(usual.__get__)
-""",
-}
 OVERRUN = """
 import numpy as np
 from bezique_env.compiler.jit import kernel
@@ -204,33 +179,5 @@ def test_switching_the_compiler_off_is_explained(tmp_path):
     assert "BeziqueError: NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]
 
 
-@pytest.mark.parametrize("part", ["_reduce", "_rebuild"])
-def test_a_cache_that_numba_no_longer_supports_costs_only_time(tmp_path, monkeypatch, capsys, part):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.delattr(CompileResult, part)
-    assert is_compiled_again() and is_compiled_again()
-    assert capsys.readouterr().err.count("the kernel cache does not work with Numba") == 1
-
-
-def test_a_new_numba_that_is_as_expected_keeps_the_cache(tmp_path):
-    first, second = (run(A_NEW_NUMBA + SUBTRACT, tmp_path) for _ in range(2))
-    assert first.stderr == "bezique: compiling kernels; later runs reuse them\n"
-    assert (first.stdout, second.stdout, second.stderr) == ("-2\n", "-2\n", "")
-
-
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_new_numba_whose_private_parts_differ_is_slow_and_not_broken(tmp_path, change):
-    done = run(A_NEW_NUMBA + CHANGES[change] + SUBTRACT, tmp_path)
-    assert done.stdout == "-2\n", done.stderr
-    assert done.stderr.count("is not as expected") == 1
-    assert list(tmp_path.glob("cache/**/subtract*")) == []
-
-
-@pytest.mark.slow
-def test_numbas_documented_interface_alone_gives_the_same_games(tmp_path):
-    script = f"{A_NEW_NUMBA}{CHANGES['an option is gone']}{PLAY_A_DEAL}np.save('seen.npy', seen)"
-    done = run(script, tmp_path)
-    assert done.returncode == 0 and "is not as expected" in done.stderr, done.stderr
-    here = {}
-    exec(PLAY_A_DEAL, here)
-    np.testing.assert_array_equal(np.load(tmp_path / "seen.npy"), here["seen"])
+def test_a_helper_gets_small_integers_as_signed_numbers(tmp_path):
+    assert run(SUBTRACT, tmp_path).stdout == "-2\n"
