@@ -5,7 +5,6 @@ use_directory_urls: false
 watch: [README.md]
 
 hooks:
-  - docs/hooks/github_markdown.py
   - docs/hooks/linked_files.py
 
 # A broken link or anchor fails the build, and so does a page that the navigation leaves out.
@@ -36,8 +35,10 @@ theme:
 extra_css: [docs/site.css]
 
 markdown_extensions:
+  - pymdownx.superfences
   - toc:
       permalink: true
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}} # as GitHub does
 
 nav:
   - Home: README.md
