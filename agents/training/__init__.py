@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from agents.training.actor import Actor
     from agents.training.algorithm import Algorithm
     from agents.training.algorithms.dmc import DMC
+    from agents.training.algorithms.emagnet import EMAgnet
     from agents.training.algorithms.mmd import MMD
     from agents.training.algorithms.nfsp import NFSP
     from agents.training.algorithms.ppo import PPO
@@ -27,6 +28,7 @@ __all__ = [
     "Algorithm",
     "Decisions",
     "Diverged",
+    "EMAgnet",
     "Learner",
     "Opponent",
     "Run",
@@ -36,7 +38,7 @@ __all__ = [
 
 # Imported on demand, so that `bezique train --help` needs no torch.
 _HOMES = {
-    **{name: f"algorithms.{name.lower()}" for name in ("DMC", "MMD", "NFSP", "PPO")},
+    **{name: f"algorithms.{name.lower()}" for name in ("DMC", "EMAgnet", "MMD", "NFSP", "PPO")},
     **{name: name.lower() for name in ("Actor", "Algorithm", "Decisions", "Learner")},
     **dict.fromkeys(("Run", "Update", "check"), "trainer"),
     "Diverged": "gradients",

@@ -14,8 +14,8 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
+from agents._support.setting_types import Positive, Share
 from agents.training import Algorithm, Decisions, Learner
-from agents.training.setting_types import Positive, Share
 
 
 class DMC(Algorithm):

@@ -11,8 +11,8 @@ Departures from the paper:
 import torch
 from torch import Tensor, nn
 
+from agents._support.setting_types import Amount, Share
 from agents.training import PPO, Decisions, Learner
-from agents.training.setting_types import Amount, Share
 
 
 class EMAgnet(PPO):

@@ -20,8 +20,8 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor
 
+from agents._support.setting_types import Amount, Share
 from agents.training import Algorithm, Decisions, Learner
-from agents.training.setting_types import Amount, Share
 
 _VALUE_WEIGHT = 0.5
 

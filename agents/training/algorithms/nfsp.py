@@ -16,12 +16,13 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor
 
 import bezique_env as bz
+from agents._support.setting_types import Positive, RowCount, Share
 from agents.policy.calling import is_recurrent
 from agents.training import Actor, Algorithm, Decisions, Learner
-from agents.training.setting_types import Bounds, Positive, RowCount, Share
 
 
 class NFSP(Algorithm):
@@ -36,7 +37,7 @@ class NFSP(Algorithm):
 
     gae_lambda: Share = 0.7
     exploration: Positive = 0.03
-    anticipation: Annotated[float, Bounds(1, above_zero=True)] = 0.25
+    anticipation: Annotated[float, Meta(gt=0, le=1)] = 0.25
     reservoir: RowCount = 100_000
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}
 

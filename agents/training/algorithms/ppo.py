@@ -7,15 +7,16 @@ Departures from the paper:
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
 
+from agents._support.setting_types import Amount, Positive, Share
 from agents.training import Algorithm, Decisions, Learner
 from agents.training.critic import PrivilegedCritic, hidden_features
 from agents.training.gradients import AnyOptimizer
-from agents.training.setting_types import Amount, Positive, Share
 from bezique_env import BeziqueError
 
 _VALUE_WEIGHT = 2.0
@@ -57,6 +58,10 @@ class PPO(Algorithm):
         self.optimizer: AnyOptimizer = learner.optimizer(**modules)
 
     def update(self, learner: Learner) -> dict[str, float]:
+        return learner.fit(self.optimizer, self._play(learner), partial(self._loss, learner))
+
+    def _play(self, learner: Learner) -> Decisions:
+        """An update's decisions, with their targets and advantages."""
         sees_all = self.critic == "state"
         played = learner.play(privileged=hidden_features if sees_all else None)
         values = played.values
@@ -68,29 +73,32 @@ class PPO(Algorithm):
         played.add(
             targets=targets, advantages=advantages / (advantages.square().mean().sqrt() + 1e-8)
         )
-        bonus = learner.annealed(*self.entropy)
+        return played
 
-        def loss(batch: Decisions) -> tuple[Tensor, dict[str, Tensor]]:
-            logits, values = learner.predict(batch)
-            log_policy = logits.log_softmax(1)
-            chosen = log_policy.gather(1, batch.actions[:, None])[:, 0]
-            ratio = (chosen - batch.log_probabilities).exp()
-            clipped = ratio.clamp(1 - self.clip, 1 + self.clip)
-            policy_loss = -torch.minimum(
-                ratio * batch.advantages, clipped * batch.advantages
-            ).mean()
-            entropy = -(logits.softmax(1) * log_policy).sum(1).mean()
-            value_loss = (values - batch.targets).square().mean()
-            total = policy_loss + _VALUE_WEIGHT * value_loss - bonus * entropy
-            if sees_all:
-                corrected = self.privileged_critic(batch, values.detach())
-                value_loss = (corrected - batch.targets).square().mean()
-                total = total + _VALUE_WEIGHT * value_loss
-            return total, {
-                "policy_loss": policy_loss,
-                "value_loss": value_loss,
-                "entropy": entropy,
-                "clipped_share": (ratio != clipped).float().mean(),
-            }
+    def _loss(self, learner: Learner, batch: Decisions) -> tuple[Tensor, dict[str, Tensor]]:
+        logits, values = learner.predict(batch)
+        log_policy = logits.log_softmax(1)
+        chosen = log_policy.gather(1, batch.actions[:, None])[:, 0]
+        ratio = (chosen - batch.log_probabilities).exp()
+        clipped = ratio.clamp(1 - self.clip, 1 + self.clip)
+        policy_loss = -torch.minimum(ratio * batch.advantages, clipped * batch.advantages).mean()
+        penalty, metrics = self._penalty(learner, batch, logits.softmax(1), log_policy)
+        value_loss = (values - batch.targets).square().mean()
+        total = policy_loss + _VALUE_WEIGHT * value_loss + penalty
+        if self.critic == "state":
+            corrected = self.privileged_critic(batch, values.detach())
+            value_loss = (corrected - batch.targets).square().mean()
+            total = total + _VALUE_WEIGHT * value_loss
+        return total, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            **metrics,
+            "clipped_share": (ratio != clipped).float().mean(),
+        }
 
-        return learner.fit(self.optimizer, played, loss)
+    def _penalty(
+        self, learner: Learner, batch: Decisions, policy: Tensor, log_policy: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """What regularises the policy, and its metrics."""
+        entropy = -(policy * log_policy).sum(1).mean()
+        return -learner.annealed(*self.entropy) * entropy, {"entropy": entropy}
