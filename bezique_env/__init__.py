@@ -18,7 +18,7 @@ from bezique_env.observations.encodings import Encoding
 from bezique_env.rules import Rules
 from bezique_env.rules.actions import ACTIONS, action_id
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "ACTIONS",

@@ -100,14 +100,19 @@ def validated(
 def check_replaceable(
     path: Path,
     kind: str,
-    is_of_kind: Callable[[Path], bool],
+    read: Callable[[Path], object],
     error: type[BeziqueError] = BeziqueError,
 ) -> None:
-    """Let a save replace an earlier one of its `kind`, or an empty file, and nothing else."""
+    """Let a save replace an earlier one of its `kind`, or an empty file, and nothing else.
+
+    `read` raises a `ValueError`, or returns False, for a file of another kind.
+    """
     if path.is_dir():
         raise error(f"{path} is a folder: name a file")
-    if path.is_file() and path.stat().st_size and not is_of_kind(path):
-        raise error(f"{path} exists, and is not {kind}: choose another name, or delete it first")
+    with suppress(ValueError):
+        if not (path.is_file() and path.stat().st_size) or read(path) is not False:
+            return
+    raise error(f"{path} exists, and is not {kind}: choose another name, or delete it first")
 
 
 def move(source: Path, target: Path) -> None:

@@ -26,11 +26,12 @@ _SHARED: dict[str, Any] = {
     "minibatch": 4096,
     "learning_rate": 0.004,
     "entropy": (0.02, 0.003),
-    "critic": "state",
     "gae_lambda": 0.95,
     "threads": 1,
     "eval_deals": 0,
+    "exact_steps": False,
 }
+_FOR_PPO = _SHARED | {"critic": "state"}
 
 
 class Training(NamedTuple):
@@ -52,7 +53,6 @@ _ANCHORED = {
     "minibatch": 8192,
     "learning_rate": 0.0007,
     "gae_lambda": 0.9,
-    "critic": None,
 }
 _LARGE = {"games": 1024, "minibatch": 8192, "learning_rate": 0.008, "entropy": (0.025, 0.003)}
 _SMALL_GAME = {"width": 64, "games": 4096, "learning_rate": 0.02, "entropy": (0.3, 0.02)}
@@ -90,7 +90,7 @@ def main(
             init=str(out / f"{init}.safetensors") if init in FILES else init,
             steps=steps,
             starts=VariedStarts(as_rules(rules), varied) if varied else None,
-            **_SHARED | settings,
+            **(_SHARED if "algorithm" in settings else _FOR_PPO) | settings,
         )
         if run.interrupted or run.policy is None:
             return

@@ -23,9 +23,26 @@ RETURNED = {
         "bezique_env.envs.pettingzoo:AllSeats",
     ]
 }
+# Names that only the project itself calls, and so are no promise.
+INTERNAL = {
+    "agents.analysis": "price_move",
+    "agents.exact": "Solution TabularPolicy Tree solve strategy_of tree_of",
+    "Game": "from_decks from_states",
+    "GameArray": "all_rows legal_bits checked_rows checked_actions reseed_rows",
+    "Views": "from_records",
+    "Policy": "check_encoding",
+    "Scorer": "use_kernels forward_rows",
+    "TorchPolicy": "probe check_encoding",
+    "Decisions": "uncopied",
+    "Learner": "update warm_up policy_weights state_dict",
+    "NFSP": "keep",
+    "Usage": "of",
+    "Task": "plan",
+}
 INTRODUCTION = """# API reference
 
-Every public name, from its docstring. [Other libraries](libraries.md) covers the adapters.
+Every public name, from its docstring. What is neither listed here nor shown in a guide may change
+in any release. [Other libraries](libraries.md) covers the adapters.
 """
 SECTION = re.compile(r"^(Args|Attributes|Returns|Raises|Yields|Example):\n((?:(?: .*)?\n)+)", re.M)
 
@@ -34,13 +51,12 @@ def public_objects():
     """Each module's names, and an object only where it is first offered."""
     seen = []
     for module in map(import_module, MODULES):
-        found = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
+        names = {*module.__all__} - {*INTERNAL.get(module.__name__, "").split()}
+        found = {name: getattr(module, name) for name in sorted(sorted(names), key=str.lower)}
         for reference in RETURNED.get(module.__name__, ()):
             home, _, name = reference.partition(":")
             found[name] = getattr(import_module(home), name)
         fresh = {name: one for name, one in found.items() if callable(one) and one not in seen}
-        renamed = {name: one.__name__ for name, one in fresh.items() if one.__name__ != name}
-        fresh = {name: one for name, one in fresh.items() if renamed.get(name) not in fresh}
         seen += fresh.values()
         yield module, fresh
 
@@ -49,7 +65,7 @@ def members(kind):
     """A class's own public methods and properties."""
     for name, member in vars(kind).items():
         is_code = inspect.isroutine(member) or isinstance(member, property)
-        if not name.startswith("_") and is_code:
+        if is_code and name[0] != "_" and name not in INTERNAL.get(kind.__name__, "").split():
             yield name, getattr(kind, name)
 
 

@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = {
     "bezique_env": [
         "errors",
-        "files",
+        "files options",
         "compiler",
         "rules",
         "core",
@@ -36,7 +36,7 @@ LAYERS = {
     ],
     "agents": [
         "_support _app",
-        "_support.reports _support.statistics",
+        "_support.reports _support.statistics _support.setting_types",
         "_support.references _support.migrations _support.runtime",
         "bots language policy exact rllib openspiel",
         "search",

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from os import path
 from pathlib import Path
 
 import pytest

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents._support.references.observing import Touch
 from agents._support.runtime.process import Fault
 from agents.language import Call, Usage
 from bezique_env import ACTIONS, GameArray, Rules
@@ -86,6 +87,7 @@ class Played:
     records: list[str] = field(default_factory=list)
     usage: dict[int, Usage] = field(default_factory=dict)  # of the entrants that asked a model
     calls: list[tuple[int, Call]] = field(default_factory=list)  # by whom, if records are kept
+    touched: dict[int, set[Touch]] = field(default_factory=dict)  # by each user's code
 
 
 def agent_seed(seed: int, block: Block, *agent: int) -> int:

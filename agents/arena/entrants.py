@@ -8,33 +8,29 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import cloudpickle
 
-from agents._support.protocol.client import Program, ProgramAgent
-from agents._support.references.earlier import entrant_digest
+from agents._support.identity import agent_fingerprint, agent_reference, is_users, versioned
+from agents._support.migrations.tournaments import EntrantNow
+from agents._support.protocol.client import Program
 from agents._support.references.fingerprint import Fingerprint, sha256_of
-from agents._support.references.ownership import is_users_module
+from agents._support.references.observing import Touch, parts_of
 from agents._support.references.reference import OTHER_CODE, POLICY_FILES, Reference
 from agents._support.references.sources import helpers_of
-from agents._support.references.spec import EXEC, file_of, parse, words_of
+from agents._support.references.spec import file_of, parse, words_of
 from agents._support.reports.text import printable
 from agents._support.runtime.process import Failure, Launcher, Limits, Sink, one_line
 from agents.arena.players import About, Hosted, Local, Player, warm_up
 from agents.bots.greedy import Greedy
-from agents.loading import fingerprint_of, load
+from agents.loading import load
 from agents.policy.checkpoint import checkpoints_of
-from bezique_env import Agent, BeziqueError, Rules
-from bezique_env.agent import BatchedBot, ChoosingAgent
+from bezique_env import BeziqueError, Rules
 from bezique_env.errors import MissingExtra
-from bezique_env.game.protocols import (
-    LiveModel,
-    supports,
-)
 
 MOST_ENTRANTS = 500
 MOST_SCRIPTS = 4 * MOST_ENTRANTS  # in a folder of bots, with their helpers
@@ -63,15 +59,10 @@ class Entrant:
     is_anchor: bool
     version: int | None
     sha256: str | None  # of its weights, or of the file that holds its class
-    fingerprint: Fingerprint  # empty in a tournament that is not stored
-    earlier_digest: str | None  # by which a tournament from before fingerprints would know it
+    fingerprint: Fingerprint  # in a tournament that is not stored, only what needs no trial
     checkpoint: tuple[str, int] | None
     folder: str | None  # in which its process starts, if not the working one
     has_model: bool  # it is a language model, in a process of its own
-
-    @property
-    def is_object(self) -> bool:
-        return isinstance(self.source, bytes) or self.source.kind == "object"
 
     def player(self, rules: Rules, launcher: Launcher, limits: Limits, sink: Sink) -> Player:
         """A new player for this entrant. A process is started by its first `reset`."""
@@ -89,8 +80,14 @@ class Entrant:
 
     def check_unchanged(self) -> None:
         """Refuse to load it again if that would give another agent."""
-        if isinstance(self.source, Reference) and not self.is_object:
-            self.source.check_unchanged()
+        if isinstance(self.source, Reference):
+            self.source.check_unchanged(self.fingerprint)
+
+    def parts_of(self, touched: Iterable[Touch]) -> Fingerprint:
+        """What its code has touched, as parts of a fingerprint."""
+        if isinstance(self.source, Reference):
+            return self.source.parts_of(touched)
+        return parts_of(touched, Path.cwd())
 
     def to_dict(self) -> dict[str, object]:
         return {"name": self.name, "version": self.version, "sha256": self.sha256}
@@ -127,6 +124,7 @@ class Registrar:
         earlier: by name, the version of each entrant so far, and whether it is in the field.
         stored: whether the results are kept, so that each entrant needs a fingerprint.
         uses: where an object that plays in this process is marked as being in use.
+        loaded: by name, what the migrations need to know of each entrant.
     """
 
     rules: Rules
@@ -136,6 +134,7 @@ class Registrar:
     earlier: Mapping[str, tuple[int | None, bool]]
     stored: bool = False
     uses: contextlib.ExitStack | None = None
+    loaded: dict[str, EntrantNow] = field(default_factory=dict)
 
     def enter(self, entries: Sequence[Entry]) -> tuple[list[Entrant], dict[str, str]]:
         """The entrants; and by name, why each bot of a folder that is left out cannot play."""
@@ -145,14 +144,15 @@ class Registrar:
         left_out = {}
         for entry in entries:
             try:
-                entrant = self._loaded(entry)
+                entrant, now = self._loaded(entry)
             except (BeziqueError, MissingExtra) as error:
                 if not entry.is_optional or entry.name in self.earlier:
                     raise
                 left_out[printable(str(entry.name))] = one_line(str(error))
                 continue
             name = self._free_name(entrant, entrants)
-            entrants[name] = replace(self._as_before(entry, entrant, name), name=name)
+            entrant, self.loaded[name] = self._as_before(entry, entrant, name) or (entrant, now)
+            entrants[name] = replace(entrant, name=name)
         return list(entrants.values()), left_out
 
     def _free_name(self, entrant: Entrant, taken: Mapping[str, Entrant]) -> str:
@@ -161,18 +161,17 @@ class Registrar:
         free = (name for name in names if name not in taken)
         return next(name for name in free if self.earlier.get(name, (None, role))[1] == role)
 
-    def _as_before(self, entry: Entry, entrant: Entrant, name: str) -> Entrant:
+    def _as_before(self, entry: Entry, entrant: Entrant, name: str) -> _Loaded | None:
         """A shipped agent goes on in the version that it began with, if that is still offered."""
         version = self.earlier.get(name, (None,))[0]
         if version in (None, entrant.version) or entrant.is_users:
-            return entrant
+            return None
         if isinstance(entry.source, str) and "version" not in parse(entry.source).options:
             with contextlib.suppress(BeziqueError):
-                entrant = self._loaded(entry._replace(source=f"{entry.source},version={version}"))
-                warnings.warn(f"{name} goes on in version {version}, as it began", stacklevel=2)
-        return entrant
+                return self._loaded(entry._replace(source=f"{entry.source},version={version}"))
+        return None
 
-    def _loaded(self, entry: Entry) -> Entrant:
+    def _loaded(self, entry: Entry) -> _Loaded:
         if entry.problem:
             raise BeziqueError(entry.problem)
         source, folder = entry.source, None
@@ -180,28 +179,26 @@ class Registrar:
             # Its author could not know where the tournament would be run.
             source = Path(source).absolute()
             folder = str(source.parent)
-        reference = Reference.of(
-            f"{EXEC}{source.command}" if isinstance(source, ProgramAgent) else source
-        )
-        is_object, is_anchor = reference.kind == "object", False
-        is_users = not _is_ours(source) if is_object else reference.spec.runs_code
+        reference = agent_reference(source)
+        is_object, is_own, is_anchor = reference.kind == "object", is_users(reference), False
         typed = os.fspath(entry.source) if isinstance(entry.source, str | os.PathLike) else None
         label = entry.name or typed
         # Taken first, so that a file which changes while it is being loaded does not pass.
-        fingerprint = fingerprint_of(reference) if self.stored or not is_object else {}
+        fingerprint = versioned(reference) if self.stored or not is_object else {}
         runs: Literal["here", "hosted", "program"]
         kept: Reference | bytes = reference
         if reference.kind == "program":
-            runs, words = "program", words_of(reference.spec.source)
-            about = self._started(
-                Program(words, self.launcher, self.limits, None), str(reference.spec)
-            )
-            if self.stored:
-                fingerprint = fingerprint_of(reference, self.rules, self.limits)
-        elif is_users and self.isolate:
+            runs, about = "program", About(str(reference.spec), None, None)
+            program = Program(words_of(reference.spec.source), self.launcher, self.limits, None)
+            with _running(program, about.name):
+                program.start()
+        elif is_own and self.isolate:
             runs, kept = "hosted", _pickled(reference) if is_object else reference
             hosted = Hosted(kept, self.rules, self.launcher, self.limits, None, folder)
-            about = self._started(hosted, label or reference.label)
+            with _running(hosted, label or reference.label):
+                about = hosted.start()
+                if self.stored:
+                    fingerprint |= hosted.play() | reference.parts_of(hosted.touched)
         else:
             if self.stored and self.uses:
                 self.uses.enter_context(reference.in_use())
@@ -212,43 +209,45 @@ class Registrar:
             except BeziqueError as error:
                 name = label or about.name
                 raise BeziqueError(f"{name} cannot play {self.rules.name}: {error}") from None
-            if not is_users:
+            if not is_own:
                 warm_up(agent, self.rules)  # compile once here, not once in every worker
+        if self.stored and runs != "hosted":
+            fingerprint = agent_fingerprint(reference, self.rules, self.limits)
         chief = about.weights or reference.chief_file
-        return Entrant(
+        entrant = Entrant(
             name=printable(entry.name or _short(label or about.name)),
             source=kept,
             runs=runs,
             in_field=entry.in_field,
-            is_users=is_users,
+            is_users=is_own,
             is_anchor=is_anchor,
             version=about.version,
             sha256=sha256_of(chief) if chief else None,
             fingerprint=fingerprint,
-            earlier_digest=(
-                entrant_digest(reference, is_users, about.name, about.weights)
-                if self.earlier
-                else None
-            ),
             checkpoint=entry.checkpoint,
             folder=folder,
             has_model=runs == "hosted" and about.has_model,
         )
+        now = EntrantNow(reference, is_own, about.name, about.weights, entrant.sha256, fingerprint)
+        return entrant, now
 
-    def _started(self, player: Hosted | Program, label: str) -> About:
-        try:
-            if isinstance(player, Hosted):
-                return player.start()
-            player.start()
-            return About(label, None, None)
-        except Failure as failure:
-            cause, detail = failure.fault
-            if cause != "raised":
-                raise BeziqueError(f"cannot load {label}: {detail}") from None
-            is_unnamed = detail.startswith("cannot play")
-            raise BeziqueError(f"{label} {detail}" if is_unnamed else detail) from None
-        finally:
-            player.stop()
+
+_Loaded = tuple[Entrant, EntrantNow]
+
+
+@contextlib.contextmanager
+def _running(player: Hosted | Program, label: str) -> Iterator[None]:
+    """Stop a player after the block, and refuse one that fails in it."""
+    try:
+        yield
+    except Failure as failure:
+        cause, detail = failure.fault
+        if cause != "raised":
+            raise BeziqueError(f"cannot load {label}: {detail}") from None
+        is_unnamed = detail.startswith("cannot play")
+        raise BeziqueError(f"{label} {detail}" if is_unnamed else detail) from None
+    finally:
+        player.stop()
 
 
 def _named(source: object, in_field: bool) -> Entry:
@@ -323,15 +322,6 @@ def _checkpoints_in(entry: Entry) -> list[Entry]:
         name = f"{run}/step_{steps}"
         entries.append(entry._replace(source=source, name=name, checkpoint=(run, steps)))
     return entries
-
-
-def _is_ours(source: object) -> bool:
-    kind = source if isinstance(source, type) else type(source)
-    if not issubclass(kind, Agent):
-        return supports(source, LiveModel)
-    holds_a_bot = kind is Agent or issubclass(kind, ChoosingAgent | BatchedBot)
-    is_shipped = kind.__module__.startswith(("agents.", "bezique_env."))
-    return is_shipped and not (holds_a_bot or is_users_module(kind.__module__))
 
 
 def _pickled(reference: Reference) -> bytes:

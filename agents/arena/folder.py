@@ -13,14 +13,17 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from agents._support.references.fingerprint import OVERRIDE, Fingerprint, what_changed
+from agents._support.migrations.tournaments import EntrantNow
+from agents._support.references.fingerprint import Fingerprint, History
+from agents._support.references.observing import Touch, completed, extended
 from agents._support.reports.text import csv_cell
 from agents._support.runtime.output_folder import OutputFolder, read_stored
 from agents.arena.blocks import Block, Outcomes, Played
@@ -30,7 +33,7 @@ from agents.arena.tally import Notes, Tally
 from bezique_env import BeziqueError, Rules, files
 from bezique_env.core.layout import NONE, Array
 
-STATE_FORMAT, STATE_VERSION = "bezique-tournament", 3
+STATE_FORMAT, STATE_VERSION = "bezique-tournament", 4
 GAMES, RECORDS, STATE = "games.csv", "games.jsonl", "state.json"
 SUMMARY, REPORT, REPLAY_PREFIX, LOGS = "summary.json", "report.html", "replay_", "logs"
 _PLAY_TO_SAVING = 20  # a save waits so many times as long as the last one took
@@ -55,21 +58,17 @@ class _Settings:
     cross_play: bool
     sprt: dict[str, float] | None
     records: bool
-    same_deals: bool = False
-    sealed: bool = False
+    same_deals: bool
+    sealed: bool
 
 
 @dataclass
-class _State:
-    """Version 1 lacks the fields with defaults, and its pairings follow from its settings.
-
-    Version 2 has a digest of each agent's files in place of a fingerprint.
-    """
+class _State(History):
+    """With no `pairings`, they are those that the settings give."""
 
     settings: _Settings
     tally: Notes
-    fingerprints: dict[str, Fingerprint | str] = field(default_factory=dict)
-    changes: list[str] = field(default_factory=list)
+    fingerprints: dict[str, Fingerprint]
     contestants: tuple[tuple[int, ...], ...] = ()
     pairings: tuple[tuple[int, ...], ...] = ()
 
@@ -90,16 +89,16 @@ class TournamentFolder(OutputFolder):
         self._files: dict[str, IO[bytes]] = {}
         self._was_tournament = False
         self.state: _State | None = None
-        self.changes: list[str] = []  # which the summary reports from then on
+        self.history = History()  # which the summary reports from then on
+        self._fingerprints: dict[str, Fingerprint] = {}  # which grow as bots touch more
+        self._touched: dict[int, set[Touch]] = defaultdict(set)
 
     def read(self) -> None:
         """Take the folder, and the state of any tournament that is to go on."""
         advice = "pass --resume to go on, --extend to add to it or --overwrite to start again"
         self._was_tournament = self.claim(bool(self.mode), advice, shared=self.mode == "overwrite")
         if self._was_tournament and self.mode != "overwrite":
-            stored = read_stored(self.marker, STATE_FORMAT, STATE_VERSION, is_labelled=False)
-            self.state = files.validated(f"{self.marker} is damaged", stored, _State)
-            self.changes = self.state.changes
+            self.state = self._stored_state()
 
     @property
     def earlier(self) -> dict[str, tuple[int | None, bool]]:
@@ -109,10 +108,12 @@ class TournamentFolder(OutputFolder):
         settings = self.state.settings
         return {one.name: (one.version, one.name in settings.against) for one in settings.agents}
 
-    def tally_for(self, plan: TournamentPlan) -> Tally:
+    def tally_for(self, plan: TournamentPlan, entrants: Mapping[str, EntrantNow]) -> Tally:
         """The stored games counted, under the plan as it must be to follow on from them."""
+        self._fingerprints = {entrant.name: entrant.fingerprint for entrant in plan.entrants}
         if self.state is None:
             return Tally(plan)
+        self.history = self.state = self._stored_state(entrants)
         try:
             tally = Tally(self._continued(plan, self.state), self.state.tally)
             self._read_games(tally, self.state)
@@ -143,6 +144,12 @@ class TournamentFolder(OutputFolder):
     def append(self, played: Played) -> None:
         """Store a block that the tally has just counted."""
         self._write_rows(_rows(self._tally.plan, played))
+        for number, touched in played.touched.items():
+            if not touched <= self._touched[number]:
+                self._touched[number] |= touched
+                entrant = self._tally.plan.entrants[number]
+                more = entrant.parts_of(self._touched[number])
+                self._fingerprints[entrant.name] = extended(self._fingerprints[entrant.name], more)
         if played.records:
             self._files[RECORDS].write("".join(f"{line}\n" for line in played.records).encode())
         if time.monotonic() >= self._next_save:
@@ -160,6 +167,12 @@ class TournamentFolder(OutputFolder):
     def write(self, name: str, text: str) -> None:
         files.write_atomically(self.path / name, text.encode())
 
+    def _stored_state(self, entrants: Mapping[str, EntrantNow] | None = None) -> _State:
+        stored = read_stored(
+            self.marker, STATE_FORMAT, STATE_VERSION, is_labelled=False, now=entrants
+        )
+        return files.validated(f"{self.marker} is damaged", stored, _State)
+
     def _write_rows(self, rows: Iterable[Iterable[object]]) -> None:
         text = io.StringIO()
         csv.writer(text, lineterminator=self._newline).writerows(rows)
@@ -171,8 +184,9 @@ class TournamentFolder(OutputFolder):
             "format": STATE_FORMAT,
             "version": STATE_VERSION,
             "settings": plan.to_dict(),
-            "fingerprints": {entrant.name: entrant.fingerprint for entrant in plan.entrants},
-            "changes": self.changes,
+            "fingerprints": self._fingerprints,
+            "changes": self.history.changes,
+            "doubts": self.history.doubts,
             "contestants": plan.contestants,
             "pairings": [pairing.contestants for pairing in plan.pairings],
             "tally": self._tally.to_dict(),
@@ -214,27 +228,13 @@ class TournamentFolder(OutputFolder):
         return replace(plan, entrants=everybody, earlier_contestants=teams, earlier_pairings=groups)
 
     def _compare(self, was: _StoredAgent, now: Entrant, state: _State) -> None:
-        """Refuse an agent that has changed; or if that is allowed, note it."""
-        stored, games = state.fingerprints.get(was.name), state.tally.counts[2]
-        if isinstance(stored, dict):
-            change = what_changed(stored, now.fingerprint)
-        else:
-            same_files = was.sha256 in (None, now.sha256) and stored in (None, now.earlier_digest)
-            change = None if same_files else "its files, code or options differ"
-            if not change and (now.is_object or (now.is_users and stored is None)):
-                self.changes.append(
-                    f"{was.name} played the first {games:,} games before fingerprints were kept, "
-                    "so a change to it since then may not have been seen."
-                )
-        if was.version != now.version:
-            change = change or f"its version was {was.version}, and is now {now.version}"
-        if change and not self._allow_changes:
-            raise BeziqueError(f"{was.name} has changed ({change}): give it a new name, {OVERRIDE}")
-        if change:
-            self.changes.append(
-                f"{was.name} changed after {games:,} games ({change}), and --allow-changes "
-                "has pooled the results from before and after."
-            )
+        before = state.fingerprints.get(was.name, {})
+        parts = self._fingerprints[was.name] = completed(now.fingerprint, before)
+        if was.version != now.version:  # which a user's own agent may have too
+            before = before | {"its version": str(was.version)}
+            parts = parts | {"its version": str(now.version)}
+        when, cure = f"after {state.tally.counts[2]:,} games", "give it a new name"
+        state.refuse_or_note(was.name, before, parts, when, cure, self._allow_changes)
 
     def _read_games(self, tally: Tally, state: _State) -> None:
         plan, games = tally.plan, state.tally.counts[2]

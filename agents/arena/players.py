@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -19,7 +18,10 @@ import msgspec
 import numpy as np
 from numba.core import event
 
+from agents._support.identity import play_of, seed_globals
 from agents._support.protocol.client import answer_in
+from agents._support.references.fingerprint import UNKNOWN, Fingerprint
+from agents._support.references.observing import Observation, Touch
 from agents._support.references.ownership import described
 from agents._support.references.reference import Reference
 from agents._support.runtime.process import (
@@ -207,6 +209,7 @@ class Hosted:
         self.process: Process | None = None
         self.in_order = False
         self.calls: list[Call] = []
+        self.touched: set[Touch] = set()  # by its code, in any of its processes
 
     @property
     def is_running(self) -> bool:
@@ -223,6 +226,14 @@ class Hosted:
             raise
         self.in_order = reply["in_order"]
         return About(*reply["about"])
+
+    def play(self) -> Fingerprint:
+        """As `play_of`, in its process."""
+        self._send("try")
+        try:
+            return msgspec.convert(self._reply("load")["play"], Fingerprint)
+        except Failure as failure:
+            return {UNKNOWN: f"a trial of its play failed ({failure.fault.detail})"}
 
     def reset(self, seed: int, global_seed: int) -> None:
         if self.process is None:
@@ -260,6 +271,7 @@ class Hosted:
                 clock = reply["clock"]
                 if "call" in reply:
                     self.calls.append(_call_in(reply))
+                self.touched.update(map(tuple, reply.get("touched", ())))
         except Failure as failure:
             self.stop()
             if failure.fault.cause == "timeout" and clock == "load":
@@ -295,14 +307,16 @@ def prepare() -> None:
 def main() -> None:
     """The other end of `Hosted`."""
     requests, replies = take_standard_streams()
-    _Host(replies).serve(requests)
+    with Observation() as seen:
+        _Host(replies, seen).serve(requests)
 
 
 class _Host(event.Listener):
     """Answers for one bot. It also listens to Numba, whose compiling is not the bot's time."""
 
-    def __init__(self, replies: IO[bytes]) -> None:
+    def __init__(self, replies: IO[bytes], seen: Observation) -> None:
         self._replies, self._process = replies, os.getpid()
+        self._seen, self._told = seen, set[Touch]()
         self._clock, self._compiling = "load", 0
 
     def serve(self, requests: IO[bytes]) -> None:
@@ -310,7 +324,7 @@ class _Host(event.Listener):
         source, rules, folder = read(requests)
         event.register("numba:compiler_lock", self)
         self._set_clock("load")
-        _seed_globals(0)
+        seed_globals(0)
         try:
             os.chdir(folder or os.curdir)
             player = Local(_agent_from(source, rules), self._set_clock)
@@ -325,9 +339,11 @@ class _Host(event.Listener):
                 match read(requests):
                     case "reset", seed, global_seed:
                         self._clock, origin = "load", Origin()
-                        _seed_globals(global_seed)
+                        seed_globals(global_seed)
                         player.reset(seed, global_seed)
                         self._reply(ready=True)
+                    case ("try",):
+                        self._reply(play=play_of(player.agent, rules, self._begin_turn))
                     case "act", records, rows, games, seeds:
                         records = np.frombuffer(bytearray(records), VIEW)
                         views = Views(rules, specs, records, origin, rows, np.zeros_like(rows))
@@ -360,6 +376,9 @@ class _Host(event.Listener):
             else:
                 self._reply(actions=np.asarray(answer).tolist())
 
+    def _begin_turn(self) -> None:
+        self._set_clock("load")  # which allows for making the bot
+
     def _set_clock(self, name: str) -> None:
         self._clock = name
         self._reply(clock=name)
@@ -371,6 +390,12 @@ class _Host(event.Listener):
             os._exit(0)
         with contextlib.suppress(Exception):  # the bot may have closed or replaced it
             sys.stdout.flush()
+        if len(self._seen.touched) > len(self._told):
+            news = self._seen.touched - self._told
+            self._told |= news
+            self._replies.write(
+                msgspec.json.encode({"clock": self._clock, "touched": news}) + b"\n"
+            )
         self._replies.write(msgspec.json.encode(message) + b"\n")
         self._replies.flush()
 
@@ -382,11 +407,3 @@ def _agent_from(source: Reference | bytes, rules: Rules) -> Agent:
     except BeziqueError as error:
         raise BeziqueError(f"cannot play {rules.name}: {error}") from None
     return agent
-
-
-def _seed_globals(seed: int) -> None:
-    """Users' bots often draw on the global generators; in their own process we may seed those."""
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)

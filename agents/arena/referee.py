@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+from agents._support.references.fingerprint import PYTHON
+from agents._support.references.observing import Observation, Touch
 from agents._support.runtime.process import (
     MOST_OUTPUT,
     Failure,
@@ -88,6 +90,7 @@ class Referee:
             if seat.usage.calls:
                 played.usage[entrant] = played.usage.get(entrant, Usage()) + seat.usage
             played.calls += [(entrant, call) for call in seat.calls]
+            played.touched.setdefault(entrant, set()).update(seat.touched)
         if plan.records:
             for row, its_moves in enumerate(moves.tolist()):
                 deal, order = divmod(row, len(seating))
@@ -167,13 +170,24 @@ class _Seat:
         self._seeds = np.full(table.size * MAX_PLAYERS, NONE)  # by game
         self._is_forgotten = np.zeros(len(self._seeds), np.bool_)
         self._out: Fault | None = None  # why it cannot play any more of the block
+        is_here = isinstance(player, Local) and (
+            self.entrant.is_users or PYTHON in self.entrant.fingerprint
+        )
+        self._seen = Observation() if is_here else None
         self._reset()
+
+    @property
+    def touched(self) -> set[Touch]:
+        """What a user's Python has touched, here or in its own process."""
+        watcher = self.player if isinstance(self.player, Hosted) else self._seen
+        return watcher.touched if watcher else set()
 
     def act(self, views: Views) -> Array:
         """An action for each view, or NONE where the player forfeits."""
         started, rows = time.perf_counter(), views.rows.copy()
         legal = views.records["legal"].copy()
-        actions, faults = self._ask(views)
+        with self._seen or contextlib.nullcontext():
+            actions, faults = self._ask(views)
         if isinstance(self.player, Local | Hosted) and self.player.calls:
             self.usage += Usage.of(self.player.calls)
             self.calls += self.player.calls if self.table.plan.records else []

@@ -151,7 +151,7 @@ def findings(summary: Summary) -> list[str]:
         chain = " beats ".join([*cycle, cycle[0]])
         lines.append(f"Warning: the results are cyclic ({chain}), so read the matrix, not the Elo.")
     lines += [f"Warning: {name} did not play: {why}" for name, why in summary["not_loaded"].items()]
-    lines += [f"Warning: {change}" for change in summary.get("changes", ())]
+    lines += [f"Note: {note}." for note in (*summary["changes"], *summary["doubts"])]
     for agent in summary["agents"]:
         for cause, forfeits in agent["forfeits"].items():
             games = f"{forfeits['games']:,} game{'s' * (forfeits['games'] > 1)}"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from agents._support.references.fingerprint import History
 from agents._support.runtime.output_folder import versions
 from agents._support.statistics.estimates import Estimate, as_json
 from agents._support.statistics.ratings import find_cycle, ratings
@@ -22,11 +23,11 @@ _MOST_COMPARED = 100  # more challengers than this are compared with the best on
 
 
 def summarise(
-    tally: Tally, not_loaded: Mapping[str, str] | None = None, changes: Sequence[str] = ()
+    tally: Tally, not_loaded: Mapping[str, str] | None = None, history: History | None = None
 ) -> dict[str, Any]:
     """Every figure, as plain data.
 
-    `not_loaded` gives the cause for each bot that was left out, and `changes` tells of agents that
+    `not_loaded` gives the cause for each bot that was left out, and `history` tells of agents that
     may not have been the same in all their games.
     """
     plan = tally.plan
@@ -42,7 +43,8 @@ def summarise(
         "versions": versions(),
         **settings,
         "not_loaded": dict(not_loaded or {}),
-        "changes": list(changes),
+        "changes": history.changes if history else [],
+        "doubts": history.doubts if history else [],
         "time_limit": plan.limits.move,
         "sprt": _sprt(tally),
         "games": tally.games,

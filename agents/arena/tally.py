@@ -40,7 +40,7 @@ class Place:
 @dataclass
 class Incident(Place):
     detail: str
-    number: int | None = None  # among the tournament's games, from 1; an old state has none
+    number: int | None = None  # among the tournament's games, from 1, if that was kept
 
 
 @dataclass

@@ -145,10 +145,10 @@ def evaluate(
         plan = TournamentPlan(
             tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags
         )
-        tally = folder.tally_for(plan) if folder else Tally(plan)
+        tally = folder.tally_for(plan, registrar.loaded) if folder else Tally(plan)
 
         _play(tally, folder, jobs, ray, progress)
-        result = Result(summarise(tally, left_out, folder.changes if folder else ()))
+        result = Result(summarise(tally, left_out, folder.history if folder else None))
         if folder:
             folder.write(SUMMARY, json.dumps(result.summary, indent=2) + "\n")
             _write_report(folder, result, tally)

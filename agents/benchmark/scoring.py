@@ -31,9 +31,8 @@ def score(agent: object, task: str | Task) -> dict[str, Estimate]:
     player.check_rules(rules)
     found: dict[str, Estimate] = {}
     for name in task.opponents:
-        measure = Against(
-            name, Reference.of(name), task.deals, DEALS_SEED + task.deals_seed, "deal"
-        )
+        seed = DEALS_SEED + task.deals_seed
+        measure = Against(name, Reference.of(name), rules, task.deals, seed, "deal")
         found |= {key: mean_of(np.array(each)) for key, each in measure(player, rules).items()}
     if SEQUENCES in task.metrics:
         found[SEQUENCES] = mean_of(sequences_by_deal(player, rules), unseen=1.0)

@@ -3,28 +3,27 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from agents._support.references.fingerprint import OVERRIDE
 from agents._support.reports.pacing import Pace
 from agents._support.runtime.output_folder import OutputFolder, read_stored
 from agents.experiments import wording
 from agents.experiments.carrying import carried_out
 from agents.experiments.measures import title_of
-from agents.experiments.plan import TENTHS, ExperimentPlan, read_plan
+from agents.experiments.plan import TENTHS, Basis, ExperimentPlan, read_plan
 from agents.experiments.result import Experiment, write
 from agents.experiments.runs import PlannedRun, RunRecord, rehearse
 from agents.experiments.summary import batches_of, rows_of, summarise
 from bezique_env import BeziqueError
 from bezique_env.errors import require, whole_number
-from bezique_env.files import write_json
+from bezique_env.files import validated, write_json
 
-FORMAT, VERSION = "bezique-experiment", 1
+FORMAT, VERSION = "bezique-experiment", 2
 MOST_JOBS = 1024
 _MARKER = "experiment.json"
 _SETTLED = ("finished", "diverged")  # a failed run is tried again, since its cause may be mended
@@ -95,30 +94,33 @@ def conduct(
         require("ray", "ray")
         if jobs > 1:
             raise BeziqueError("give jobs or ray, not both: a cluster runs as many as it can")
-    checked = read_plan({} if plan is None else plan, **tables)
 
     def say(line: str) -> None:
         if not quiet:
             print(line, flush=True)
 
     with OutputFolder(out, "experiment", _MARKER) as folder:
+        basis = Basis()
         if (check and folder.marker.is_file()) or folder.claim(go_on=True):  # a check takes no lock
-            read_stored(folder.marker, FORMAT, VERSION)
+            basis = validated(folder.marker, read_stored(folder.marker, FORMAT, VERSION), Basis)
+        checked = read_plan({} if plan is None else plan, basis, **tables)
         # Seed by seed, so that an experiment cut short has treated its arms alike.
         runs = [
             PlannedRun.under(folder.path, arm, seed)
             for seed in checked.seeds
             for arm in checked.arms
         ]
-        changes = _changes(runs, allow_changes)
-        anew = {run for run in runs if changes[run] and not run.record().measured}
+        stored = [run for run in runs if run.record_file.exists()]
+        # Runs that were trained in different ways are not pooled. One with no figure starts again.
+        anew = {run: run.change() for run in stored if not run.record().measured and run.change()}
+        adopted = {run: run.adopted(allow_changes) for run in stored if run not in anew}
         left = [run for run in runs if run in anew or run.status() not in _SETTLED]
         for arm in dict.fromkeys(run.arm for run in left):
             rehearse(arm, **({} if ray is None else {"device": "cpu"}))
         say(f"{len(left):,} of {len(runs):,} runs to do")
         for run in left:
             if run in anew:
-                say(f"  {run.label}: starts again, as {changes[run]}")
+                say(f"  {run.label}: starts again, as {anew[run]}")
             elif check:
                 say(f"  {run.label}: {run.status()}")
         if check:
@@ -128,12 +130,11 @@ def conduct(
         try:
             with _sigterm_interrupts(), carried_out(left, jobs, ray) as ended:
                 folder.create()
-                write_json(folder.marker, {"format": FORMAT, "version": VERSION})
-                for run in runs:
-                    if run in anew:
-                        run.set_aside()
-                    else:
-                        run.adopt(changes[run])
+                write_json(folder.marker, {"format": FORMAT, "version": VERSION, **vars(basis)})
+                for run in anew:
+                    run.set_aside()
+                for run, record in adopted.items():
+                    record.save(run.record_file)
                 pace = Pace(Console())
                 for number, run in enumerate(ended, 1):
                     is_news = number == len(left) or run.status() != "finished"
@@ -145,18 +146,6 @@ def conduct(
             interrupted = True
         write(found := _result(checked, folder.path, interrupted))
     return found
-
-
-def _changes(runs: Sequence[PlannedRun], are_allowed: bool) -> dict[PlannedRun, str | None]:
-    """Refuse to pool runs that were trained in different ways. One with no figure starts again."""
-    changes = {run: run.change() for run in runs}
-    for run, change in changes.items():
-        if change and run.record().measured and not are_allowed:
-            raise BeziqueError(
-                f"arm {run.arm.label} has results already, and {change}: rename the arm, "
-                f"delete {run.folder.parent}, use another folder, {OVERRIDE}"
-            )
-    return changes
 
 
 def _result(plan: ExperimentPlan, folder: Path, interrupted: bool) -> Experiment:

@@ -1,88 +1,105 @@
 """What is measured at a checkpoint. Each measure gives one or more named metrics."""
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
+from agents._support.identity import agent_fingerprint, code_fingerprint
+from agents._support.references.fingerprint import Fingerprint
+from agents._support.references.observing import Observation
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
 from agents._support.statistics.seeds import batch_values
 from agents.arena.duel import shuffles
 from agents.exact import exact_exploitability
 from agents.exact.tree import check_size
-from agents.loading import fingerprint_of, load
+from agents.loading import load
 from bezique_env import Agent, BeziqueError, Rules
 
 EXPLOITABILITY, POINTS, WINS, FIELD = "exploitability", "points", "wins", "the field"
 Metrics = dict[str, list[float]]  # one value for each batch of deals, or one in all
 
 
-class Measure(Protocol):
-    """Each use of one starts from the user's objects and files as the plan found them."""
+class Measure:
+    """Each use of one starts from the user's objects and files as the plan found them.
 
-    name: str
+    Attributes:
+        terms: All that its figures depend on but the user's code and weights, as JSON.
+        fingerprint: Of those, or empty.
+        touched: What they touched in its latest use, as more parts of that.
+    """
 
-    def identity(self, rules: Rules) -> object:
-        """All that its figures depend on, as JSON. Raises if it cannot measure these rules."""
-
-    def __call__(self, policy: Agent, rules: Rules) -> Metrics: ...
-
-
-class Exploitability:
-    name = EXPLOITABILITY
-
-    def identity(self, rules: Rules) -> object:
-        check_size(rules)
-        return EXPLOITABILITY
+    def __init__(self, name: str, terms: object, named: Reference | None = None) -> None:
+        self.name, self.terms = name, terms
+        self._named = Snapshot(named)
+        self.fingerprint: Fingerprint = {}
+        self.touched: Fingerprint = {}
 
     def __call__(self, policy: Agent, rules: Rules) -> Metrics:
+        with self._named.copy() as named:
+            if not (named and self.fingerprint):
+                return self._of(policy, rules, named)
+            named.check_unchanged(self.fingerprint)
+            with Observation() as seen:
+                found = self._of(policy, rules, named)
+            named.check_unchanged(self.fingerprint)
+            self.touched = named.parts_of(seen.touched)
+        return found
+
+    def _of(self, policy: Agent, rules: Rules, named: Any) -> Metrics:
+        raise NotImplementedError
+
+
+class Exploitability(Measure):
+    def __init__(self, rules: Rules) -> None:
+        check_size(rules)
+        super().__init__(EXPLOITABILITY, EXPLOITABILITY)
+
+    def _of(self, policy: Agent, rules: Rules, named: None) -> Metrics:
         return {EXPLOITABILITY: [exact_exploitability(policy, rules)]}
 
 
-class Against:
+class Against(Measure):
     """The lead over one opponent, and the share of wins, on mirrored deals."""
 
-    def __init__(self, name: str, opponent: Reference, deals: int, seed: int, episode: str) -> None:
-        self.name, self.deals, self.seed, self.episode = name, deals, seed, episode
-        self._opponent = Snapshot(opponent)
-
-    def identity(self, rules: Rules) -> object:
-        with self._opponent.copy() as opponent:
-            known = opponent.label if opponent.is_shipped else fingerprint_of(opponent, rules)
-            agent = load(opponent)
+    def __init__(
+        self, name: str, opponent: Reference, rules: Rules, deals: int, seed: int, episode: str
+    ) -> None:
+        super().__init__(name, None, opponent)
+        self._games = deals, seed, episode
+        with self._named.copy() as copy:
+            assert copy is not None
+            agent = load(copy)
             agent.check_rules(rules)
+            self.fingerprint = {} if copy.is_shipped else agent_fingerprint(copy, rules)
         # Stored figures are found by this list, so it keeps its shape.
-        return [self.name, known, agent.version, None, self.deals, self.seed, self.episode]
+        shipped = opponent.label if opponent.is_shipped else None
+        self.terms = [name, shipped, agent.version, None, *self._games]
 
-    def __call__(self, policy: Agent, rules: Rules) -> Metrics:
-        quietly = warnings.catch_warnings(action="ignore")  # checking the plan has shown them
-        with self._opponent.copy() as opponent, opponent.unchanged(), quietly:
-            played = shuffles(policy, load(opponent), rules, self.deals, self.seed, self.episode)
-            margins, deals, wins = map(np.concatenate, zip(*played, strict=True))
+    def _of(self, policy: Agent, rules: Rules, named: Reference) -> Metrics:
+        played = shuffles(policy, load(named), rules, *self._games)
+        margins, deals, wins = map(np.concatenate, zip(*played, strict=True))
         return {
             f"{POINTS}:{self.name}": batch_values(margins, deals).tolist(),
             f"{WINS}:{self.name}": batch_values(wins, np.full(len(wins), rules.sides)).tolist(),
         }
 
 
-class OwnMeasure:
+class OwnMeasure(Measure):
     """A user's `function(policy, rules)`, which gives a number or a dict of them."""
 
     def __init__(self, name: str, function: Reference) -> None:
-        self.name, self._function = name, Snapshot(function)
+        super().__init__(name, [name, None], function)
+        with self._named.copy() as copy:
+            assert copy is not None
+            self.fingerprint = code_fingerprint(copy)
 
-    def identity(self, rules: Rules) -> object:
-        with self._function.copy() as reference:
-            return [self.name, reference.fingerprint]
-
-    def __call__(self, policy: Agent, rules: Rules) -> Metrics:
-        with self._function.copy() as reference, reference.unchanged():
-            found = function_of(reference)(policy, rules)
+    def _of(self, policy: Agent, rules: Rules, named: Reference) -> Metrics:
+        found = function_of(named)(policy, rules)
         figures = found if isinstance(found, Mapping) else {self.name: found}
         for key, value in figures.items():
             if not (isinstance(value, Real) and math.isfinite(value)):

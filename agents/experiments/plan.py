@@ -6,13 +6,13 @@ import os
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
-from agents._support.references.earlier import setting_outline
 from agents._support.references.fingerprint import Fingerprint, digest
-from agents._support.references.labels import short_name
+from agents._support.references.labels import label, short_name
+from agents._support.references.observing import Observation
 from agents._support.references.ownership import described
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
@@ -26,7 +26,13 @@ from agents.experiments.measures import (
 )
 from agents.policy.agent import checked_temperature
 from agents.training.config import Config, flattened, overridden
-from agents.training.named_parts import fingerprints_of, references_in, with_references
+from agents.training.named_parts import (
+    TOUCHED,
+    fingerprints_of,
+    fingerprints_of_arguments,
+    other_parts,
+    with_references,
+)
 from bezique_env import BeziqueError, Rules
 from bezique_env.errors import MissingExtra, did_you_mean, one_of, whole_number
 from bezique_env.files import read_text
@@ -62,12 +68,10 @@ class Arm:
     group: str  # arms are compared within a group; "" in a plan with none
     name: str
     settings: Snapshot[Table]  # for `agents.train`; each run gets an untouched copy
-    given: Table  # the same, as JSON
+    stated: tuple[str, ...]  # the names of those that the plan gives
     varied: dict[str, str]  # its place in the grid
     identity: Table  # every setting of the trainer, as JSON
     fingerprints: dict[str, Fingerprint]  # of what those settings name
-    outlines: Table  # the settings as a record from before fingerprints would have them
-    names_own_parts: bool  # anything but the shipped agents
     evaluation: Table  # the plan's `evaluate`, as JSON
     rules: Rules  # those under which it is measured
     temperature: float
@@ -89,6 +93,13 @@ class ExperimentPlan:
     arms: tuple[Arm, ...]
 
 
+@dataclass(frozen=True)
+class Basis:
+    """What a folder fixes as it is made, so that an experiment goes on as it began."""
+
+    defaults: Table = field(default_factory=dict)  # of the trainer, where they are not today's
+
+
 class _Draft(NamedTuple):
     """An arm whose settings have not been checked."""
 
@@ -99,10 +110,16 @@ class _Draft(NamedTuple):
     evaluate: Table
 
 
-def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any) -> ExperimentPlan:
+def read_plan(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    basis: Basis | None = None,
+    /,
+    **changes: Any,
+) -> ExperimentPlan:
     """Check a TOML file or a dict of the same shape. `changes` are laid over its tables."""
+    basis = basis or Basis()
     if isinstance(source, Mapping):
-        return _plan(_merged(_table("the plan", source), changes))
+        return _plan(_merged(_table("the plan", source), changes), basis)
     if not isinstance(source, str | os.PathLike):
         raise BeziqueError(f"a plan is a TOML file's path or a dict, not {source!r}")
     with within(os.fspath(source)):
@@ -111,10 +128,10 @@ def read_plan(source: str | os.PathLike[str] | Mapping[str, Any], **changes: Any
             tables = tomllib.loads(read_text(source, most_bytes=_LARGEST_FILE).replace("\xa0", " "))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise BeziqueError(f"not valid TOML: {error}") from None
-        return _plan(_merged(_table("the plan", tables), changes))
+        return _plan(_merged(_table("the plan", tables), changes), basis)
 
 
-def _plan(tables: Table) -> ExperimentPlan:
+def _plan(tables: Table, basis: Basis) -> ExperimentPlan:
     _refuse_unknown(tables, ("version", "seeds", "groups", *_GROUP_KEYS))
     if whole_number("version", tables.pop("version", VERSION), 1, None) > VERSION:
         raise BeziqueError("this plan is in a later format: upgrade bezique to read it")
@@ -133,8 +150,7 @@ def _plan(tables: Table) -> ExperimentPlan:
     arms = []
     for draft in drafts:
         with within(draft.group and f"group {draft.group}"), within(f"arm {draft.name}"):
-            settings = _settings(draft.layers)
-            arms.append(_arm(draft.group, draft.name, settings, draft.varied, draft.evaluate))
+            arms.append(_arm(draft, basis))
     return ExperimentPlan(seeds, tuple(arms))
 
 
@@ -227,19 +243,27 @@ def _changed_rules(rules: Rules, given: Any) -> Rules:
     return as_rules(given)
 
 
-def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluate: Table) -> Arm:
+def measure_key(rules: Rules, temperature: float, terms: object) -> str:
+    """Under which a run's record keeps a measure's figures."""
+    settings = {one.name: getattr(rules, one.name) for one in fields(rules)} | {"deck": rules.deck}
+    return digest([label(settings), temperature, terms]).removeprefix("#")
+
+
+def _arm(draft: _Draft, basis: Basis) -> Arm:
     from agents.training import check
 
+    stated, evaluate = _settings(draft.layers), draft.evaluate
+    settings = basis.defaults | stated
     config = Config.of(DEFAULTS | settings)
     with within("evaluate"):
         _refuse_unknown(evaluate, _EVALUATE_KEYS)
         rules = _changed_rules(as_rules(config.rules), evaluate.get("rules", {}))
         temperature = checked_temperature(evaluate.get("temperature", 0))
         tenths = _tenths(evaluate.get("checkpoints", "all"))
-        setup = [{key: setting_outline(value) for key, value in vars(rules).items()}, temperature]
 
         def keyed(table: Table) -> dict[str, Measure]:
-            return {digest([*setup, one.identity(rules)])[1:]: one for one in _measures(table)}
+            found = _measures(table, rules)
+            return {measure_key(rules, temperature, one.terms): one for one in found}
 
         measures = curve_measures = keyed(evaluate)
         if "curve_deals" in evaluate:
@@ -248,24 +272,22 @@ def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluat
     named = vars(with_references(config))
     snapshot = Snapshot({key: named.get(key, value) for key, value in settings.items()})
     with snapshot.copy() as copy:
-        fingerprints = fingerprints_of(Config.of(copy))
-        names_own_parts = any(reference.kind != "name" for _, reference in references_in(copy))
-        given = {key: setting_outline(value) for key, value in settings.items()}
-        # The device and the precision that it picks are those of the machine that trains.
-        filled = check(**DEFAULTS | copy | {"device": "cpu"})
+        fingerprints = fingerprints_of(Config.of(copy)) | fingerprints_of_arguments(Config.of(copy))
+        with Observation() as seen:
+            # The device and the precision that it picks are those of the machine that trains.
+            filled = check(**DEFAULTS | copy | {"device": "cpu"})
         filled = replace(filled, device=config.device, precision=config.precision)
-        outlines = flattened({key: setting_outline(value) for key, value in vars(filled).items()})
+        if touched := other_parts(Config.of(copy), seen.touched, fingerprints):
+            fingerprints[TOUCHED] = touched
     return Arm(
-        group,
-        name,
+        draft.group,
+        draft.name,
         snapshot,
-        given,
-        varied,
+        tuple(name for name, value in flattened(label(stated)).items() if value not in (None, {})),
+        draft.varied,
         filled.to_dict(),
         fingerprints,
-        outlines,
-        names_own_parts,
-        {key: setting_outline(value) for key, value in evaluate.items() if key != "temperature"},
+        label({key: value for key, value in evaluate.items() if key != "temperature"}),
         rules,
         temperature,
         tenths,
@@ -274,24 +296,25 @@ def _arm(group: str, name: str, settings: Table, varied: dict[str, str], evaluat
     )
 
 
-def _measures(evaluate: Table) -> list[Measure]:
+def _measures(evaluate: Table, rules: Rules) -> list[Measure]:
     exact = evaluate.get("exploitability", False)
     if not isinstance(exact, bool):
         raise BeziqueError(f"exploitability must be true or false, not {exact!r}")
     deals = whole_number("deals", evaluate.get("deals", 1000), 2, MOST_DEALS)
     seed = DEALS_SEED + whole_number("seed", evaluate.get("seed", 0), 0, None)
     episode = one_of("episode", evaluate.get("episode", "deal"), ("deal", "match"))
-    field = evaluate.get("against", [])
-    if not isinstance(field, Mapping):
-        listed = _listed(field)
-        field = {short_name(opponent): opponent for opponent in listed}
-        if len(field) < len(listed):
+    opponents = evaluate.get("against", [])
+    if not isinstance(opponents, Mapping):
+        listed = _listed(opponents)
+        opponents = {short_name(opponent): opponent for opponent in listed}
+        if len(opponents) < len(listed):
             raise BeziqueError("against has two opponents of one name: give a table of names")
-    if FIELD in field:
+    if FIELD in opponents:
         raise BeziqueError(f"{FIELD!r} is the name of all the opponents together")
-    measures: list[Measure] = [Exploitability()] if exact else []
+    measures: list[Measure] = [Exploitability(rules)] if exact else []
     measures += [
-        Against(str(name), Reference.of(one), deals, seed, episode) for name, one in field.items()
+        Against(str(name), Reference.of(one), rules, deals, seed, episode)
+        for name, one in opponents.items()
     ]
     measures += _own_measures(evaluate.get("measures", []))
     if not measures:

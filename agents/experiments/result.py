@@ -76,12 +76,6 @@ def as_csv(rows: list[dict[str, Any]]) -> bytes:
 
 
 def spelled(settings: dict[str, Any]) -> str:
-    """Settings on one line, with code by its name."""
-
-    def short(value: object) -> object:
-        if isinstance(value, list):
-            return list(map(short, value))
-        return value.get("name", value) if isinstance(value, dict) else value
-
-    pairs = ((key, short(value)) for key, value in settings.items() if value is not None)
+    """Settings on one line."""
+    pairs = ((key, value) for key, value in settings.items() if value is not None)
     return ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in pairs)

@@ -1,30 +1,46 @@
 """One run, an arm with a seed: training it, measuring it, and the record of how far it has come."""
 
 import itertools
+import os
 import re
 import tempfile
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from threadpoolctl import threadpool_limits
 
-from agents._support.references.fingerprint import Fingerprint, digest, what_changed
+from agents._support.migrations.experiments import ArmNow, MeasureNow
+from agents._support.references.fingerprint import (
+    Fingerprint,
+    History,
+    digest,
+    refuse_change_under_way,
+    what_changed,
+)
+from agents._support.references.observing import completed, extended, reread
 from agents._support.references.ownership import described
 from agents._support.runtime.output_folder import read_stored
 from agents.experiments.measures import Metrics, combined
-from agents.experiments.plan import DEFAULTS, TENTHS, Arm, within
+from agents.experiments.plan import DEFAULTS, TENTHS, Arm, measure_key, within
 from agents.policy import Policy, load_policy
 from agents.policy.checkpoint import checkpoints_of
-from agents.training.config import flattened, upgraded
-from agents.training.named_parts import references_in
+from agents.training.config import Config
+from agents.training.named_parts import (
+    TOUCHED,
+    Comparison,
+    carried_on,
+    comparisons,
+    references_in,
+    running_code,
+)
 from bezique_env import BeziqueError, Game
 from bezique_env.files import move, validated, write_json
-from bezique_env.rules import as_rules
 
-FORMAT, VERSION = "bezique-experiment-run", 2
+FORMAT, VERSION = "bezique-experiment-run", 3
 # Settings that change nothing that is learned, or that the experiment chooses.
 _INCIDENTAL = ("out", "seed", "quiet", "device", "skip_network_check")
 _RESERVED_ON_WINDOWS = re.compile(r"(aux|con|nul|prn|com\d|lpt\d)(\..*)?")
@@ -40,7 +56,7 @@ class Checkpoint:
 
 
 @dataclass
-class RunRecord:
+class RunRecord(History):
     """What is kept beside a run's folder. A run that is under way counts as interrupted."""
 
     group: str
@@ -52,12 +68,11 @@ class RunRecord:
     stopped: bool = False  # early, by a callback
     checkpoints: list[Checkpoint] = field(default_factory=list)  # one a tenth, once it is trained
     measured: dict[str, dict[str, Metrics]] = field(default_factory=dict)  # by file, then measure
-    fingerprints: dict[str, Fingerprint] | None = None  # which version 1 lacks
-    changes: list[str] = field(default_factory=list)  # to its arm, since it was trained
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # of settings and measures
 
     @classmethod
-    def load(cls, path: Path) -> "RunRecord":
-        return validated(path, read_stored(path, FORMAT, VERSION), cls)
+    def load(cls, path: Path, arm: ArmNow | None = None) -> "RunRecord":
+        return validated(path, read_stored(path, FORMAT, VERSION, now=arm), cls)
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -77,7 +92,7 @@ class PlannedRun:
         folder = out / "runs"
         for name in filter(None, (arm.group, arm.name)):
             usual = _folder_name(name)
-            # Earlier releases used such names, and their folders still open.
+            # A folder that has such a name keeps it.
             is_barred = _RESERVED_ON_WINDOWS.fullmatch(usual) and not (folder / usual).is_dir()
             folder /= f"_{usual.partition('.')[0]}.{digest(name)[1:7]}" if is_barred else usual
         return cls(arm, seed, folder / f"seed_{seed}")
@@ -91,15 +106,21 @@ class PlannedRun:
         return self.folder.with_suffix(".json")
 
     def record(self) -> RunRecord:
-        if self.record_file.exists():
-            return RunRecord.load(self.record_file)
-        return RunRecord(
-            self.arm.group,
-            self.arm.name,
-            self.seed,
-            self.arm.identity,
-            fingerprints=self.arm.fingerprints,
-        )
+        """As it is stored, less the figures of any measure that has changed since."""
+        arm = self.arm
+        if not self.record_file.exists():
+            fingerprints = dict(arm.fingerprints)
+            return RunRecord(
+                arm.group, arm.name, self.seed, arm.identity, fingerprints=fingerprints
+            )
+        record = RunRecord.load(self.record_file, self._for_migrations())
+        for key, measure in (arm.curve_measures | arm.measures).items():
+            known = record.fingerprints.get(f"measure {key}")
+            if known and what_changed(known, completed(measure.fingerprint, known)):
+                del record.fingerprints[f"measure {key}"]
+                for figures in record.measured.values():
+                    figures.pop(key, None)
+        return record
 
     def status(self) -> str:
         """finished, diverged, failed, interrupted or not started."""
@@ -118,40 +139,33 @@ class PlannedRun:
             {measure: found[key] for key, measure in self.arm.measures_at(tenth).items()}
         )
 
+    def comparisons(self, record: RunRecord) -> list[Comparison]:
+        """Of the arm that it was trained under with the arm as it is now."""
+        known, now = record.fingerprints, self.arm.identity
+        found = carried_on(known, self.arm.fingerprints)
+        return list(comparisons(record.settings, known, now, found, _INCIDENTAL))
+
     def change(self) -> str | None:
-        """How its arm now differs from the one that it was trained under, if it does."""
-        record, arm = self.record(), self.arm
-        before = upgraded(record.settings)
-        now = arm.outlines if record.fingerprints is None else arm.identity
-        # A setting that a later release adds counts only once the plan sets it.
-        for name in sorted(now.keys() & {*before, *flattened(arm.given)} - {*_INCIDENTAL}):
-            old: Any = before.get(name)
-            new = now[name]
-            if old != new and not (name == "rules" and as_rules(old) == as_rules(new)):
-                is_plain = "'code'" not in f"{old}{new}"
-                return f"its {name} " + (
-                    f"was {old}, and is now {new}" if is_plain else "has changed"
-                )
-        for name, stored in (record.fingerprints or {}).items():
-            if change := what_changed(stored, arm.fingerprints.get(name, stored)):
+        """The first way in which its arm has changed, if it has."""
+        for name, before, now, _ in self.comparisons(self.record()):
+            if change := what_changed(before, now):
                 return f"its {name} has changed ({change})"
         return None
 
-    def adopt(self, change: str | None) -> None:
-        """Count a stored run as one of its arm as that is now, and note any cause for doubt."""
+    def adopted(self, allow_changes: bool) -> RunRecord:
+        """Its record as that of a run of the arm as it is now, if it is one or may count as one."""
         record, arm = self.record(), self.arm
-        if change:
-            record.changes.append(
-                f"pooled by --allow-changes, although since its training {change}"
-            )
-        elif record.fingerprints is not None:
-            return
-        elif arm.names_own_parts:
-            record.changes.append(
-                "trained before fingerprints were kept, so a change to its code, weights or "
-                "opponents since then may not have been seen"
-            )
-        replace(record, settings=arm.identity, fingerprints=arm.fingerprints).save(self.record_file)
+        cure = f"rename the arm, delete {self.folder.parent}, use another folder"
+        kept = {k: v for k, v in record.fingerprints.items() if k.startswith("measure ")}
+        with within(f"arm {arm.label} has results already"):
+            for name, before, now, _ in self.comparisons(record):
+                when = "after its training"
+                record.refuse_or_note(f"its {name}", before, now, when, cure, allow_changes)
+        for key, measure in arm.measures.items():
+            if known := kept.get(f"measure {key}"):  # which has not changed, or it would be gone
+                record.note_doubt(f"the measure {measure.name}", known)
+        fingerprints = carried_on(record.fingerprints, arm.fingerprints) | kept
+        return replace(record, settings=arm.identity, fingerprints=fingerprints)
 
     def set_aside(self) -> None:
         """Make way for a new start, and keep what there was in `superseded/`."""
@@ -181,10 +195,11 @@ class PlannedRun:
                     policy = _policy_of(
                         self.arm, settings, self.folder / "checkpoints" / file, bool(record.changes)
                     )
-                    found = (self.arm.curve_measures | self.arm.measures)[key](
-                        policy, self.arm.rules
-                    )
-                    record.measured.setdefault(file, {})[key] = found
+                    measure = (self.arm.curve_measures | self.arm.measures)[key]
+                    record.measured.setdefault(file, {})[key] = measure(policy, self.arm.rules)
+                    if measure.fingerprint:
+                        known = record.fingerprints.get(f"measure {key}", measure.fingerprint)
+                        record.fingerprints[f"measure {key}"] = extended(known, measure.touched)
                     record.save(self.record_file)
             replace(record, status="finished").save(self.record_file)
         except Diverged as error:
@@ -193,26 +208,48 @@ class PlannedRun:
             self.fail(str(error) if isinstance(error, BeziqueError) else described(error))
 
     def _train(self, record: RunRecord) -> None:
+        from agents.training.run_folder import StoredRun
         from agents.training.trainer import Interrupted, train
 
         quietly = warnings.catch_warnings(action="ignore", category=Interrupted)
         with self.arm.settings.copy() as settings, quietly:
-            references = [reference for _, reference in references_in(settings)]
-            for reference in references:
-                reference.check_unchanged()
+            config = Config.of(settings)
+            self._check_unchanged(config)
             # The record has been compared already, and in more ways than the trainer would.
             run = train(True, True, out=self.folder, seed=self.seed, **DEFAULTS | settings)
             try:
-                for reference in references:
-                    reference.check_unchanged()
+                self._check_unchanged(config)
             except BeziqueError:
                 self.set_aside()  # it may have read both the old files and the new
                 raise
+        if touched := StoredRun.read(self.folder).fingerprints.get(TOUCHED):
+            record.fingerprints[TOUCHED] = extended(record.fingerprints.get(TOUCHED, {}), touched)
         if run.interrupted:
             raise KeyboardInterrupt
         record.stopped = run.stopped
         record.checkpoints = _at_tenths(self.arm.identity, run.metrics, checkpoints_of(self.folder))
         record.save(self.record_file)
+
+    def _check_unchanged(self, config: Config) -> None:
+        known = self.arm.fingerprints
+        for key, reference in references_in(config).items():
+            reference.check_unchanged(known[key])
+        if touched := known.get(TOUCHED):
+            now = reread(touched, Path.cwd(), running_code(config))
+            refuse_change_under_way("what its code reads", touched, now)
+
+    def _for_migrations(self) -> ArmNow:
+        arm, key_of = self.arm, partial(measure_key, self.arm.rules, self.arm.temperature)
+        measures = [
+            MeasureNow(key, one.name, one.terms, one.fingerprint, found is arm.measures)
+            for found in (arm.measures, dict(arm.curve_measures))
+            for key, one in found.items()
+            if one.fingerprint
+        ]
+        terms: dict[str, object] = {"evaluate": arm.evaluation, "temperature": arm.temperature}
+        terms["measured_in"] = arm.rules.name
+        summary = self.folder.joinpath(*[os.pardir] * (4 if arm.group else 3), "summary.json")
+        return ArmNow(arm.settings, arm.identity, measures, key_of, terms, summary)
 
     def _unmeasured(self, record: RunRecord) -> list[tuple[str, str]]:
         wanted = dict.fromkeys(
@@ -250,10 +287,10 @@ def _at_tenths(
     settings: dict[str, Any], rows: list[dict[str, Any]], files: list[Path]
 ) -> list[Checkpoint]:
     """The first checkpoint at or past each tenth of the budget; the last, for an early stop."""
-    by_steps = {0: {"seconds": 0.0, "cpu_seconds": 0.0}} | {row["steps"]: row for row in rows}
+    by_steps, at_first = {row["steps"]: row for row in rows}, {"seconds": 0.0, "cpu_seconds": 0.0}
     kept = []
     for file in files:
-        row = by_steps[steps := int(file.stem.removeprefix("step_"))]
+        row = by_steps.get(steps := int(file.stem.removeprefix("step_")), at_first)
         kept.append(Checkpoint(file.name, steps, row["seconds"], row["cpu_seconds"]))
     if settings["minutes"] is None:
         unit, budget = "steps", settings["steps"]

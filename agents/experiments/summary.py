@@ -14,7 +14,7 @@ from agents.experiments.measures import WINS, direction_of, title_of
 from agents.experiments.plan import TENTHS, Arm, ExperimentPlan
 from agents.experiments.runs import PlannedRun, RunRecord
 
-FORMAT, VERSION = "bezique-experiment-summary", 1
+FORMAT, VERSION = "bezique-experiment-summary", 2
 CLOCKS = ("steps", "seconds", "cpu_seconds")
 COLUMNS = ("group", "arm", "seed", "status", "share", *CLOCKS, "metric", "value", "low", "high")
 Json = dict[str, Any]
@@ -64,6 +64,7 @@ def summarise(
             for _, status, record in own
             if status != "finished"
         ]
+    counted = [record for arms in groups.values() for one in arms for record in one.records]
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -71,20 +72,9 @@ def summarise(
         "groups": [_group(name, arms) for name, arms in groups.items()],
         "best": [found for name, arms in groups.items() if (found := _best(name, arms))],
         "unfinished": unfinished,
-        "stopped_early": [
-            _place(record)
-            for arms in groups.values()
-            for one in arms
-            for record in one.records
-            if record.stopped
-        ],
-        "changes": [
-            {**_place(record), "change": change}
-            for arms in groups.values()
-            for one in arms
-            for record in one.records
-            for change in record.changes
-        ],
+        "stopped_early": [_place(record) for record in counted if record.stopped],
+        "changes": [{**_place(one), "change": note} for one in counted for note in one.changes],
+        "doubts": [{**_place(one), "doubt": note} for one in counted for note in one.doubts],
         "not_in_plan": [{**_place(record), "status": record.status} for record in left_out],
         "versions": versions("torch"),
     }
@@ -160,7 +150,7 @@ def _group(name: str, arms: list[_Finished]) -> Json:
         "arms": [
             {
                 "name": one.arm.name,
-                "settings": one.arm.given,
+                "settings": {name: one.arm.identity.get(name) for name in one.arm.stated},
                 "measured_in": one.arm.rules.name,
                 "temperature": one.arm.temperature,
                 "seeds": [record.seed for record in one.records],

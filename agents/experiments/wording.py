@@ -84,9 +84,10 @@ def notices(summary: Json) -> Iterator[str]:
     if summary["stopped_early"]:
         stopped = _listed(summary["stopped_early"])
         yield f"Stopped by a callback, and counted as they stood: {stopped}."
-    changes = summary.get("changes", [])
-    for change in dict.fromkeys(run["change"] for run in changes):
-        yield f"Warning: {_listed([run for run in changes if run['change'] == change])}: {change}."
+    for key in ("change", "doubt"):
+        runs = summary[f"{key}s"]
+        for note in dict.fromkeys(run[key] for run in runs):
+            yield f"Note on {_listed([run for run in runs if run[key] == note])}: {note}."
     if summary["not_in_plan"]:
         yield f"In this folder, but no longer in the plan: {_listed(summary['not_in_plan'])}."
     if len(summary["seeds"]) == 1:

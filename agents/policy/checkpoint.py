@@ -4,7 +4,7 @@ The description is in the weights' own header too, so that file still opens on i
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -30,9 +30,9 @@ class StoredEncoding:
 
     name: str
     version: int
-    size: int | None = None  # which version 1 of the format left out
+    size: int | None = None  # which a built-in one may leave out
     built_in: bool = True
-    probe: Probe | None = None  # of a user's function, from version 3 of the format
+    probe: Probe | None = None  # of a user's function
 
     @classmethod
     def of(cls, layout: bz.Encoding) -> "StoredEncoding":
@@ -50,7 +50,7 @@ class Description:
     value_scale: float  # the reward that a value output of 1 stands for
     network_args: dict[str, Any] = field(default_factory=dict)  # of a user's class
     training: dict[str, Any] = field(default_factory=dict)  # how it was made, for the reader
-    probe: Probe | None = None  # of a user's network, from version 3 of the format
+    probe: Probe | None = None  # of a user's network
 
 
 @dataclass(frozen=True)
@@ -85,18 +85,9 @@ def save(path: Path, weights: Mapping[str, Array], description: Description) -> 
 
 def check_target(path: Path) -> None:
     """Refuse to save where the weights or their description would replace some other file."""
-    check_replaceable(path, "a checkpoint", partial(_opens, read_tensors))
-    check_replaceable(
-        path.with_suffix(".json"), "a checkpoint's description", partial(_opens, read_stored)
-    )
-
-
-def _opens(reader: Callable[[Path, str, int], object], path: Path) -> bool:
-    try:
-        reader(path, FORMAT, VERSION)
-    except bz.BeziqueError:
-        return False
-    return True
+    check_replaceable(path, "a checkpoint", lambda file: read_tensors(file, FORMAT, VERSION))
+    beside, read = path.with_suffix(".json"), partial(read_stored, kind=FORMAT, latest=VERSION)
+    check_replaceable(beside, "a checkpoint's description", read)
 
 
 def weights_file(path: Path) -> Path:
@@ -136,7 +127,5 @@ def read(path: Path) -> tuple[dict[str, Array], Description]:
             raise CheckpointError(
                 f"{path} needs version {encoding.version} of the {encoding.name} encoding: {error}"
             ) from None
-        if (stored.network, layout.name) == ("scorer", "features"):
-            layout = bz.encoding("compact", rules)  # the part of it that a scorer has always read
         encoding = StoredEncoding.of(layout)
     return weights, Description(**{**vars(stored), "rules": rules, "encoding": encoding})

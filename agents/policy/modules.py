@@ -4,7 +4,6 @@ A network maps observations [n, size] to logits [n, 59] and values [n]. `calling
 """
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +16,7 @@ import bezique_env as bz
 from agents._support.references.labels import holds_label
 from agents._support.references.ownership import described
 from agents._support.references.reference import Reference
+from agents._support.setting_types import parameters_of
 from agents.policy import card_pass
 from agents.policy.calling import Caller, plain_attention, tensors_in
 from agents.policy.checkpoint import Description
@@ -243,7 +243,7 @@ def build_network(
         if isinstance(network, nn.Module):
             module = copy.deepcopy(network).cpu()
         else:
-            wants_layout = "layout" in inspect.signature(network).parameters
+            wants_layout = "layout" in parameters_of(network)
             module = network(layout.size, **arguments, **{"layout": layout} if wants_layout else {})
         _check_shapes(module.eval(), observations)
     except Exception as error:
@@ -264,7 +264,7 @@ def _check_shapes(network: nn.Module, observations: Tensor) -> None:
         raise ValueError(f"it gave shapes {tuple(logits.shape)} and {tuple(values.shape)}")
     if [one.shape for one in after] != [one.shape for one in before]:
         raise ValueError("its third output must be its next state, shaped like initial_state(n)")
-    arguments = list(inspect.signature(network.forward).parameters)[1:]
+    arguments = list(parameters_of(network.forward))[1:]
     if heads and not call.recurrent and _NAMES_OF_A_STATE.intersection(arguments):
         raise ValueError("it takes a state, so it needs a method initial_state(n)")
     if any(one.shape[:1] != (count,) for one in tensors_in(heads)):

@@ -10,6 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from agents._support.migrations import upgraded
 from bezique_env import BeziqueError
 from bezique_env.core.layout import Array
 from bezique_env.files import check_format, write_atomically
@@ -29,7 +30,8 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
     if not path.is_file():
         raise CheckpointError(f"there is no file {path}")
     try:
-        with safetensors.safe_open(path, "numpy") as file:
+        # Python opens it too, so that it counts among the files that a user's bot reads.
+        with path.open("rb"), safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get("bezique", "null"))
             check_format(path, header, kind, version, CheckpointError)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
@@ -37,7 +39,7 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
         raise CheckpointError(f"{path} is damaged, or is no safetensors file: {error}") from None
     if header.pop("sha256", None) != _checksum(tensors):
         raise CheckpointError(f"{path} is damaged: its weights do not match their checksum")
-    return tensors, header
+    return tensors, upgraded(path, kind, header, tensors)
 
 
 def _checksum(tensors: Mapping[str, Array]) -> str:

@@ -4,16 +4,18 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
+from agents._support.migrations import upgraded
 from agents._support.references.probes import Probe
 from bezique_env import BeziqueError, Encoding, Rules, encoding
-from bezique_env.files import check_format, validated
+from bezique_env.files import check_format, read_text, validated
 from bezique_env.game.encodings import EncodingLike
 
-FORMAT, VERSION = "bezique-sb3", 2
+FORMAT, VERSION = "bezique-sb3", 3
 ZIP_MEMBER = "bezique.json"
 
 
@@ -39,7 +41,7 @@ class SB3Encoding:
 
 @dataclass(frozen=True)
 class SB3Description:
-    """Version 1 of the format has none of the fields that have defaults."""
+    """All that a zip's own settings and weights do not say."""
 
     rules: dict[str, Any]
     encoding: SB3Encoding
@@ -60,7 +62,15 @@ class SB3Description:
         except ValueError as error:
             raise BeziqueError(f"{unlike}: {error}") from None
         check_format(source, data, FORMAT, VERSION)
-        return validated(unlike, data, cls)
+        return validated(unlike, upgraded(source, FORMAT, data), cls)
+
+    @classmethod
+    def read(cls, path: Path) -> "SB3Description":
+        try:
+            text = read_text(path)
+        except BeziqueError as error:
+            raise BeziqueError(f"{path.name} {error}") from None
+        return cls.parse(path.name, text)
 
     def layout(self, rules: Rules, function: EncodingLike | None) -> Encoding:
         """The model's encoding. One that is not built in is code, so the caller must bring it."""

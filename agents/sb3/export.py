@@ -27,7 +27,7 @@ from agents.sb3.description import (
 from agents.sb3.environment import check_wrappers, setting
 from agents.sb3.loading import read_zip, rebuilt
 from bezique_env import BeziqueError
-from bezique_env.files import check_replaceable, read_text, write_atomically
+from bezique_env.files import check_replaceable, write_atomically
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -55,7 +55,7 @@ def save(model: BaseAlgorithm, path: Path, training: dict[str, Any]) -> Path:
     if path.suffix.lower() != ".zip":
         path = path.with_name(f"{path.name}.zip")
     check_replaceable(path, "an SB3 model", _is_model)
-    check_replaceable(path.with_suffix(".json"), "an SB3 model's description", _is_description)
+    check_replaceable(path.with_suffix(".json"), "an SB3 model's description", SB3Description.read)
     description, saved = _description(model, training), io.BytesIO()
     model.save(saved, exclude=["_last_obs", "_last_original_obs"])  # megabytes, and stale
     refusal = None
@@ -84,13 +84,6 @@ def _is_model(path: Path) -> bool:
     except zipfile.BadZipFile:  # as `model.save` leaves it when it is stopped
         with path.open("rb") as file:
             return file.read(34)[30:] == b"data"  # the name of the first member
-
-
-def _is_description(path: Path) -> bool:
-    try:
-        return json.loads(read_text(path))["format"] == FORMAT
-    except (ValueError, TypeError, KeyError):
-        return False
 
 
 def _description(model: BaseAlgorithm, training: dict[str, Any]) -> SB3Description:

@@ -35,7 +35,6 @@ from agents.sb3.networks import (
     compact_slots,
 )
 from bezique_env import ACTIONS, BeziqueError, Rules
-from bezique_env.files import read_text
 from bezique_env.game.encodings import EncodingLike
 
 __all__ = ["load"]
@@ -109,11 +108,7 @@ def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any], SB3Descri
         raise BeziqueError(f"cannot be read: {error.strerror}") from None
     beside = path.with_suffix(".json")
     if description is None and beside.exists():
-        try:
-            text = read_text(beside)
-        except BeziqueError as error:
-            raise BeziqueError(f"{beside.name} {error}") from None
-        description = SB3Description.parse(beside.name, text)
+        description = SB3Description.read(beside)
     if description is not None:
         steps = data.get("num_timesteps", description.steps)
         if steps != description.steps or description.weights not in (None, digest(weights)):

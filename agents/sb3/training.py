@@ -6,13 +6,14 @@ import time
 from pathlib import Path
 from typing import Any, cast
 
+import msgspec
 import numpy as np
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from agents._support.references.fingerprint import OVERRIDE, what_changed
-from agents._support.references.reference import Reference
+from agents._support.identity import agent_fingerprint
+from agents._support.references.fingerprint import History
+from agents._support.references.observing import completed
 from agents._support.runtime.output_folder import OutputFolder
-from agents.loading import fingerprint_of
 from bezique_env import BeziqueError, Rules, encoding
 from bezique_env.errors import one_of, require, whole_number
 from bezique_env.game.rewards import REWARDS
@@ -83,9 +84,8 @@ def train(
     seed = whole_number("seed", seed, 0, 2**32 - 1)
     reward = one_of("reward", reward, REWARDS)
     settings = {"opponent": str(opponent), "episode": episode, "reward": reward, "seed": seed}
-    rival = None if opponent == "pool" else Reference.of(opponent)
-    known = fingerprint_of(rival, rules) if rival else {}
-    notes: dict[str, Any] = {"settings": settings, "seconds": 0.0, "opponent": known, "changes": []}
+    known = {} if opponent == "pool" else agent_fingerprint(opponent, rules)
+    notes: dict[str, Any] = {"settings": settings, "seconds": 0.0, "opponent": known}
     pool = _new_pool(rules) if opponent == "pool" else []
     env = BeziqueVecEnv(
         GAMES, rules, opponent=pool or opponent, episode=episode, reward=reward, encoding="compact"
@@ -129,24 +129,21 @@ def _restore(
             raise BeziqueError("--sb3 did not make it")
         if (trained_on := Rules.from_dict(description.rules)) != rules:
             raise BeziqueError(f"it was trained on {trained_on.name}, not {rules.name}")
-        for name, value in description.training.get("settings", {}).items():
-            if settings.get(name) != value:
+        earlier = description.training
+        for name, value in earlier.get("settings", {}).items():
+            is_compared = name == "opponent" and notes["opponent"] and earlier.get("opponent")
+            if settings.get(name) != value and not is_compared:
                 raise BeziqueError(f"it was trained with {name} {value}, not {settings.get(name)}")
-        changes = list(description.training.get("changes", ()))
-        if change := what_changed(
-            description.training.get("opponent", notes["opponent"]), notes["opponent"]
-        ):
-            if not allow_changes:
-                raise BeziqueError(
-                    f"its opponent has changed ({change}): start a new run, {OVERRIDE}"
-                )
-            changes.append(f"opponent changed after {description.steps:,} steps ({change})")
+        history, before = msgspec.convert(earlier, History), earlier.get("opponent")
+        now, when = completed(notes["opponent"], before or {}), f"after {description.steps:,} steps"
+        cure = "start a new run"
+        history.refuse_or_note("its opponent", before or now, now, when, cure, allow_changes)
         model.set_parameters(str(path), device=model.device)  # reads only tensors
     except (ValueError, RuntimeError) as error:
         cause = error if isinstance(error, BeziqueError) else "--sb3 did not make it"
         raise BeziqueError(f"cannot resume {path}: {cause}") from None
     model.num_timesteps = description.steps
-    return notes | {"seconds": description.training.get("seconds", 0.0), "changes": changes}
+    return notes | {"seconds": earlier.get("seconds", 0.0), "opponent": now, **vars(history)}
 
 
 def _learn(model: MaskablePPO, schedule: "_Schedule", seed: int) -> None:

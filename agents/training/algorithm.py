@@ -5,15 +5,21 @@ from __future__ import annotations
 import copy
 import inspect
 import os
-import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
+from msgspec import Meta
 
-from agents.training.setting_types import Amount, Bounds, Positive, RowCount, Share, converted
+from agents._support.setting_types import (
+    Amount,
+    Positive,
+    RowCount,
+    Share,
+    annotation_of,
+    converted,
+)
 from bezique_env import BeziqueError
 from bezique_env.errors import did_you_mean
 
@@ -49,21 +55,21 @@ class Algorithm:
     and lists and dicts of those.
 
     Attributes:
-        games: Episodes that `learner.play` plays, in each process.
-        minibatch: Decisions for each of `learner.fit`'s steps, in each process.
-        epochs: Its passes over them.
-        learning_rate: The rate of `learner.optimizer` at the start. It falls in a line to 0.
-        max_gradient_norm: `learner.fit` shortens a longer gradient to this; 0 or None for never.
-        weight_decay: `learner.optimizer` shrinks each weight matrix by this times the learning
+        games: The episodes that each process plays for one update.
+        minibatch: The decisions that each process takes for one gradient step.
+        epochs: The passes over an update's decisions.
+        learning_rate: The built-in optimiser's rate at the start. It falls in a line to 0.
+        max_gradient_norm: A longer gradient is shortened to this; 0 or None for never.
+        weight_decay: The built-in optimiser shrinks each weight matrix by this times the learning
             rate, at each step. By default it is 0.02 with Muon, and 0 with Adam.
         gamma: The discount from one of a seat's decisions to its next.
         fine_tuning_defaults: Other defaults, for a run that starts from trained weights. They
             apply to an algorithm given by name or class; an instance is used as it is.
     """
 
-    games: Annotated[int, Bounds(1_000_000, above_zero=True)] = 512
+    games: Annotated[int, Meta(ge=1, le=1_000_000)] = 512
     minibatch: RowCount = 2048
-    epochs: Annotated[int, Bounds(1000, above_zero=True)] = 1
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = 1
     learning_rate: Positive = 0.02
     max_gradient_norm: Amount | None = 1.0
     weight_decay: Amount | None = None
@@ -137,9 +143,9 @@ class Algorithm:
                 converted(name, default, kind)
             except BeziqueError:  # a subclass has given the name another meaning
                 kind = Any
-        if isinstance(default, tuple) and isinstance(value, list):  # which is all that TOML has
-            value = tuple(value)
-        return converted(name, value, kind)
+        value = converted(name, value, kind, default)
+        is_listed = isinstance(default, tuple) and isinstance(value, list)  # as in TOML
+        return tuple(value) if is_listed else value
 
 
 _PLAIN = (int, float, str, tuple, np.number, os.PathLike)
@@ -148,14 +154,9 @@ _COMPUTED = (property, cached_property)
 
 def _annotation(kind: type, name: str) -> object:
     """The nearest class's. The base's settings keep their limits, since the trainer reads them."""
-    for base in [Algorithm] if name in vars(Algorithm) else kind.__mro__:
-        if name in (annotations := inspect.get_annotations(base)):
-            if not isinstance(found := annotations[name], str):
-                return found
-            with suppress(Exception):  # such as a name that is imported only for type checkers
-                return eval(found, vars(sys.modules[base.__module__]))
-            break
-    return Any
+    bases = [Algorithm] if name in vars(Algorithm) else kind.__mro__
+    found = (annotation_of(base, name) for base in bases)
+    return next((one for one in found if one is not Any), Any)
 
 
 def _holds_savers(value: object) -> bool:

@@ -9,26 +9,23 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from agents._support.references.labels import label
 from agents._support.references.reference import Reference
 from agents._support.references.spec import names_code
+from agents._support.setting_types import Positive, converted
 from agents.policy.inference import NUMPY_NETWORKS
 from agents.training.algorithm import Algorithm
-from agents.training.setting_types import Bounds, Positive, converted, literal
 from bezique_env import BeziqueError
 from bezique_env.errors import one_of
 from bezique_env.observations.encodings import NAMES as ENCODINGS
+from bezique_env.options import Word, pairs
 from bezique_env.rules import as_rules, rules_file
 
 DEFAULT_MINUTES = 5.0
 # Each is the module of that name in `algorithms/`, with its class.
-ALGORITHMS = {"ppo": "PPO", "mmd": "MMD", "dmc": "DMC", "nfsp": "NFSP"}
-# Algorithms' settings for which None means the default, and which every `Config` answers to.
-OPTIONAL = (
-    *("games", "minibatch", "epochs", "learning_rate", "gamma", "gae_lambda", "entropy", "clip"),
-    *("critic", "advantages", "proximity", "exploration", "anticipation", "reservoir"),
-)
+ALGORITHMS = {"ppo": "PPO", "emagnet": "EMAgnet", "mmd": "MMD", "dmc": "DMC", "nfsp": "NFSP"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,12 +44,15 @@ class Config:
     minutes: Positive | None = None
     """Train for this many minutes, not counting compilation. If neither minutes nor steps is given,
     the budget is 5 minutes."""
-    steps: Annotated[int, Bounds()] | None = None
+    steps: Annotated[int, Meta(ge=0, le=10**15)] | None = None
     """Train for this many decisions instead. A run with such a budget can be repeated exactly."""
+    exact_steps: bool = True
+    """End the last update with the game that reaches the steps, so that equal budgets are equal
+    work. Otherwise that update is whole, and may pass them by far."""
     clock: Literal["wall", "cpu"] = "wall"
     """Whether the minutes count wall-clock time or CPU time. CPU time makes comparisons fair on a
     busy machine."""
-    seed: Annotated[int, Bounds(2**64 - 1)] = 0
+    seed: Annotated[int, Meta(ge=0)] = 0
     """Fixes the initial weights, the deals and the exploration."""
     episode: Literal["deal", "match"] = "deal"
     """Whether an episode is one deal of the cards, or a match of several deals up to the target
@@ -76,7 +76,7 @@ class Config:
     uses its defaults for fine-tuning, such as a lower learning rate."""
     imitate: Path | None = None
     """Before self-play, learn to copy the moves in this file of game records."""
-    imitation_epochs: Annotated[int, Bounds(1000)] = 4
+    imitation_epochs: Annotated[int, Meta(ge=0, le=1000)] = 4
     """The number of passes over the records to imitate."""
     imitation_learning_rate: Positive | None = None
     """The learning rate for imitation. By default it is 0.025 with muon and 0.003 with adam,
@@ -92,15 +92,15 @@ class Config:
     skip_network_check: bool = False
     """Train your own network even if it fails the checks that it gives the same outputs when
     playing, when learning and after being saved and loaded."""
-    width: Annotated[int, Bounds(2048, above_zero=True)] = 48
+    width: Annotated[int, Meta(ge=1, le=2048)] = 48
     """The number of hidden units with which the network rates an action. Trained weights to start
     from keep their own width."""
     encoding: str | None = None
     """How a player's view of the game becomes an observation: compact, planes, features, history,
     or your own as file.py:function. By default the network chooses."""
     algorithm: str = "ppo"
-    """The algorithm: ppo, mmd (magnetic mirror descent), dmc (deep Monte Carlo), nfsp (neural
-    fictitious self-play), or your own as file.py:Class."""
+    """The algorithm: ppo, emagnet (PPO with a moving magnet), mmd (magnetic mirror descent), dmc
+    (deep Monte Carlo), nfsp (neural fictitious self-play), or your own as file.py:Class."""
     algorithm_args: dict[str, Any] = field(default_factory=dict)
     """The algorithm's settings. Each may also be given by its own name."""
     optimizer: Literal["muon", "adam"] = "muon"
@@ -111,10 +111,10 @@ class Config:
     that, except for the networks scorer and cards, which are faster in float32."""
     callbacks: tuple[str, ...] = ()
     """Functions to call after every update, each as file.py:function."""
-    eval_deals: Annotated[int, Bounds(1_000_000)] = 400
+    eval_deals: Annotated[int, Meta(ge=0, le=1_000_000)] = 400
     """At every tenth of the budget, the policy plays this many mirrored deals against each of the
     bots greedy and heuristic. Give 0 to skip that."""
-    threads: Annotated[int, Bounds(256, above_zero=True)] = 2
+    threads: Annotated[int, Meta(ge=1, le=256)] = 2
     """The number of threads that play and learn in parallel. To repeat a run exactly, use the same
     number."""
     device: str = "cpu"
@@ -132,6 +132,7 @@ class Config:
         if not self.opponents:
             raise BeziqueError("opponents must list at least one of self, pool or an agent")
         rules = as_rules(self.rules)
+        object.__setattr__(self, "out", self.out.expanduser())
         if rules.hand_size == 1:
             raise BeziqueError("hands of one card leave the learner nothing to decide")
         if self.partner != "self" and rules.sides == rules.players:
@@ -142,14 +143,14 @@ class Config:
         """From keywords, among which any that are not the trainer's are the algorithm's."""
         own = {name: value for name, value in settings.items() if name in KINDS}
         others = _keywords("algorithm_args", own.get("algorithm_args", {}))
-        others |= {name: value for name, value in settings.items() if _can_stand_alone(name, value)}
+        others |= {name: value for name, value in settings.items() if name not in KINDS}
         own["algorithm_args"] = others
         return cls(**own)
 
     def __getattr__(self, name: str) -> Any:
         """The algorithm's settings can be read as attributes too."""
-        if name in (arguments := vars(self).get("algorithm_args", {})) or name in OPTIONAL:
-            return dict(arguments).get(name)
+        if name in (arguments := vars(self).get("algorithm_args", {})):
+            return arguments[name]
         raise AttributeError(f"there is no setting {name!r}")
 
     def to_dict(self) -> dict[str, Any]:
@@ -176,21 +177,9 @@ WEIGHT_DECAYS = {"muon": 0.02, "adam": 0.0}  # unless the algorithm sets one
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
     """With the algorithm's settings beside the trainer's, as they are stored and compared."""
     arguments = _keywords("algorithm_args", settings.get("algorithm_args", {}))
-    alone = {name: value for name, value in arguments.items() if _can_stand_alone(name, value)}
+    alone = {name: value for name, value in arguments.items() if name not in KINDS}
     rest = {name: value for name, value in arguments.items() if name not in alone}
     return {**settings, **alone, "algorithm_args": rest}
-
-
-def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Stored settings of any release, with what that one did where it had no setting."""
-    found = flattened(stored)
-    rate = found.get("learning_rate") if found.get("imitate") else None
-    before = {"imitation_learning_rate": rate, "network_mode": "eval", "max_gradient_norm": 1.0}
-    return before | {"weight_decay": WEIGHT_DECAYS.get(found.get("optimizer", "muon"))} | found
-
-
-def _can_stand_alone(name: str, value: object) -> bool:
-    return name not in KINDS and not (name in OPTIONAL and value is None)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -215,14 +204,12 @@ def _converted(name: str, value: Any) -> Any:
     kind = KINDS.get(name)
     if kind is None or (value is None and type(None) in typing.get_args(kind)):
         return value
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
     if name == "rules":
         return as_rules(value).name  # spelled out, so that a run outlives its rules file
     if typing.get_origin(kind) is dict:
         return _keywords(name, value)
     if name in SEVERAL:
-        items = value if isinstance(value, list | tuple) else [value]
+        items = value if isinstance(value, list | tuple | np.ndarray) else [value]
         return tuple(_one(name, item, str) for item in items)
     return _one(name, value, kind)
 
@@ -230,6 +217,8 @@ def _converted(name: str, value: Any) -> Any:
 def _one(name: str, value: object, kind: object) -> object:
     if isinstance(value, Reference):
         return value
+    if isinstance(value, Word | np.str_) and kind in (str, str | None):
+        value = str(value)
     if name in CODE:
         return _code(name, value)
     if name in AGENTS and not isinstance(value, str | os.PathLike | Real | None):
@@ -257,6 +246,6 @@ def _keywords(name: str, value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return dict(value)
     words = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(word, str) and word.partition("=")[1] for word in words):
+    if not all(isinstance(word, str) for word in words):
         raise BeziqueError(f"{name} must be a table, or words such as layers=2, not {value!r}")
-    return {key: literal(text) for key, _, text in (word.partition("=") for word in words)}
+    return pairs(words, f"{name} layers=2")

@@ -59,7 +59,7 @@ class Learner:
 
     def __init__(self, recipe: Recipe, processes: Processes, threads: Executor) -> None:
         self._recipe, self._processes, self._threads = recipe, processes, threads
-        self.config, self.rules, self.encoding = recipe.config, recipe.rules, recipe.encoding
+        self.config, self.rules, self.encoding = recipe.settings(), recipe.rules, recipe.encoding
         self.value_scale, self.device = recipe.description.value_scale, processes.device
         self.progress, self.steps, self.updates = 0.0, 0, 0
         self._dtype = torch.bfloat16 if self.config.precision == "bfloat16" else torch.float32
@@ -68,10 +68,11 @@ class Learner:
             stored = self._dtype if self.encoding.built_in else torch.float32
         self._store = Store(self.encoding.size, stored)
         self._in_train_mode = self.config.network_mode == "train"
+        self._last_step: int | None = None  # at which `play` cuts its games short
         self._networks: weakref.WeakSet[nn.Module] = weakref.WeakSet()
         self._seed_torch(self.config.seed % (1 << 63))
         self.network = self.new_network()
-        self.opponents = Opponents(recipe.named, self.rules, partial(self.policy, temperature=1.0))
+        self.opponents = Opponents(recipe.config, self.rules, partial(self.policy, temperature=1.0))
         self.algorithm = recipe.algorithm
         self._reseed()
 
@@ -102,6 +103,8 @@ class Learner:
     ) -> Decisions:
         """Play episodes against the run's opponents, and return the learner's real choices.
 
+        They count towards the budget, in `setup` too. Those past its end are left out.
+
         Args:
             actors: Who plays the learner's seats; by default `network`, at temperature 1.
             privileged: A function of the games and some rows, for a critic to see hidden cards.
@@ -119,6 +122,9 @@ class Learner:
             )
         self.opponents.record(np.array(self._processes.totals(sum(tally for _, tally in parts))))
         columns = _joined([columns for columns, _ in parts])
+        if self._last_step is not None:
+            left = -((self.steps - self._last_step) // self._processes.size)
+            columns = _first_games(columns, left)
         tensors = {
             name: torch.from_numpy(column).to(self.device) for name, column in columns.items()
         }
@@ -261,6 +267,7 @@ class Learner:
     def update(self, progress: float) -> dict[str, float]:
         """Let the algorithm make the next update. The trainer calls this."""
         self.progress = progress
+        self._last_step = self.config.steps if self.config.exact_steps else None
         self._reseed()
         rng = self._own_rng if self.updates else copy.deepcopy(self._own_rng)
         self._seed_torch(int(rng.integers(1 << 63)))
@@ -412,6 +419,15 @@ def _joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
         part["next"] = np.where(part["next"] < 0, -1, part["next"] + before)
         before += len(part["next"])
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _first_games(columns: dict[str, Array], count: int) -> dict[str, Array]:
+    """The fewest whole games that have so many decisions, and at least one."""
+    games = columns["games"]
+    if len(games) <= max(count, 0):
+        return columns
+    end = np.searchsorted(games, games[max(count - 1, 0)], side="right")
+    return {name: column[:end] for name, column in columns.items()}
 
 
 def _unwrapped(network: nn.Module) -> nn.Module:

@@ -1,25 +1,38 @@
 """The code, agents and files that a run's settings name: read once, and known again later."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from agents._support.references.fingerprint import Fingerprint, under
+import bezique_env as bz
+from agents._support.identity import agent_fingerprint, code_fingerprint, versioned
+from agents._support.references.fingerprint import EARLIER, SOURCE, UNKNOWN, Fingerprint
 from agents._support.references.labels import holds_label, label
 from agents._support.references.live_objects import object_fingerprint
+from agents._support.references.observing import Touch, completed, parts_of
+from agents._support.references.probes import fixed_views
 from agents._support.references.reference import Reference, word_fingerprint
-from agents._support.references.spec import file_of, names_code
-from agents.loading import fingerprint_of
-from agents.training.config import AGENTS, CODE, SEVERAL, Config
+from agents._support.references.spec import SHIPPED, file_of, names_code
+from agents.training.config import AGENTS, CODE, KINDS, SEVERAL, Config, flattened
 from bezique_env.rules import as_rules
 
-_FILES = ("init", "imitate")
-_NAMING = (*CODE, *AGENTS, *_FILES)
+FILES = ("init", "imitate")
+# Beside the fingerprints of the settings: whatever else the user's code touches as it trains.
+TOUCHED = "code"
+_NAMING = (*CODE, *AGENTS, *FILES)
 _ARGUMENTS = ("network_args", "algorithm_args")
-# What a run that is resumed has done with, or may change.
-_NOT_ON_RESUME = (*_FILES, "callbacks")
+_TRIAL_DEALS, _TRIAL_VIEWS = 8, 64
+
+
+class Comparison(NamedTuple):
+    """One item of the settings, as it was stored and as it is. A plain one has only its value."""
+
+    name: str
+    before: Fingerprint
+    now: Fingerprint
+    is_plain: bool
 
 
 def with_references(config: Config) -> Config:
@@ -37,44 +50,120 @@ def as_given(config: Config) -> Config:
     return _mapped(config, lambda _, value: value.given if isinstance(value, Reference) else value)
 
 
-def references_in(
-    settings: Mapping[str, object], to_resume: bool = False
-) -> Iterator[tuple[str, Reference]]:
-    """Each setting's name with all that it names or holds, be that text or an object.
+def items_of(settings: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
+    """Each key, setting and value. A thing in a list or a table has a key like `opponents[1]`."""
+    for name, value in flattened(settings).items():
+        if name in SEVERAL and isinstance(value, list | tuple):
+            yield from ((f"{name}[{number}]", name, one) for number, one in enumerate(value))
+        elif name in _ARGUMENTS and isinstance(value, Mapping):
+            yield from ((f"{name}[{key}]", name, one) for key, one in value.items())
+        else:
+            yield name, name, value
 
-    With `to_resume`, only what bears on the rest of a run that has begun.
-    """
-    for name in _NAMING:
-        value = None if to_resume and name in _NOT_ON_RESUME else settings.get(name)
-        for one in value if name in SEVERAL and isinstance(value, list | tuple) else [value]:
-            if one is not None and not _is_built_in(name, one):
-                yield name, Reference.of(one)
+
+def references_in(config: Config) -> dict[str, Reference]:
+    """By key, all that the settings name or hold, be that text or an object."""
+    return {
+        key: Reference.of(value)
+        for key, name, value in items_of(vars(config))
+        if name in _NAMING and value is not None and not _is_built_in(name, value)
+    }
 
 
 def fingerprints_of(config: Config, to_resume: bool = False) -> dict[str, Fingerprint]:
-    """By setting, of what `references_in` gives and of any objects or files among the arguments."""
-    found: dict[str, Fingerprint] = {}
-    for name, reference in references_in(vars(config), to_resume):
-        if (
-            to_resume and name == "network" and reference.kind == "object"
-        ):  # whose weights are saved
-            parts = reference.fingerprint_without_weights()
-        else:
-            parts = fingerprint_of(reference, as_rules(config.rules))
-        _add(found, name, reference.label if name in SEVERAL else "", parts)
-    return found | fingerprints_of_arguments(config)
+    """By key. A run that is resumed may change its callbacks, and brings its network's weights."""
+    rules, found = as_rules(config.rules), {}
+    trials: dict[str, Callable[[Any], Any]] = {
+        "encoding": lambda code: bz.encoding(code, rules)(fixed_views(rules, _TRIAL_VIEWS)),
+        "reward": lambda code: bz.rollout(rules, "random", _TRIAL_DEALS, 0, "deal", code).rewards,
+    }
+    for key, reference in references_in(config).items():
+        name = key.partition("[")[0]
+        if name in AGENTS:
+            found[key] = agent_fingerprint(reference, rules)
+        elif name in FILES:
+            found[key] = versioned(reference)
+        elif to_resume and name == "network" and reference.kind == "object":
+            found[key] = {SOURCE: "an object", **object_fingerprint(reference.given, False)}
+        elif not (to_resume and name == "callbacks"):
+            found[key] = code_fingerprint(reference, trials.get(name))
+    return found
 
 
 def fingerprints_of_arguments(config: Config) -> dict[str, Fingerprint]:
     """Of the objects and files among the network's arguments and the algorithm's settings."""
-    found: dict[str, Fingerprint] = {}
-    for name in _ARGUMENTS:
-        for key, value in vars(config)[name].items():
-            if holds_label(label(value)):
-                _add(found, name, key, object_fingerprint(value, Path.cwd()))
-            elif isinstance(value, str | os.PathLike) and os.path.exists(file_of(os.fspath(value))):
-                _add(found, name, key, word_fingerprint(os.fspath(value), Path.cwd()))
+    found = {}
+    for key, name, value in items_of(vars(config)):
+        if name in _ARGUMENTS or name not in KINDS:
+            text = label(value)
+            if holds_label(text):
+                found[key] = object_fingerprint(value)
+            elif isinstance(text, str) and os.path.exists(file_of(text)):
+                parts = word_fingerprint(text, Path.cwd())
+                found |= {} if parts == {SOURCE: text} else {key: parts}
     return found
+
+
+def running_code(config: Config) -> dict[Path, bytes | None]:
+    """As `Reference.running`, for all that the settings name."""
+    return {k: v for one in references_in(config).values() for k, v in one.running.items()}
+
+
+def other_parts(
+    config: Config, touched: Iterable[Touch], fingerprints: Mapping[str, Fingerprint]
+) -> Fingerprint:
+    """What was touched, less what the fingerprints of the settings hold already."""
+    known = {name for key, parts in fingerprints.items() if key != TOUCHED for name in parts}
+    parts = parts_of(touched, Path.cwd(), running_code(config))
+    return {name: value for name, value in parts.items() if name not in known}
+
+
+def carried_on(
+    known: Mapping[str, Fingerprint], found: Mapping[str, Fingerprint]
+) -> dict[str, Fingerprint]:
+    """The present fingerprints, with a fresh look at all that the stored ones had touched."""
+    found = {TOUCHED: {}, **found} if TOUCHED in known else found
+    return {key: completed(parts, known.get(key, {})) for key, parts in found.items()}
+
+
+def comparisons(
+    before: Mapping[str, Any],
+    known: Mapping[str, Fingerprint],
+    now: Mapping[str, Any],
+    found: Mapping[str, Fingerprint],
+    ignored: Collection[str],
+) -> Iterator[Comparison]:
+    """Of stored settings and their fingerprints with the present ones, `carried_on`.
+
+    What has a fingerprint is known by that, and not by how it is spelt.
+    """
+    old, new = ({key: value for key, _, value in items_of(one)} for one in (before, now))
+    for key in old | new:
+        name, was, value = key.partition("[")[0], old.get(key), new.get(key)
+        stored, present = known.get(key), found.get(key)
+        # An algorithm that has gained or lost a setting has changed, and is named for that.
+        if name in ignored or name not in before or not (name in now or holds_label(was)):
+            continue
+        if stored and present and not _names_the_object(was, value):
+            yield Comparison(name, stored, present, False)
+        elif present and (was == value or _names_the_object(was, value)):
+            cause = "it is now given in another form" if stored else EARLIER
+            doubt = {} if present.get(SOURCE) in SHIPPED else {UNKNOWN: cause}
+            yield Comparison(name, present | doubt, present, False)
+        elif was != value and not (name == "rules" and as_rules(str(was)) == as_rules(now[name])):
+            part = SOURCE if key == name else key
+            was, value = ({part: str(one)} for one in (was, value))
+            yield Comparison(name, was, value, not present)
+    if stored := known.get(TOUCHED):
+        yield Comparison(TOUCHED, stored, found[TOUCHED], False)
+
+
+def _names_the_object(one: object, other: object) -> bool:
+    """Whether one is an object's label, and the other a reference to something of its name."""
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return False
+    names = {text.strip("<>").rpartition(":")[2] for text in (one, other)}
+    return holds_label(one) != holds_label(other) and len(names) == 1
 
 
 def _mapped(config: Config, convert: Callable[[str, object], object]) -> Config:
@@ -85,14 +174,6 @@ def _mapped(config: Config, convert: Callable[[str, object], object]) -> Config:
             [convert(name, one) for one in value] if name in SEVERAL else convert(name, value)
         )
     return replace(config, **changes)
-
-
-def _add(found: dict[str, Fingerprint], name: str, key: str, parts: Fingerprint) -> None:
-    """A setting that holds several things has the parts of each under its key."""
-    own = found.setdefault(name, {})
-    while key and own.keys() & under(key, parts).keys():
-        key += "'"
-    own |= under(key, parts) if key else parts
 
 
 def _is_built_in(name: str, value: object) -> bool:

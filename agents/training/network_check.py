@@ -52,7 +52,7 @@ class _Trial:
         with torch.no_grad():
             self.check_acting(learning)
             self.check_saving(other, learning)
-            if self.recipe.named.network_mode is None:
+            if self.recipe.config.network_mode is None:
                 self.warn_of_idle_layers(learning)
 
     def outputs(self, network: nn.Module, rows: slice = slice(None)) -> Tensor:

@@ -1,9 +1,7 @@
 """From a run's settings to its parts: every name resolved, and every default filled in."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ import bezique_env as bz
 from agents._support.references.labels import holds_label, label
 from agents._support.references.probes import encoding_probe, fixed_views
 from agents._support.references.reference import Reference, loaded
+from agents._support.setting_types import arguments_for
 from agents.bots.heuristic import Heuristic
 from agents.loading import load
 from agents.policy import checkpoint
@@ -35,6 +34,7 @@ from agents.training.config import ALGORITHMS, KINDS, WEIGHT_DECAYS, Config
 from agents.training.named_parts import as_given
 from bezique_env.core.layout import Array
 from bezique_env.errors import check_memory, did_you_mean
+from bezique_env.options import Word
 from bezique_env.rules import as_rules
 
 _SAMPLE_DEALS = 256
@@ -45,8 +45,7 @@ _ROW_BYTES = 1500  # of a decision, beside its observation
 
 @dataclass(frozen=True)
 class Recipe:
-    config: Config  # as it is stored
-    named: Config  # the same, with references in place of their texts
+    config: Config  # with a `Reference` for each text that names something
     rules: bz.Rules
     algorithm: Algorithm
     network: Any  # a class or an instance
@@ -54,8 +53,11 @@ class Recipe:
     encoding: bz.Encoding
     reward: Any
     starts: Any
-    callbacks: list[Callable[..., Any]]
     description: Description
+
+    def settings(self) -> Config:
+        """As they are stored, and as users' code is shown them."""
+        return replace(as_given(self.config), network_mode=self.config.network_mode or "eval")
 
     def built_network(self) -> nn.Module:
         """As a checkpoint's reader makes it."""
@@ -68,7 +70,7 @@ class Recipe:
             network.use_kernels(config.precision == "float32" and config.device.lower() == "cpu")
         for layer in network.modules():
             # cuDNN has no backward pass in eval mode, where a recurrent layer only drops dropout.
-            if isinstance(layer, nn.RNNBase) and config.network_mode == "eval":
+            if isinstance(layer, nn.RNNBase) and config.network_mode != "train":
                 layer.training, layer.dropout = True, 0.0
         return network
 
@@ -89,9 +91,9 @@ def starting_point(config: Config) -> tuple[dict[str, Array], Description]:
     init = Reference.of(config.init)
     if init.spec.built_in == "pretrained":
         return checkpoint.read(weights_for(as_rules(config.rules), load(init).version))
-    if not Path(init.label).exists():
+    if not init.path.exists():
         raise bz.BeziqueError(f"init must be pretrained, a run folder or a checkpoint: no {init}")
-    return checkpoint.read(checkpoint.weights_file(Path(init.label)))
+    return checkpoint.read(checkpoint.weights_file(init.path))
 
 
 def inherited(config: Config, weights: dict[str, Array], source: Description) -> Config:
@@ -140,10 +142,8 @@ def recipe_of(config: Config) -> Recipe:
         _survey(config, rules, reward, algorithm.games, encoding),
         {} if built_in_name(network) else label(config.network_args),
     )
-    callbacks = [loaded(callback) for callback in config.callbacks]
-    parts = algorithm, network, arguments, encoding, reward, starts, callbacks
-    stored = replace(as_given(config), network_mode=config.network_mode or "eval")
-    return Recipe(stored, config, rules, *parts, description)
+    parts = algorithm, network, arguments, encoding, reward, starts
+    return Recipe(config, rules, *parts, description)
 
 
 def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
@@ -202,6 +202,9 @@ def _with_network(config: Config, rules: bz.Rules) -> tuple[Config, Any, bz.Enco
         network = next(kind for kind in BUILT_IN.values() if _can_read(kind, function))
     network = BUILT_IN[network] if isinstance(network, str) else network
     name = built_in_name(network)
+    if not isinstance(network, nn.Module) and Word in map(type, config.network_args.values()):
+        arguments = arguments_for(label(config.network or name), network, config.network_args)
+        config = replace(config, network_args=arguments)
     if name and isinstance(network, type):
         width = config.network_args.get("width", config.width)
         others = {key: value for key, value in config.network_args.items() if key != "width"}

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agents._support.references.fingerprint import Fingerprint
+from agents._support.references.fingerprint import Fingerprint, History
 from agents._support.references.labels import label
 from agents._support.runtime.output_folder import OutputFolder, read_stored, versions
 from agents.policy import checkpoint
 from agents.policy.tensor_files import CheckpointError, read_tensors, write_tensors
 from agents.policy.trained import TrainedPolicy
-from agents.training.config import upgraded
 from agents.training.state import State
 from bezique_env.files import (
     move,
@@ -28,10 +27,9 @@ from bezique_env.files import (
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
 
-RUN_FORMAT, STATE_FORMAT, VERSION = "bezique-run", "bezique-training-state", 3
+RUN_FORMAT, RUN_VERSION = "bezique-run", 4
+STATE_FORMAT, STATE_VERSION = "bezique-training-state", 3
 _CONFIG, _STATE, _METRICS = "config.json", "resume.safetensors", "metrics.jsonl"
-# What version 1 had no settings for.
-_OF_VERSION_1 = {"algorithm": "ppo", "epochs": 1, "gamma": 1.0, "precision": "float32"}
 
 
 @dataclass
@@ -46,12 +44,16 @@ class Progress:
 
 
 @dataclass
-class StoredRun:
+class StoredRun(History):
     """What `config.json` says of a run."""
 
     config: dict[str, Any]
-    fingerprints: dict[str, Fingerprint] | None = None  # by setting, from version 3
-    changes: list[str] = field(default_factory=list)  # to what it names, since it began
+    fingerprints: dict[str, Fingerprint]  # by the keys of `named_parts.items_of`
+
+    @classmethod
+    def read(cls, folder: Path) -> StoredRun:
+        header = read_stored(folder / _CONFIG, RUN_FORMAT, RUN_VERSION, CheckpointError)
+        return validated(f"{folder / _CONFIG} is damaged", header, cls, CheckpointError)
 
 
 class RunFolder(OutputFolder):
@@ -63,12 +65,8 @@ class RunFolder(OutputFolder):
 
     def stored(self, resume: bool) -> StoredRun | None:
         """The run to go on with, or None for a new one. It creates nothing."""
-        if not self.claim(resume, "use --resume or another --out"):
-            return None
-        header = read_stored(self.marker, RUN_FORMAT, VERSION, CheckpointError)
-        stored = validated(f"{self.marker} is damaged", header, StoredRun, CheckpointError)
-        defaults = _OF_VERSION_1 if header["version"] == 1 else {}
-        return replace(stored, config=upgraded(defaults | stored.config))
+        is_there = self.claim(resume, "use --resume or another --out")
+        return StoredRun.read(self.path) if is_there else None
 
     def saved_state(self) -> tuple[State, Progress] | None:
         """None only for a run that died before its first save, and so has nothing to lose."""
@@ -80,20 +78,17 @@ class RunFolder(OutputFolder):
                     f"start a new run from its weights, with --init {self.path}"
                 )
             return None
-        arrays, header = read_tensors(file, STATE_FORMAT, VERSION)
+        arrays, header = read_tensors(file, STATE_FORMAT, STATE_VERSION)
         progress = validated(
             f"{file} is damaged", header.get("progress"), Progress, CheckpointError
         )
-        if header["version"] == 1:
-            return State.of_version_1(arrays), progress
         return State(arrays, header.get("outline")), progress
 
     def open(self, run: StoredRun, progress: Progress, processes: int) -> None:
         """Write the settings, and set aside whatever was written after the saved state."""
         self.create()
         rows = self.metrics()
-        header = {"format": RUN_FORMAT, "version": VERSION, **asdict(run)}
-        write_json(self.marker, {**header, "processes": processes, "versions": versions("torch")})
+        self.describe(run, processes)
         (self.path / "checkpoints").mkdir(exist_ok=True)
         self._set_aside(progress.steps)
         kept = [row for row in rows if progress.updates and row["updates"] <= progress.updates]
@@ -104,6 +99,10 @@ class RunFolder(OutputFolder):
             purged = progress.steps + bool(progress.updates)
             self._tensorboard = SummaryWriter(self.path / "tensorboard", purge_step=purged)
             self.callback(self._tensorboard.close)
+
+    def describe(self, run: StoredRun, processes: int) -> None:
+        header = {"format": RUN_FORMAT, "version": RUN_VERSION, "config": run.config, **asdict(run)}
+        write_json(self.marker, {**header, "processes": processes, "versions": versions("torch")})
 
     def log(self, row: dict[str, Any]) -> None:
         with (self.path / _METRICS).open("a", encoding="utf-8") as file:
@@ -131,7 +130,7 @@ class RunFolder(OutputFolder):
         policy.save(self.path / f"checkpoints/step_{steps:012}.safetensors", overwrite=True)
 
     def save_state(self, state: State, progress: Progress) -> None:
-        header = {"format": STATE_FORMAT, "version": VERSION, "progress": asdict(progress)}
+        header = {"format": STATE_FORMAT, "version": STATE_VERSION, "progress": asdict(progress)}
         write_tensors(self.path / _STATE, state.arrays, {**header, "outline": state.outline})
 
     def _set_aside(self, steps: int) -> None:

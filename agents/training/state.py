@@ -1,6 +1,6 @@
 """A run's state, as named arrays and a JSON outline of the lists and dicts that hold them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,27 +21,6 @@ class State(NamedTuple):
         """The arrays share the tree's memory where they can."""
         arrays: dict[str, Array] = {}
         return cls(arrays, _outline(tree, "", arrays))
-
-    @classmethod
-    def of_version_1(cls, arrays: Mapping[str, Array]) -> "State":
-        """That format held PPO's state alone, under flat names."""
-
-        def under(
-            prefix: str, convert: Callable[[Array], object] = torch.tensor
-        ) -> dict[str, object]:
-            found = [name for name in arrays if name.startswith(prefix)]
-            return {name.removeprefix(prefix): convert(arrays[name]) for name in found}
-
-        algorithm = {"optimizer": under("optimizer.")}
-        if critic := under("modules.critic."):
-            algorithm["privileged_critic"] = critic
-        pool: list[dict[str, object]] = []
-        while weights := under(f"pool.{len(pool)}.", np.array):
-            pool.append({"name": f"pool:{len(pool)}", "weights": weights})
-        opponents = {"pool": pool, "results": []}
-        return cls.of(
-            {"network": under("modules.network."), "algorithm": algorithm, "opponents": opponents}
-        )
 
     def tree(self, device: torch.device) -> Any:
         """A copy of what was stored, with its tensors on a device."""

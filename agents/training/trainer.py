@@ -15,7 +15,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from agents._support.references.observing import Observation, extended
 from agents._support.references.probes import agrees
+from agents._support.references.reference import loaded
 from agents.policy.calling import plain_attention
 from agents.policy.modules import built_in_name, load_weights
 from agents.policy.tensor_files import CheckpointError
@@ -27,8 +29,10 @@ from agents.training.learner import Learner
 from agents.training.metrics import as_number
 from agents.training.monitor import Monitor, draw_curves
 from agents.training.named_parts import (
+    TOUCHED,
     fingerprints_of,
     fingerprints_of_arguments,
+    other_parts,
     references_in,
     with_references,
 )
@@ -36,7 +40,7 @@ from agents.training.network_check import check_network
 from agents.training.opponents import Opponent, Weights
 from agents.training.processes import Processes, checked_device, joined
 from agents.training.recipe import Recipe, inherited, recipe_of, starting_point
-from agents.training.resuming import changes_on_resuming, resumed_config, with_true_budget
+from agents.training.resuming import compare, resumed_config, with_true_budget
 from agents.training.run_folder import Progress, RunFolder, StoredRun
 from agents.training.state import State
 from bezique_env import BeziqueError
@@ -121,7 +125,9 @@ def check(**settings: Any) -> Config:
     with _threads(config.threads, alone.device) as threads:
         recipe, learner = _new_learner(config, alone, threads)
         learner.algorithm.setup(learner)
-    return recipe.config
+    for callback in config.callbacks:
+        loaded(callback)
+    return recipe.settings()
 
 
 def train(resume: bool = False, allow_changes: bool = False, **settings: Any) -> Run:
@@ -133,26 +139,27 @@ def train(resume: bool = False, allow_changes: bool = False, **settings: Any) ->
             resumed_config(stored.config, settings) if stored else Config.of(settings)
         )
         fingerprints = processes.from_leader(partial(fingerprints_of, config, to_resume=True))
-        for _, reference in references_in(vars(config), to_resume=True):
+        for reference in references_in(config).values():
             folder.enter_context(reference.in_use())
         processes = replace(processes, device=_device_of(config, where, processes))
+        callbacks, seen = [loaded(callback) for callback in config.callbacks], Observation()
         with _threads(config.threads, processes.device) as threads:
-            if saved is None:
-                recipe, learner = _new_learner(config, processes, threads)
-            else:
-                recipe, learner = _learner_of(config, processes, threads, is_new=False)
+            with seen:
+                if saved is None:
+                    recipe, learner = _new_learner(config, processes, threads)
+                else:
+                    recipe, learner = _learner_of(config, processes, threads, is_new=False)
             fingerprints |= fingerprints_of_arguments(recipe.config)  # now with their defaults
-            run = StoredRun(recipe.config.to_dict(), fingerprints)
+            run = StoredRun(learner.config.to_dict(), fingerprints)
             if stored is not None:
-                run.changes = changes_on_resuming(
-                    stored, run, saved[1].steps if saved else 0, allow_changes
-                )
+                compare(stored, run, saved[1].steps if saved else 0, allow_changes)
             if stored and saved:
                 run = with_true_budget(stored, run, saved[1])
-            loop = _Loop(recipe, learner, processes, folder)
-            for change in run.changes:
-                loop.monitor.say(f"Warning: {change}")
-            loop.begin(saved, run)
+            loop = _Loop(recipe, learner, processes, folder, run, callbacks, seen)
+            for note in (*run.changes, *run.doubts):
+                loop.monitor.say(f"Note: {note}")
+            with seen:
+                loop.begin(saved)
             with loop.monitor, _interrupts() as interrupted:
                 stopped = loop.run(interrupted)
             return loop.finish(stopped)
@@ -195,17 +202,23 @@ def _new_learner(
     return recipe, learner
 
 
+@dataclass
 class _Loop:
-    """One call's share of a run."""
+    """One call's share of a run. `seen` follows the user's code, but for the callbacks."""
 
-    def __init__(
-        self, recipe: Recipe, learner: Learner, processes: Processes, folder: RunFolder
-    ) -> None:
-        self.config, self.callbacks = recipe.config, recipe.callbacks
-        self.learner, self.processes, self.folder = learner, processes, folder
-        self.monitor = Monitor(learner, silent=self.config.quiet or not processes.leads)
-        self.progress = Progress()
+    recipe: Recipe
+    learner: Learner
+    processes: Processes
+    folder: RunFolder
+    stored: StoredRun
+    callbacks: list[Callable[[Update], object]]
+    seen: Observation
+
+    def __post_init__(self) -> None:
+        self.config, self.progress = self.learner.config, Progress()
+        self.monitor = Monitor(self.learner, silent=self.config.quiet or not self.processes.leads)
         self.saved_at = self.saving_time = 0.0
+        self.touches_noted = 0
 
     @property
     def share_done(self) -> float:
@@ -215,13 +228,14 @@ class _Loop:
         seconds = progress.cpu_seconds if config.clock == "cpu" else progress.seconds
         return min(seconds / (60 * config.minutes), 1)
 
-    def begin(self, saved: tuple[State, Progress] | None, run: StoredRun) -> None:
+    def begin(self, saved: tuple[State, Progress] | None) -> None:
         """Reach the first state. Whatever can fail does so before the folder is touched."""
         learner, processes = self.learner, self.processes
         if saved is None and self.config.imitate is not None:
             matched = imitate(learner, self.config.imitate)
             self.monitor.say(f"Imitation matches {matched:.0%} of moves")
         learner.algorithm.setup(learner)
+        self.progress.steps = learner.steps
         if saved is not None:
             self.progress = saved[1]
             is_spent = ", which is past this budget" * (self.share_done >= 1)
@@ -239,7 +253,7 @@ class _Loop:
         learner.policy_weights()
         if processes.leads:
             self.monitor.results(min(self.config.eval_deals, 2))
-        processes.from_leader(partial(self.folder.open, run, self.progress, processes.size))
+        processes.from_leader(partial(self.folder.open, self.stored, self.progress, processes.size))
 
     def run(self, interrupted: threading.Event) -> bool:
         """Update until the budget is spent, or somebody asks to stop. Was that a callback?"""
@@ -252,7 +266,8 @@ class _Loop:
         idle = by_signal = by_callback = 0
         while self.share_done < 1 and not (by_signal or by_callback):
             try:
-                metrics = learner.update(self.share_done)
+                with self.seen:
+                    metrics = learner.update(self.share_done)
                 weights = learner.policy_weights()
                 if not all(np.isfinite(array).all() for array in weights.values()):
                     raise Diverged
@@ -341,6 +356,11 @@ class _Loop:
 
     def _save(self, keep: bool, state: bool) -> None:
         policy, began = self.learner.policy(), time.monotonic()
+        if len(touched := self.seen.touched.copy()) > self.touches_noted:
+            known, self.touches_noted = self.stored.fingerprints, len(touched)
+            more = other_parts(self.recipe.config, touched, known)
+            known[TOUCHED] = extended(known.get(TOUCHED, {}), more)
+            self.folder.describe(self.stored, self.processes.size)
         if state:
             self.folder.save_state(State.of(self.learner.state_dict()), self.progress)
             self.saved_at, self.saving_time = self.progress.seconds, time.monotonic() - began

@@ -154,18 +154,10 @@ class Position:
         data, suffix = self.to_dict(), Path(path).suffix.lower()
         if suffix not in (".toml", ".json"):
             raise BeziqueError(f"{os.fspath(path)}: a position file ends in .toml or .json")
-        check_replaceable(Path(path), "a position file", _is_position_file)
+        check_replaceable(Path(path), "a position file", Position.load)
         lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in data.items()]
         text = json.dumps(data, indent=2) if suffix == ".json" else "\n".join(lines)
         write_atomically(Path(path), f"{text}\n".encode())
-
-
-def _is_position_file(path: Path) -> bool:
-    try:
-        Position.load(path)
-    except BeziqueError:
-        return False
-    return True
 
 
 def _stored_rules(rules: str | Mapping[str, object]) -> Rules:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from bezique_env.errors import RulesError, did_you_mean, shown
+from bezique_env.errors import BeziqueError, RulesError, did_you_mean
 from bezique_env.files import read_text, write_atomically
+from bezique_env.options import pairs, value_of
 from bezique_env.rules.combinations import DEFAULT_VALUES
 
 _SUFFIXES = (".toml", ".json")
 LONGEST = 100_000  # bytes of a file, or characters of the one-line form; every setting takes 2,000
-_MOST_DIGITS = 30
 
 
 def is_path(text: str) -> bool:
@@ -47,16 +47,17 @@ def read_inline(text: str) -> dict[str, Any]:
         raise RulesError(f"rules may have at most {LONGEST:,} characters, not {len(text):,}")
     preset, _, changes = text.partition(":")
     settings: dict[str, Any] = {"preset": preset, "values": {}}
-    for change in filter(str.strip, changes.split(",")):
-        key, equals, word = (piece.strip() for piece in change.lower().partition("="))
-        if not equals:
-            raise RulesError(f"expected key=value, not {shown(change)}, as in four_pack:players=3")
-        if key == "values":
-            raise RulesError("set a combination's points as values.NAME=POINTS")
+    try:
+        words = pairs(filter(str.strip, changes.lower().split(",")), "four_pack:players=3")
+    except BeziqueError as error:
+        raise RulesError(str(error)) from None
+    if "values" in words:
+        raise RulesError("set a combination's points as values.NAME=POINTS")
+    for key, word in words.items():
+        value = value_of(word)
+        is_text = key == "ranks" or not isinstance(value, int | float)
         table = settings["values"] if key.startswith("values.") else settings
-        if (name := key.removeprefix("values.")) in table:
-            raise RulesError(f"{name!r} is set twice")
-        table[name] = _read_word(key, word)
+        table[key.removeprefix("values.")] = word.replace("+", " ") if is_text else value
     return settings
 
 
@@ -79,16 +80,6 @@ def _each_once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise RulesError(f"{name!r} is set twice")
         table[name] = lower_keys(value) if isinstance(value, Mapping) else value
     return table
-
-
-def _read_word(key: str, word: str) -> object:
-    if word in ("true", "false"):
-        return word == "true"
-    if key != "ranks" and word.removeprefix("-").isdecimal():
-        if len(word) > _MOST_DIGITS:
-            raise RulesError(f"{key} is far too large: it has {len(word):,} digits")
-        return int(word)
-    return word.replace("+", " ")
 
 
 def _from_toml(text: str) -> dict[str, Any]:

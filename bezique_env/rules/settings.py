@@ -192,7 +192,7 @@ class Rules:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a rules file, TOML or JSON by its suffix. It may replace only a rules file."""
-        check_replaceable(Path(path), "a rules file", _is_rules_file, RulesError)
+        check_replaceable(Path(path), "a rules file", Rules.load, RulesError)
         rules_file.write(path, self.to_dict())
 
     def __repr__(self) -> str:
@@ -259,14 +259,6 @@ def as_rules(rules: RulesLike) -> Rules:
     if isinstance(rules, str) and not rules_file.is_path(rules):
         return Rules.from_dict(rules_file.read_inline(rules))
     return Rules.load(rules)
-
-
-def _is_rules_file(path: Path) -> bool:
-    try:
-        Rules.load(path)
-    except RulesError:
-        return False
-    return True
 
 
 def _preset_settings(name: str, players: int) -> dict[str, Any]:

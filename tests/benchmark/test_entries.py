@@ -19,6 +19,7 @@ from agents.benchmark import comparison, stored, tasks
 from agents.policy.networks import Cards
 from agents.sb3.export import export
 from agents.sb3.policy import CardPolicy
+from agents.training import PPO
 from bezique_env.envs.sb3 import BeziqueVecEnv
 
 FORMATS = Path(__file__).parents[1] / "formats"
@@ -98,9 +99,14 @@ def test_a_task_with_no_stored_results_still_measures_an_entry(tmp_path):
 
 
 def test_a_run_that_passes_the_budget_is_no_entry(tmp_path):
+    class Early(PPO):
+        def setup(self, learner):
+            super().setup(learner)
+            learner.play()
+
     task = dataclasses.replace(SMALL, seeds=(0,), steps=100)
     with pytest.raises(bz.BeziqueError, match="more than the 100 that small-v1 allows"):
-        benchmark.enter(task, tmp_path, quiet=True, games=200, width=8)
+        benchmark.enter(task, tmp_path, quiet=True, algorithm=Early, games=200, width=8)
     assert not (tmp_path / "benchmark.json").exists()
 
 

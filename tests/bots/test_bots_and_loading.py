@@ -77,7 +77,7 @@ def test_a_users_bot_gets_an_instance_for_each_game_and_seat(tmp_path):
         ("json:JSONDecodr", "did you mean 'JSONDecoder'"),
         ("json:JSONDecoder", "needs a method choose"),
         ("expert:world=3", "did you mean 'worlds'"),
-        ("expert:worlds=many", "must be a number"),
+        ("expert:worlds=many", "must be a whole number"),
         ("expert:worlds=0", "worlds must be from 1"),
         ("greedy:worlds=3", "takes none"),
         ("pretrained:temperature=-1", "0 or more"),

@@ -16,7 +16,7 @@ import bezique_env as bz
 from agents.arena.duel import duel
 from agents.exact import exact_exploitability
 from agents.experiments import experiment, plots
-from agents.experiments.plan import read_plan
+from agents.experiments.plan import DEALS_SEED
 from agents.training import PPO
 
 TINY = "mini:ranks=KQ7,suits=S,packs=2,hand_size=2"
@@ -53,8 +53,7 @@ class Net(torch.nn.Module):
 
 def test_the_figures_are_those_of_training_and_measuring_by_hand(done, tmp_path):
     run = agents.train(**TRAIN, learning_rate=0.001, seed=1, eval_deals=0, quiet=True, out=tmp_path)
-    against = next(iter(read_plan(PLAN).arms[0].measures.values()))
-    due = duel(run.folder, "greedy", "mini", 30, against.seed)
+    due = duel(run.folder, "greedy", "mini", 30, DEALS_SEED)
     rows = {
         row["metric"]: row
         for row in done.rows
@@ -100,6 +99,7 @@ def test_a_stored_experiment_opens_whole_and_takes_a_new_measure(tmp_path):
 
     text = (folder / "summary.json").read_text().replace("points a deal", "points per deal")
     stored = json.loads(text, object_hook=corrected)
+    del stored["groups"][0]["arms"][0]["settings"]["minutes"]  # which it had as null
     again = experiment(folder / "plan.toml", folder, quiet=True)
     assert (again.summary["groups"], again.unfinished) == (stored["groups"], [])
     rows = (STORED / "results.csv").read_text().replace("0.5,0.5,0.5", "0.5,,")
@@ -141,7 +141,9 @@ def test_adding_a_seed_an_arm_or_a_measure_runs_only_that(done, copy):
 
 
 def test_a_changed_arm_is_refused_but_a_default_spelled_out_is_not(done, copy):
-    with pytest.raises(bz.BeziqueError, match=r"arm slow .* learning_rate was 0.001, and is now"):
+    with pytest.raises(
+        bz.BeziqueError, match=r"arm slow .* learning_rate has changed .it was 0.001, and is now"
+    ):
         experiment(PLAN, copy, arms={"slow": {"learning_rate": 0.002}})
     same = experiment(PLAN, copy, train={"episode": "deal"}, quiet=True)
     assert same.rows == done.rows

@@ -154,12 +154,12 @@ def test_a_run_does_not_resume_on_edited_code_unless_told(settings, file, old, n
     assert main(["train", "--out=run", "--resume", "--steps=900", "--allow-changes"]) == 0
     agents.train(out="run", resume=True, steps=1200)
     [change] = json.loads(Path("run/config.json").read_text())["changes"]
-    assert change.startswith(f"{name} changed after")
+    assert change.startswith(f"the run's {name} changed after")
 
 
 def test_a_run_does_not_resume_against_another_object_of_one_name():
     train(opponents=[Bot(0)])
-    with pytest.raises(bz.BeziqueError, match="place in Bot was 0, and is now -1"):
+    with pytest.raises(bz.BeziqueError, match="place was 0, and is now -1"):
         train(opponents=[Bot(-1)], resume=True, steps=600)
 
 
@@ -206,7 +206,7 @@ def sit(file, moves=100):
     def keep(record):
         bz.records.write(file, record, overwrite=True)
 
-    seating, agent = seated(Seating("bot.py", 0, 0))
+    seating, agent = seated(Seating("bot.py", 0, 0), start.rules)
     sitting = Sitting(start, seating, f"the player of {file}", agent, keep)
     for _ in range(moves):
         sitting.let_agent_play()

@@ -109,7 +109,7 @@ def test_an_edited_class_attribute_is_refused_or_pooled_on_the_record():
     arm = {"network": "mine.py:Net"}
     run(arm)
     edit("mine.py", "class Net", "# A network.\nclass Net")
-    edit("mine.py", "return SCALE", "return 2")
+    edit("mine.py", "def depth", "def new(): pass\ndef depth")
     assert run(arm, seeds=2).summary["changes"] == []
     edit("mine.py", "width = 4", "width = 64")
     with pytest.raises(bz.BeziqueError, match=r"Net\.width was 4, and is now 64.*--allow-changes"):
@@ -119,7 +119,7 @@ def test_an_edited_class_attribute_is_refused_or_pooled_on_the_record():
     later = run(arm, seeds=3)
     assert [one["seed"] for one in later.summary["changes"]] == [0, 1]
     for text in (str(later), Path("out/report.html").read_text("utf-8")):
-        assert "pooled by --allow-changes" in text and "Net.width was 4" in text
+        assert "--allow-changes let it" in text and "Net.width was 4" in text
 
 
 def test_what_else_an_arm_names_is_compared():
@@ -222,7 +222,7 @@ def test_a_stored_experiment_with_code_extends_and_still_sees_an_edit(sample, ca
     edit("mine.py", "-out[:, 59]", "out[:, 59]")
     found = agents.experiment("plan.toml", "out", seeds=2, quiet=True)
     [arm] = found.summary["groups"][0]["arms"]
-    assert (arm["settings"], arm["seeds"]) == (stored["settings"], [0, 1])
+    assert (arm["settings"]["network"], arm["seeds"]) == ("mine.py:Net", [0, 1])
     for metric, figures in stored["metrics"].items():
         assert arm["metrics"][metric]["by_seed"]["0"] == figures["by_seed"]["0"]
-    assert ("before fingerprints were kept" in str(found)) == ("_1_" in sample)
+    assert "an earlier release stored less of it" in str(found)

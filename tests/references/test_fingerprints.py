@@ -2,9 +2,11 @@
 
 import argparse
 import importlib
+import secrets
+import sqlite3
 import sys
 import threading
-from functools import partial
+from functools import partial, update_wrapper
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +16,12 @@ from editing import edit, write
 
 import agents
 import bezique_env as bz
-from agents._support.references.fingerprint import what_changed
+from agents._support.identity import agent_fingerprint, code_fingerprint
+from agents._support.references.fingerprint import UNKNOWN, what_changed
+from agents._support.references.observing import completed
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
-from agents.loading import fingerprint_of
+from agents.policy.pretrained import LATEST
 
 MINE = '''\
 """A bot."""
@@ -75,6 +79,8 @@ class Bot(Base):
 
 
 if __name__ == "__main__":
+    import never
+
     print(unused())
 '''
 AID = "OFFSET = 1\nSPARE = 2\nINNER = 3\n\n\ndef shift():\n    return INNER\n"
@@ -91,18 +97,27 @@ CHANGES = [
     ("aid.py", "OFFSET = 1", "OFFSET = 2", "aid.OFFSET was 1, and is now 2"),
     ("aid.py", "INNER = 3", "INNER = 4", "INNER was 3, and is now 4"),
     ("late.py", "STEP = 1", "STEP = 2", "late"),
+    ("mine.py", "    place = 4", "    place = 4\n    def reset(self, seed): pass", "differs"),
+]
+# An object is known by what it reaches, since its file may be the script that is being edited.
+CHANGES_TO_A_FILE = [
+    ("mine.py", "UNUSED = 7", "UNUSED = 9", "UNUSED was 7, and is now 9"),
+    ("mine.py", "return 8", "return 80", "unused differs"),
+    ("mine.py", "width = 3", "ok = np.seterr()\nwidth = 3", "the other statements differ"),
+    ("aid.py", "SPARE = 2", "SPARE = 20", "aid.SPARE was 2, and is now 20"),
 ]
 NO_CHANGES = [
     ("mine.py", "    place = 4", "    # The fifth.\n\n    place = (4)  # so"),
     ("mine.py", '"""It plays."""', '"""It plays well."""'),
     ("mine.py", "        import late\n", '        """Choose."""\n        import late\n'),
-    ("mine.py", "UNUSED = 7", "UNUSED = 9\n\n\nclass Other:\n    pass"),
-    ("mine.py", "width = 3", "width = 30"),
-    ("mine.py", "return 8", "return 80"),
+    ("mine.py", "UNUSED = 7", "UNUSED = 7\nNEW = 1\n\n\nclass Other:\n    pass"),
+    ("mine.py", "def unused", "@functools.cache\ndef new(): return 1\ndef unused"),
+    ("mine.py", "class Base", "# A comment above a class.\nclass Base"),
     ("mine.py", "print(unused())", "print(RATE, Bot())"),
     ("mine.py", "import numpy as np", "import json, numpy as np"),
     ("mine.py", "\n", "\r\n"),
-    ("aid.py", "SPARE = 2", "SPARE = 20"),
+    ("aid.py", "SPARE = 2", "SPARE = 2\nNEW = 3"),
+    ("never.py", "1", "2"),
     ("log.txt", "thinking", "thinking again"),
 ]
 
@@ -126,7 +141,7 @@ FORMS = {
 @pytest.fixture(autouse=True)
 def files(home, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    write(mine=MINE, aid=AID, late="STEP = 1\n")
+    write(mine=MINE, aid=AID, late="STEP = 1\n", never="K = 1\n")
     np.save("weights.npy", np.zeros(3))
     Path("log.txt").write_text("thinking")
 
@@ -135,31 +150,43 @@ def known(given):
     return Reference.of(given).fingerprint
 
 
+def observed(given):
+    return agent_fingerprint(given, bz.Rules.preset("mini"))
+
+
+def since(before, now):
+    return what_changed(before, completed(now, before))
+
+
 def change(before, now):
     return what_changed(known(before), known(now))
 
 
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("file", "old", "new", "said"), CHANGES)
-def test_an_edit_to_whatever_it_reaches_is_named(form, file, old, new, said):
-    before = known(FORMS[form]())
+@pytest.mark.parametrize(
+    ("form", "file", "old", "new", "said"),
+    [(form, *one) for form in FORMS for one in CHANGES]
+    + [(form, *one) for form in FORMS if form != "object" for one in CHANGES_TO_A_FILE],
+)
+def test_an_edit_is_named(form, file, old, new, said):
+    before = observed(FORMS[form]())
     edit(file, old, new)
-    assert said in what_changed(before, known(FORMS[form]()))
+    assert said in since(before, observed(FORMS[form]()))
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(("file", "old", "new"), NO_CHANGES)
-def test_an_edit_to_comments_or_to_other_code_is_no_change(form, file, old, new):
-    before = known(FORMS[form]())
+def test_a_comment_a_new_definition_or_a_log_is_no_change(form, file, old, new):
+    before = observed(FORMS[form]())
+    assert UNKNOWN not in before
     edit(file, old, new)
-    assert what_changed(before, known(FORMS[form]())) is None
+    assert since(before, observed(FORMS[form]())) is None
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_that_it_loads_is_part_of_it(form):
-    before = known(FORMS[form]())
+    before = observed(FORMS[form]())
     np.save("weights.npy", np.ones(3))
-    assert what_changed(before, known(FORMS[form]())) == "the file weights.npy differs"
+    assert since(before, observed(FORMS[form]())) == "the file weights.npy differs"
 
 
 @pytest.mark.parametrize(
@@ -186,30 +213,61 @@ def test_the_roundabout_ways_of_reaching_code(code, old, new):
     assert what_changed(before, known("other.py:f"))
 
 
-def test_packages_star_imports_and_modules_elsewhere_are_followed(home):
+def code(given):
+    return code_fingerprint(Reference.of(given))
+
+
+def test_packages_and_modules_elsewhere_count_if_they_are_imported(home):
     for folder in ("pack", "elsewhere"):
         Path(folder).mkdir()
-    sys.path.append(str(home / "elsewhere"))
     inner = {"pack/__init__": "from .a import *", "pack/a": "from . import b\ndef g(): return b.K"}
     write(**inner, **{"pack/b": "import far\nK = 1 + far.J", "elsewhere/far": "J = 5"})
-    write(other="import pack\ndef f(): return pack.g()")
-    for file, old, new in (("pack/b.py", "K = 1", "K = 2"), ("elsewhere/far.py", "5", "6")):
-        before = known("other.py:f")
-        edit(file, old, new)
-        assert what_changed(before, known("other.py:f"))
+    write(**{"pack/spare": "K = 1"})
+    write(other="import sys\nsys.path.insert(0, 'elsewhere')\nimport pack\ndef f(): pack.g()")
+    before = code("other.py:f")
+    edit("pack/spare.py", "1", "2")
+    assert since(before, code("other.py:f")) is None
+    edit("elsewhere/far.py", "5", "6")
+    assert since(before, code("other.py:f")) == "far.J was 5, and is now 6"
+    edit("pack/b.py", "K = 1", "K = 2")
+    assert "pack.b.K differs" in since(before, code("other.py:f"))
 
 
-def test_a_setting_from_the_environment_counts_but_not_a_secret_or_a_clock(monkeypatch):
-    reads = "os.environ.get('WIDTH'), os.getenv('MY_API_KEY'), time.time()"
-    write(other=f"import os, time\nK = {reads}\ndef f(): return K")
-    before = known("other.py:f")
-    monkeypatch.setenv("MY_API_KEY", "new")
-    assert what_changed(before, known("other.py:f")) is None
-    monkeypatch.setenv("WIDTH", "64")
-    assert what_changed(before, known("other.py:f")) == "the variable WIDTH differs"
+@pytest.mark.parametrize("read", ["environ['X']", "environ.get('X')", "getenv('X')"])
+def test_a_variable_counts_if_the_code_reads_it(read, monkeypatch):
+    write(other=f"import os, tempfile, time\nK = os.{read}, time.time()\nf = tempfile.gettempdir()")
+    monkeypatch.setenv("X", "a secret")
+    monkeypatch.setattr("tempfile.tempdir", None)
+    before = code("other.py:f")
+    assert [name for name in before if "variable" in name] == ["the variable X"]
+    assert "secret" not in str(before)
+    monkeypatch.setenv("X", "64")
+    assert since(before, code("other.py:f")) == "the variable X differs"
 
 
-def test_fingerprinting_a_file_runs_none_of_it():
+def test_what_cannot_be_identified_says_so():
+    write(other="import os\nf = {**os.environ}")
+    assert "PATH" not in str(code("other.py:f"))
+    assert code("other.py:f")[UNKNOWN] == "it reads the whole environment"
+    with sqlite3.connect(":memory:") as tables:
+        assert "Connection, which cannot be read" in known(Keeper(tables))[UNKNOWN]
+    assert "does not repeat" in observed(lambda view: secrets.choice(view.legal))[UNKNOWN]
+
+
+def test_a_trial_of_play_leaves_the_global_generators_and_the_object_alone():
+    class Dice:
+        moves = 0
+
+        def act(self, views):
+            self.moves += 1
+            return (np.random.random(views.mask.shape) * views.mask).argmax(axis=1)  # noqa: NPY002
+
+    bot, state = Dice(), np.random.get_state()[1].copy()  # noqa: NPY002
+    assert UNKNOWN not in observed(bot)
+    assert bot.moves == 0 and (np.random.get_state()[1] == state).all()  # noqa: NPY002
+
+
+def test_what_is_known_before_a_file_runs_runs_none_of_it():
     write(other="open('ran', 'w')\nclass Bot:\n def choose(self, view): pass")
     assert "Bot.choose" in known("other.py")
     assert not Path("ran").exists()
@@ -229,10 +287,10 @@ def test_options_count_by_their_values_and_files():
 
 def test_a_shipped_agent_is_known_by_its_version():
     latest, second, first = (
-        fingerprint_of(Reference.of(f"pretrained{end}")) for end in ("", ":version=2", ":version=1")
+        observed(f"pretrained{end}") for end in ("", f":version={LATEST}", ":version=1")
     )
     assert what_changed(latest, second) is None
-    assert what_changed(first, second) == "its version was 1, and is now 2"
+    assert what_changed(first, second) == f"its version was 1, and is now {LATEST}"
 
 
 class Keeper:
@@ -261,6 +319,7 @@ def scaled(factor):
         seeded,
         scaled,
         lambda n: partial(max, n),
+        lambda n: update_wrapper(partial(scaled, factor=n), scaled),
         lambda n: agents.load(f"expert:worlds={n}"),
         lambda n: agents.load(f"pretrained:version={n}"),
         lambda n: agents.load(f"champion:worlds={n}"),
@@ -301,8 +360,7 @@ for line in sys.stdin:
 
 def test_a_program_is_known_by_its_code_and_by_its_play():
     def program():
-        reference = Reference.of(f'exec:"{sys.executable}" program.py ecalp')
-        return fingerprint_of(reference, bz.Rules.preset("mini"))
+        return observed(f'exec:"{sys.executable}" program.py ecalp')
 
     write(program=PROGRAM)
     Path("place").write_text("0")

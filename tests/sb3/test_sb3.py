@@ -215,7 +215,7 @@ def test_nothing_is_unpickled(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "upgrade"),
+        ({"version": 99}, "upgrade"),
         ({"encoding": {"name": "planes", "version": 0}}, "version 0 of the planes"),
         ({"rules": {"preset": "three_player"}, "normalization": None}, "another model's"),
         ({"encoding": None}, "not as export"),

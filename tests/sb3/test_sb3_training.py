@@ -49,7 +49,7 @@ def test_resuming_starts_a_new_folder_goes_on_and_leaves_a_finished_run_alone(tm
     before = (out / "model.zip").read_bytes()
     train(**settings | {"steps": 512})
     for change, message in [
-        ({"opponent": "random"}, "opponent greedy"),
+        ({"opponent": "random"}, "it was greedy, and is now random"),
         ({"rules": bz.Rules.preset("mini")}, "two_player"),
     ]:
         with pytest.raises(bz.BeziqueError, match=message):

@@ -25,7 +25,7 @@ from agents import training
 from agents.policy.networks import TorchPolicy
 from agents.training import recipe
 
-ONE_STEP = {"steps": 1, "minibatch": 1 << 20}
+ONE_STEP = {"steps": 1, "exact_steps": False, "minibatch": 1 << 20}
 
 
 class Transformer(nn.Module):
@@ -145,7 +145,7 @@ def test_a_state_of_several_tensors_is_carried_in_acting_and_in_learning(tmp_pat
             }
 
     settings = {"network": network, "encoding": legal, "precision": "float32", "threads": 2}
-    row = train(tmp_path, algorithm=Compare, steps=1, **settings).metrics[0]
+    row = train(tmp_path, algorithm=Compare, steps=1, exact_steps=False, **settings).metrics[0]
     assert row["gap"] < 1e-5 < 0.01 < row["gap_with_no_memory"]
 
 

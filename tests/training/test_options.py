@@ -40,7 +40,7 @@ def first_update(tmp_path_factory, monkeypatch):
         return metrics
 
     def run(**settings):
-        one_step = {"steps": 1, "minibatch": 1 << 20, "learning_rate": RATE}
+        one_step = {"steps": 1, "exact_steps": False, "minibatch": 1 << 20, "learning_rate": RATE}
         train(tmp_path_factory.mktemp("run") / "out", **one_step | settings)
         return seen.pop()
 
@@ -116,15 +116,8 @@ def test_the_seed_fixes_the_first_weights_and_the_deals(first_update):
     assert not torch.equal(first.played.masks[0], other.played.masks[0])
 
 
-@pytest.mark.parametrize("name", ["fine_tuning_defaults", "gentle"])
-def test_a_start_from_trained_weights_takes_a_subclasss_other_defaults(first_update, name):
-    defaults = {"clip": 0.05}
-    plain, mixin = type("Plain", (PPO,), {}), type("Mixin", (), {name: defaults})
-    own = type("Own", (PPO,), {name: defaults})
-    for bases in [(own,), (plain, own), (mixin, PPO)]:
-        algorithm = type("Mine", bases, {})
-        assert algorithm.fine_tuning_defaults == algorithm.gentle == defaults
-    assert plain.gentle == plain.fine_tuning_defaults != defaults
+def test_a_start_from_trained_weights_takes_a_subclasss_other_defaults(first_update):
+    own = type("Own", (PPO,), {"fine_tuning_defaults": {"clip": 0.05}})
     assert first_update(algorithm=own).learner.algorithm.clip == 0.2
     tuned = first_update(algorithm=own, init="pretrained", width=48)
     assert tuned.learner.algorithm.clip == 0.05

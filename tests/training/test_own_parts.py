@@ -171,7 +171,9 @@ def test_a_recurrent_network_learns_from_the_states_that_it_played_with(tmp_path
             }
 
     settings = {"network": Recurrent, "encoding": legal, "precision": "float32", "threads": 2}
-    row = train(tmp_path, algorithm=Compare, games=40, steps=1, **settings).metrics[0]
+    row = train(
+        tmp_path, algorithm=Compare, games=40, steps=1, exact_steps=False, **settings
+    ).metrics[0]
     assert row["gap"] < 1e-5 < 0.05 < row["gap_with_no_memory"]
 
 
@@ -226,8 +228,11 @@ def test_starts_are_played_on_from_where_they_stand(tmp_path):
     game = bz.Game(seed=0, episode="deal")
     for _ in range(50):
         game.play(game.legal()[0])
-    before, short = game.legal(), train(tmp_path / "short", starts=[game], steps=1).steps
-    assert 0 < 2 * short < train(tmp_path / "whole", steps=1).steps
+    before, short = (
+        game.legal(),
+        train(tmp_path / "short", starts=[game], steps=1, exact_steps=False).steps,
+    )
+    assert 0 < 2 * short < train(tmp_path / "whole", steps=1, exact_steps=False).steps
     assert (game.legal(), game.over) == (before, False)
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import ClassVar, Literal
 
+import numpy as np
 import pytest
 from training_helpers import SMALL_FLAGS, same_weights, stop_after, train, weights
 
@@ -12,7 +13,7 @@ import bezique_env as bz
 from agents import training
 from agents._app.cli import main
 from agents.training import PPO
-from agents.training.config import Config
+from bezique_env.options import value_of
 
 IN_A_FILE = """
 from agents.training import PPO
@@ -68,8 +69,8 @@ def test_an_object_among_them_must_be_given_again(tmp_path):
 def test_check_gives_every_setting_as_an_attribute():
     found = training.check(algorithm=Mine, decay=0.5, games=9)
     assert (found.decay, found.games, found.layers, found.clip) == (0.5, 9, [1, 2], 0.2)
-    assert found.reservoir is None
-    assert training.check(algorithm="mmd", magnet="START", critic=None).magnet == "start"
+    assert not hasattr(found, "reservoir")
+    assert training.check(algorithm="mmd", magnet="START").magnet == "start"
 
 
 @pytest.mark.parametrize(
@@ -80,10 +81,10 @@ def test_check_gives_every_setting_as_an_attribute():
         ({"update": 1}, "unknown setting 'update'"),
         ({"decay": "much"}, "decay must be a number"),
         ({"kind": "fancey"}, "did you mean 'fancy'"),
-        ({"entropy": 0.1}, "entropy must be 2 numbers"),
+        ({"entropy": 0.1}, "entropy must be 2 values"),
         ({"gae_lambda": 2}, "at most 1"),
-        ({"games": 0}, "above 0"),
-        ({"max_gradient_norm": -1}, "0 or more"),
+        ({"games": 0}, "at least 1"),
+        ({"max_gradient_norm": -1}, "at least 0"),
         ({"advantages": "mover", "rules": "three_player"}, "two sides"),
     ],
 )
@@ -113,7 +114,7 @@ def test_a_plan_sweeps_one_and_sees_it_change(tmp_path):
     agents.experiment(plan, tmp_path, quiet=True)
     rows = (json.loads(file.read_text()) for file in tmp_path.rglob("metrics.jsonl"))
     assert sorted(row["decay"] for row in rows) == [0.1, 0.2]
-    with pytest.raises(bz.BeziqueError, match="limit was None, and is now 2"):
+    with pytest.raises(bz.BeziqueError, match=r"limit has changed \(it was None, and is now 2"):
         agents.experiment(plan, tmp_path, train={"limit": 2})
 
 
@@ -139,7 +140,46 @@ def test_imitation_warns_of_a_game_that_it_is_given_twice(tmp_path):
 
 @pytest.mark.parametrize("word", ["{[1]}", "{{}: 1}", "-" * 100_000 + "1", "9" * 5000], ids=len)
 def test_a_word_that_python_cannot_evaluate_stays_text(word):
-    assert Config(network_args=[f"a={word}"]).network_args == {"a": word}
+    assert value_of(word) == word
+
+
+def test_a_union_of_numbers_takes_no_text():
+    class Either(PPO):
+        size: int | float = 1
+
+    assert [Either(size=size).size for size in (2, 0.5, np.int64(3))] == [2, 0.5, 3]
+    with pytest.raises(bz.BeziqueError, match="size must be a number, not 'oops'"):
+        Either(size="oops")
+
+
+READS_ITS_WORDS = """
+import torch
+class Net(torch.nn.Linear):
+    def __init__(self, size, norm=True, free=None, act="relu", count: int = 1):
+        assert (norm, free, act, count, type(count)) == (False, False, "no", 1000, int)
+        super().__init__(size, 60)
+    def forward(self, observation):
+        out = super().forward(observation)
+        return out[:, :59], out[:, 59]
+class Bot:
+    def __init__(self, **options):
+        Net(1, **options)
+    def choose(self, view): ...
+"""
+
+
+def test_a_word_means_the_same_to_a_network_a_bot_a_flag_and_the_rules(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(READS_ITS_WORDS)
+    words = ["norm=no", "free=no", "act=no", "count=1e3"]
+    flags = ["--network", "mine.py:Net", "--network-args", *words, "--eval-deals", "0"]
+    assert main(["train", *flags, "--steps", "1e2", "--games", "1_0", "--minibatch=1e3"]) == 0
+    due = {"steps": 100, "games": 10, "minibatch": 1000}
+    assert stored("runs/latest")["config"].items() >= due.items()
+    agents.load("mine.py:Bot,norm=no,free=no,act='no',count=1e3")
+    assert bz.Game("partnership:teams=no,target=1e3").rules.teams is False
+    with pytest.raises(SystemExit):
+        main(["evaluate", "greedy", "random", "--deals", "1.5"])
 
 
 @pytest.mark.parametrize("budget", [{"steps": 100}, {"minutes": 1e-9, "clock": "cpu"}])

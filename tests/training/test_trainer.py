@@ -115,7 +115,7 @@ def test_two_processes_train_together(tmp_path, device):
     flags = [*SMALL_FLAGS, "--steps", "3000", "--threads", "1", "--out", tmp_path / "run"]
     torchrun(ROOT / "train.py", *flags, "--device", device)
     first = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[0])
-    alone = train(tmp_path / "alone", steps=1).steps
+    alone = train(tmp_path / "alone", steps=1, exact_steps=False).steps
     assert 1.8 * alone < first["steps"] < 2.2 * alone
     assert agents.load(tmp_path / "run").name == "run"
 
@@ -172,7 +172,7 @@ def test_flags_override_a_config_file_as_people_save_it(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--minutes", "-1"], "0 or more"),
+        (["--minutes", "-1"], "above 0"),
         (["--minutes", "1", "--steps", "5"], "not both"),
         (["--rules", "rubikon"], "did you mean 'rubicon'"),
         (["--opponents", "gredy"], "did you mean 'greedy'"),

@@ -104,7 +104,7 @@ def in_one_update(folder, job, **settings):
             found.append(job(learner))
             learner.play()
 
-    train(folder, algorithm=Once, steps=1, **settings)
+    train(folder, algorithm=Once, steps=1, exact_steps=False, **settings)
     return found[0]
 
 

@@ -11,9 +11,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import tyro
+from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
+
+from agents._support.setting_types import converted
+from bezique_env.options import Word
 
 Flags = TypeVar("Flags")
 
+_NUMBERS = ConstructorRegistry()
 _PLACEHOLDERS: dict[object, str] = {int: "INT", float: "FLOAT", Path: "PATH"}
 
 
@@ -45,7 +50,24 @@ def read_known_flags(
 
 def _parsed(flags: type, command: str, arguments: Sequence[str], **options: Any) -> Any:
     about = inspect.getdoc(flags)
-    return tyro.cli(flags, args=arguments, prog=f"bezique {command}", description=about, **options)
+    with _NUMBERS:
+        return tyro.cli(
+            flags, args=arguments, prog=f"bezique {command}", description=about, **options
+        )
+
+
+@_NUMBERS.primitive_rule
+def _whole_numbers(wanted: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[int] | None:
+    """So that every flag takes 1e6."""
+    if wanted.type is not int:
+        return None
+    return PrimitiveConstructorSpec(
+        nargs=1,
+        metavar="INT",
+        instance_from_str=lambda words: converted("it", Word(words[0]), int),
+        is_instance=lambda value: isinstance(value, int),
+        str_from_instance=lambda value: [str(value)],
+    )
 
 
 def _plainly_shown(flags: Any, negatable: Collection[str]) -> type:

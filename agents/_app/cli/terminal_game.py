@@ -35,7 +35,7 @@ class TerminalGame:
     def __init__(
         self, start: Record, seating: Seating, file: SaveFile, hints: bool, reviews: bool
     ) -> None:
-        seating, agent = seated(seating)
+        seating, agent = seated(seating, start.rules)
         self.sitting = Sitting(start, seating, "you", agent, self._keep)
         self.file, self.hints, self.reviews = file, hints, reviews
         self.screen = Screen()

@@ -1,8 +1,11 @@
 """`bezique train`."""
 
+import re
+import textwrap
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,10 +13,10 @@ import tyro
 
 import agents
 from agents._app.cli.flags import read_known_flags
-from agents.training.config import Config, overridden, read_settings
-from agents.training.setting_types import literal
+from agents.training.config import ALGORITHMS, Config, overridden, read_settings
 from bezique_env import BeziqueError
 from bezique_env.errors import require
+from bezique_env.options import Word
 from bezique_env.rules import as_rules
 
 _OF_THE_COMMAND = {"config", "resume", "allow_changes", "sb3"}
@@ -25,7 +28,7 @@ _Keywords = Annotated[tuple[str, ...], tyro.conf.arg(metavar="KEY=VALUE ...")]
 class TrainFlags(Config):
     """Train a policy by self-play, and save it in a run folder.
 
-    Every setting of the algorithm is a flag, even one that is not listed here.
+    Every setting of the algorithm is a flag too, be it one of those listed last or your own.
 
     Example: bezique train --minutes 2 --out runs/first
     """
@@ -34,48 +37,6 @@ class TrainFlags(Config):
     """Keyword arguments for your own network's class, such as layers=2."""
     algorithm_args: _Keywords = ()  # type: ignore[assignment]
     """Another way to give settings of the algorithm, such as beta=0.1."""
-    games: int | None = None
-    """The number of episodes that each process plays for one update. By default it is 768 for ppo
-    and 512 for the other algorithms."""
-    minibatch: int | None = None
-    """The number of decisions that each process takes for one gradient step. By default it is 4096
-    for ppo and 2048 for the other algorithms."""
-    epochs: int | None = None
-    """The number of passes over the decisions of each update. The default is 1."""
-    learning_rate: float | None = None
-    """The initial learning rate, which falls linearly to 0. By default it is 0.025 for ppo and 0.02
-    for the other algorithms."""
-    max_gradient_norm: float | None = None
-    """Gradients are clipped to this norm. The default is 1, and 0 turns clipping off."""
-    weight_decay: float | None = None
-    """The decoupled weight decay of the weight matrices. By default it is 0.02 with muon and 0 with
-    adam."""
-    gamma: float | None = None
-    """The discount from one decision of a player to that player's next one. The default is 1."""
-    gae_lambda: float | None = None
-    """The lambda of advantages and returns: 0 bootstraps from the next decision's value, and 1 uses
-    the full return. By default it is 0.85 for ppo and 0.7 for the other algorithms."""
-    entropy: tuple[float, ...] | None = None
-    """For ppo and mmd: two numbers, the weight of the entropy bonus at the start and at the end of
-    the run."""
-    clip: float | None = None
-    """For ppo: the clip range of the probability ratio."""
-    critic: str | None = None
-    """For ppo: what the critic sees. With view, the default, it sees what the player sees. With
-    state it also sees the hidden hands and the undrawn cards."""
-    advantages: str | None = None
-    """For ppo: whose value to bootstrap from. With seat, the default, it is the same player's at
-    its next decision. With mover it is that of whoever moves next."""
-    proximity: float | None = None
-    """For mmd: the weight of the KL divergence from the policy that played the games."""
-    exploration: float | None = None
-    """For dmc and nfsp: the temperature of Boltzmann exploration, as a share of the spread of
-    returns."""
-    anticipation: float | None = None
-    """For nfsp: the probability that a player uses the best response for an episode, instead of the
-    average policy."""
-    reservoir: int | None = None
-    """For nfsp: the number of decisions kept for learning the average policy."""
     config: Path | None = None
     """Read these settings from a TOML file. Flags override the file."""
     resume: bool = False
@@ -93,11 +54,14 @@ class TrainFlags(Config):
 
 
 def main(arguments: Sequence[str]) -> int:
-    flags, unknown = read_known_flags(TrainFlags, "train", arguments)
+    try:
+        flags, unknown = read_known_flags(TrainFlags, "train", arguments)
+    except SystemExit as stop:
+        if not stop.code:  # it has shown its help
+            print(_algorithms_help())
+        raise
     typed = {word[2:].partition("=")[0].replace("-", "_") for word in arguments if word[:2] == "--"}
     given = {name: value for name, value in vars(flags).items() if name in typed - _OF_THE_COMMAND}
-    if len(given.get("entropy") or ()) == 1:  # for an algorithm whose bonus is one number
-        given["entropy"] = given["entropy"][0]
     given |= other_settings(unknown, "train")
     settings = overridden(read_settings(flags.config) if flags.config else {}, given)
     if flags.sb3:
@@ -116,12 +80,29 @@ def other_settings(words: Sequence[str], command: str) -> dict[str, object]:
     for word in words:
         if word.startswith("--"):
             name, has_value, text = word[2:].partition("=")
-            values = found[name.replace("-", "_")] = [literal(text)] if has_value else []
+            values = found[name.replace("-", "_")] = [Word(text)] if has_value else []
         elif values is None:
             raise BeziqueError(f"{word} follows no flag: see bezique {command} --help")
         else:
-            values.append(literal(word))
+            values.append(Word(word))
     return {name: one[0] if len(one) == 1 else one or True for name, one in found.items()}
+
+
+def _algorithms_help() -> str:
+    """From the classes' docstrings, which are read as text because importing them takes torch."""
+    files = {"every algorithm": "algorithm", **{name: f"algorithms/{name}" for name in ALGORITHMS}}
+    lines = []
+    for title, file in files.items():
+        source = resources.files("agents.training").joinpath(f"{file}.py").read_text("utf-8")
+        listed = source.partition("    Attributes:\n")[2].partition('"""')[0]
+        lines.append(f"\nSettings of {title}:")
+        for name, text in re.findall(r"^ {8}(\w+): (.*(?:\n {12}.*)*)", listed, re.MULTILINE):
+            if not name.endswith("defaults"):
+                flag, words = f"  --{name.replace('_', '-'):19}", " ".join(text.split())
+                lines.append(
+                    textwrap.fill(words, 80, initial_indent=flag, subsequent_indent=" " * 23)
+                )
+    return "\n".join(lines)
 
 
 def _train_sb3(settings: dict[str, Any], resume: bool, allow_changes: bool) -> int:

@@ -4,15 +4,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
+from agents._support.migrations import upgraded
 from agents._support.references.fingerprint import Fingerprint
 from bezique_env import BeziqueError, records
 from bezique_env.errors import whole_number
-from bezique_env.files import validated
+from bezique_env.files import check_format, validated
 from bezique_env.records import Record
 
 _FOLDER = Path("runs", "play")
-NOTE = "play"
+NOTE, FORMAT, VERSION = "play", "bezique-seating", 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Seating:
     fingerprint: Fingerprint | None = None  # of any other agent
     changed_at: int = 0  # the moves before this one were played against another agent
     number: int | None = None  # among the visitor's games: two may be dealt and played alike
+    version: int = VERSION  # of this note
 
 
 class SaveFile:
@@ -61,7 +64,9 @@ def seating_of(record: Record, source: object) -> Seating | None:
     if NOTE not in record.notes:
         return None
     where = f"{source}, in the note {NOTE!r}"
-    seating = validated(where, record.notes[NOTE], Seating)
+    note = {"format": FORMAT, "version": 1} | validated(where, record.notes[NOTE], dict[str, Any])
+    check_format(where, note, FORMAT, VERSION)
+    seating = validated(where, upgraded(where, FORMAT, note) | {"version": VERSION}, Seating)
     whole_number(f"{where}: seat", seating.seat, 0, record.rules.players - 1)
     return seating
 

@@ -5,10 +5,12 @@ from dataclasses import asdict, replace
 
 import agents
 from agents._app.play.saved_game import NOTE, Seating, seating_of
+from agents._support.identity import agent_fingerprint, versioned
 from agents._support.references.fingerprint import what_changed
+from agents._support.references.observing import completed
 from agents._support.references.reference import Reference
 from agents._support.statistics.estimates import Estimate
-from bezique_env import ACTIONS, Agent, BeziqueError, IllegalAction, View, action_id
+from bezique_env import ACTIONS, Agent, BeziqueError, IllegalAction, Rules, View, action_id
 from bezique_env.batch.rollout import player_seed
 from bezique_env.game.refusals import refusal
 from bezique_env.records import Record
@@ -21,10 +23,17 @@ def agent_seed(seed: int | None) -> int | None:
     return None if seed is None else player_seed(seed, 0)
 
 
-def seated(seating: Seating) -> tuple[Seating, Agent]:
-    """Load the opponent, and note in the seating what it is now."""
-    reference = Reference.of(seating.agent)
-    fingerprint = None if reference.kind == "name" else reference.fingerprint
+def seated(seating: Seating, rules: Rules, latest: Seating | None = None) -> tuple[Seating, Agent]:
+    """Load the opponent, and note in the seating what it is now.
+
+    A trial of its play takes time, so `latest` is trusted while none of its files has changed.
+    """
+    reference, known = Reference.of(seating.agent), latest and latest.fingerprint
+    fingerprint = None
+    if known and not what_changed(known, known | completed(versioned(reference), known)):
+        fingerprint = known
+    elif reference.kind != "name":
+        fingerprint = agent_fingerprint(reference, rules)
     agent = agents.load(reference, seed=agent_seed(seating.seed))
     version = agent.version if type(agent.version) is int else None
     return replace(seating, agent_version=version, fingerprint=fingerprint), agent
@@ -32,7 +41,7 @@ def seated(seating: Seating) -> tuple[Seating, Agent]:
 
 def _change(before: Seating, now: Seating) -> str | None:
     if before.fingerprint and now.fingerprint:
-        return what_changed(before.fingerprint, now.fingerprint)
+        return what_changed(before.fingerprint, completed(now.fingerprint, before.fingerprint))
     if before.agent != now.agent:
         return f"it was {before.agent}, and is now {now.agent}"
     if before.agent_version not in (None, now.agent_version):

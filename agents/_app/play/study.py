@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents._app.play.saved_game import Seating, seating_of
-from agents._support.references.fingerprint import digest
+from agents._support.references.fingerprint import Fingerprint, digest, what_changed
 from agents._support.statistics.estimates import Sums, as_json, ratio
 from bezique_env import BeziqueError, records
 from bezique_env.records import Record
@@ -33,12 +33,6 @@ class _SavedGame(NamedTuple):
     @property
     def name(self) -> str:
         return self.record.players[self.seating.seat]
-
-    @property
-    def opponent(self) -> _Opponent:
-        seating = self.seating
-        known = digest(seating.fingerprint).removeprefix("#") if seating.fingerprint else None
-        return _Opponent(self.record.rules.name, seating.agent, seating.agent_version, known)
 
     @property
     def origin(self) -> Hashable:
@@ -83,13 +77,15 @@ def summarise(paths: Iterable[Path]) -> list[dict[str, Any]]:
     `paths` are record files, or folders of them. A deal counts once, however many hold it.
     """
     groups: dict[_Opponent, dict[tuple[str | None, str], _Person]] = defaultdict(dict)
+    versions: dict[_Opponent, list[Fingerprint]] = {}
     for copies in _games(paths):
         counted: defaultdict[int, list[Record]] = defaultdict(list)
         # The one that got furthest comes first, since it knows of every hint and change.
         copies.sort(key=lambda one: (-len(one.record.actions), -len(one.seating.hints)))
         for game in copies:
             deals = list(_new_deals(game.record, counted))
-            people, visitor = groups[(game if deals else copies[0]).opponent], game.seating.visitor
+            opponent = _opponent_in(game if deals else copies[0], versions)
+            people, visitor = groups[opponent], game.seating.visitor
             person = people.setdefault((visitor, game.name), _Person(game.name, visitor))
             person.copies += not deals
             for deal, moves in deals:
@@ -100,6 +96,24 @@ def summarise(paths: Iterable[Path]) -> list[dict[str, Any]]:
         {**opponent._asdict(), **_summary([*people.values()])}
         for opponent, people in sorted(groups.items(), key=lambda one: str(one[0]))
     ]
+
+
+def _opponent_in(game: _SavedGame, versions: dict[_Opponent, list[Fingerprint]]) -> _Opponent:
+    """The first one so far that it does not differ from in any game, or else a new one."""
+    seating, parts = game.seating, game.seating.fingerprint
+    opponent = _Opponent(game.record.rules.name, seating.agent, seating.agent_version, None)
+    if not parts:
+        return opponent
+    for other, seen in versions.items():
+        # Either may be the later one, with definitions that the other lacks.
+        differs = any(what_changed(one, parts) and what_changed(parts, one) for one in seen)
+        if other[:-1] == opponent[:-1] and not differs:
+            if parts not in seen:
+                seen.append(parts)
+            return other
+    opponent = opponent._replace(fingerprint=digest(parts).removeprefix("#"))
+    versions[opponent] = [parts]
+    return opponent
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:

@@ -3,37 +3,82 @@
 import hashlib
 import json
 import os
-import re
-from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TypeAlias
+
+from bezique_env import BeziqueError
 
 # Each part that decides what a thing does, by its name: a short value, or "#" and a digest.
 Fingerprint: TypeAlias = dict[str, str]
 
 SOURCE = "it"  # the part that says what kind of thing it is
 WHOLE = "what it holds"  # differs whenever anything does, so it is named only as a last resort
-MOVES = "its play"  # which only a program that repeats itself has
-OVERRIDE = "or pass --allow-changes"
-WEIGHTS_IN_A_FOLDER = ("policy.safetensors", "model.zip")
+MOVES = "its play"  # which only a thing that repeats itself has
+PYTHON = "Python"  # its version, for an object that reaches a user's bytecode
+STATEMENTS = "the other statements"  # of a file: those that define nothing
+UNKNOWN = "what is not known"  # why a change to it might not show
+# How the names of some parts begin. A module's value is its path, and is not compared.
+FILE, VARIABLE, MODULE, OPTION = "the file ", "the variable ", "the module ", "the option "
+MISSING, WRITTEN = "missing", "written"  # a file that it writes is its log, and may hold anything
+EARLIER = "an earlier release stored less of it"  # as the value of `UNKNOWN`
 _MOST_NAMED = 3
-_READS = re.compile(r"load|read|^open$|^fromfile$|^InferenceSession$")
-_WRITES = re.compile(r"save|dump|write|^tofile$|^to_csv$|^unlink$|^remove$|^touch$")
-_WRITING_MODE = re.compile(r"[bt]?(?:[wax]\+?|r\+)[bt]?\+?")
+
+
+@dataclass(kw_only=True)
+class History:
+    """What stored work says of the things that it names, in the order in which it was found.
+
+    Attributes:
+        changes: What changed, and was allowed to.
+        doubts: What could not be identified in full when the work went on.
+    """
+
+    changes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def refuse_or_note(
+        self, what: str, before: Fingerprint, now: Fingerprint, when: str, cure: str, allow: bool
+    ) -> None:
+        """Refuse to go on with a thing that has changed, unless that is allowed."""
+        if change := what_changed(before, now):
+            if not allow:
+                raise BeziqueError(
+                    f"{what} has changed ({change}): {cure}, or pass --allow-changes"
+                )
+            self.changes.append(f"{what} changed {when} ({change}), and --allow-changes let it")
+        else:
+            self.note_doubt(what, now | before)
+
+    def note_doubt(self, what: str, fingerprint: Fingerprint) -> None:
+        """Say so, if a thing that is being taken for unchanged cannot be identified in full."""
+        if cause := fingerprint.get(UNKNOWN):
+            doubt = f"a change to {what} may not have been seen, because {cause}"
+            if doubt not in self.doubts:
+                self.doubts.append(doubt)
+
+
+def refuse_change_under_way(what: str, before: Fingerprint, now: Fingerprint) -> None:
+    """Weights and data may be read at any moment, so work cannot go on once they have changed."""
+    if change := what_changed(before, now):
+        raise BeziqueError(f"{what} has changed since this work began: {change}")
 
 
 def what_changed(before: Fingerprint, now: Fingerprint) -> str | None:
     """In words; or None for the same thing."""
-    names = [name for name in before | now if before.get(name) != now.get(name)]
-    if MOVES in names and not (MOVES in before and MOVES in now):
-        names.remove(MOVES)
+    before = _with_files_moved(before, now)
+    is_partial = before.get(UNKNOWN) == EARLIER
+    names = [
+        name for name in before | now if _differs(name, before.get(name), now.get(name), is_partial)
+    ]
     if SOURCE in names:
         names = [SOURCE]
-    names = [name for name in names if name != WHOLE] or names
+    names = [name for name in names if name not in (WHOLE, MOVES)] or names
     said = [_change(name, before.get(name), now.get(name)) for name in names[:_MOST_NAMED]]
-    more = [f"and {len(names) - _MOST_NAMED:,} more"] if len(names) > _MOST_NAMED else []
-    return "; ".join(said + more) or None
+    if len(names) > _MOST_NAMED:
+        said.append(f"and {len(names) - _MOST_NAMED:,} more")
+    return "; ".join(said) or None
 
 
 def digest(data: object) -> str:
@@ -58,57 +103,47 @@ def sha256_of(file: str | Path) -> str | None:
     return _sha256(os.path.abspath(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def content_of(path: Path) -> str | None:
-    """The digest of a file, or of the weights in a run's folder; None if it is neither."""
-    files = [path / name for name in WEIGHTS_IN_A_FOLDER] if os.path.isdir(path) else [path]
-    return next((f"#{found[:16]}" for file in files if (found := sha256_of(file))), None)
+def content_of(file: Path) -> str:
+    """A file's digest, or `MISSING`."""
+    found = sha256_of(file)
+    return f"#{found[:16]}" if found else MISSING
 
 
-class FilesRead:
-    """Works out, from the words in some code, which files it reads: its weights or its tables.
+def _differs(name: str, before: str | None, now: str | None, is_partial: bool) -> bool:
+    if before == now or WRITTEN in (before, now) or name == UNKNOWN or name.startswith(MODULE):
+        return False
+    if before is not None and now is not None:
+        return not (is_partial and now == MISSING)
+    if name.startswith((OPTION, "word ")):
+        return True
+    if is_partial or name == MOVES:
+        return False
+    # A new definition is no change, since whatever came to use it has changed too.
+    return now is None or name.startswith((FILE, STATEMENTS))
 
-    A file that the code also writes is its log or its cache, and no part of it.
-    """
 
-    def __init__(self) -> None:
-        self._held: dict[str, set[str]] = {}
-        self._in_readers: set[str] = set()
-        self._in_writers: set[str] = set()
+def _with_files_moved(before: Fingerprint, now: Fingerprint) -> Fingerprint:
+    """A file that is gone is taken for a new one of its name, as when its folder has moved."""
+    new = {_file_name(name): name for name in now.keys() - before.keys() if name.startswith(FILE)}
+    moved = {
+        name: new[_file_name(name)]
+        for name in before
+        if name.startswith(FILE) and now.get(name, MISSING) == MISSING and _file_name(name) in new
+    }
+    left_behind = {name: now[name] for name in moved.keys() & now.keys()}
+    return {moved.get(name, name): value for name, value in before.items()} | left_behind
 
-    def add_code(self, names: Collection[str], strings: Collection[str]) -> None:
-        """One function or statement, by the names and the strings in it."""
-        opens_to_write = "open" in names and any(map(_WRITING_MODE.fullmatch, strings))
-        if opens_to_write or any(map(_WRITES.search, names)):
-            self._in_writers |= {*names, *strings}
-        elif any(map(_READS.search, names)):
-            self._in_readers |= {*names, *strings}
 
-    def add_value(self, name: str, strings: Iterable[str]) -> None:
-        """A variable, an attribute or an option that holds some strings."""
-        self._held.setdefault(name, set()).update(strings)
-
-    def parts(self, folders: Iterable[Path]) -> Fingerprint:
-        """A part for each such file that is in one of the folders."""
-
-        def strings(words: set[str]) -> set[str]:
-            return words.union(*(self._held.get(word, ()) for word in words))
-
-        found = {}
-        for folder in folders:
-            for text in sorted(strings(self._in_readers) - strings(self._in_writers)):
-                path = folder / os.path.expanduser(text)
-                is_a_name = text.strip("./") and text.isprintable() and path.suffix != ".py"
-                if is_a_name and (content := content_of(path)):
-                    found[f"the file {path.name if os.path.isabs(text) else text}"] = content
-        return found
+def _file_name(part: str) -> str:
+    return PurePath(part.removeprefix(FILE)).name
 
 
 def _change(name: str, before: str | None, now: str | None) -> str:
-    if before is None or now is None:
-        return f"{name} is {'new' if before is None else 'gone'}"
-    if before.startswith("#") or now.startswith("#"):
-        return f"{name} differs"
-    return f"{name} was {before}, and is now {now}"
+    if before in (None, MISSING) or now in (None, MISSING):
+        return f"{name} is {'gone' if now in (None, MISSING) else 'new'}"
+    if f"{before}".startswith("#") or f"{now}".startswith("#"):
+        return f"{name} {'differ' if name.startswith(STATEMENTS) else 'differs'}"
+    return f"{name} was {before:.200}, and is now {now:.200}"
 
 
 @lru_cache(maxsize=4096)

@@ -17,6 +17,8 @@ def label(value: object) -> Any:
         return label(value.given)
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, Rules):
+        return value.name
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):

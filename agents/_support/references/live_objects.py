@@ -4,6 +4,7 @@ Code is known by its bytecode, which is what will run, whatever its file now say
 is known by name, so upgrading one is no change. Random streams are left out: they are reseeded.
 """
 
+import contextlib
 import dataclasses
 import dis
 import itertools
@@ -11,15 +12,14 @@ import os
 import random
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 
 import numpy as np
 
-from agents._support.references.fingerprint import WHOLE, FilesRead, Fingerprint, digest
+from agents._support.references.definitions import definitions
+from agents._support.references.fingerprint import PYTHON, UNKNOWN, WHOLE, Fingerprint, digest
 from agents._support.references.ownership import is_users_file, is_users_module
-from agents._support.references.reached_code import code_fingerprint
 from agents._support.references.sources import Sources
 from bezique_env import Agent
 from bezique_env.game.protocols import LiveModel, supports
@@ -31,24 +31,40 @@ _NO_EFFECT = {"NOP", "RESUME", "EXTENDED_ARG", "NOT_TAKEN"}
 _WEIGHTS = ("_parameters", "_buffers", "_modules", "_weights")
 # Of a library's agents and modules: what they are called, and what using them leaves behind.
 _INCIDENTAL = ("name", "path", "training", "optimizer", "action_dist", "normalizer")
+# What Python itself keeps of a class's place in its file, and of its annotations.
+_BOOKKEEPING = ("__firstlineno__", "__annotate__", "__annotate_func__")
+_MOST_USED = 256
+
+_Place = tuple[int, str]  # an object's id, and the name of one of its variables or ""
+# What our own use has altered: the object, its digest after that, and its digest before.
+_USED: dict[_Place, tuple[object, str, str]] = {}
 
 
-def object_fingerprint(value: object, folder: Path, weights: bool = True) -> Fingerprint:
-    """`folder` is the working one. Without `weights`, only the shapes of tensors count."""
+def object_fingerprint(value: object, weights: bool = True) -> Fingerprint:
+    """Without `weights`, only the shapes of tensors count."""
     walk = _Walk(weights)
     whole = walk.digest(value, 0)
-    return {
-        **dict(sorted(walk.parts.items())),
-        **walk.files.parts([*walk.folders, folder]),
-        WHOLE: whole,
-    }
+    return {**dict(sorted(walk.parts.items())), WHOLE: whole}
+
+
+@contextlib.contextmanager
+def use_of(value: object) -> Iterator[None]:
+    """Whatever the block alters in an object keeps its old digest, until it is altered again."""
+    before = _Walk(True)
+    before.digest(value, 0)
+    try:
+        yield
+    finally:
+        _Walk(True, before.digests).digest(value, 0)
+        for place in list(_USED)[:-_MOST_USED]:
+            del _USED[place]
 
 
 class _Walk:
-    def __init__(self, weights: bool) -> None:
+    def __init__(self, weights: bool, before_use: Mapping[_Place, str] | None = None) -> None:
         self.parts: Fingerprint = {}  # only so that a refusal can say what changed
-        self.files = FilesRead()
-        self.folders: dict[Path, None] = {}
+        self.digests: dict[_Place, str] = {}
+        self._before_use = before_use or {}
         self._weights, self._torch = weights, sys.modules.get("torch")
         self._streams = (*_STREAMS, *([self._torch.Generator] if self._torch else []))
         self._models = (Agent, *([self._torch.nn.Module] if self._torch else []))
@@ -63,10 +79,21 @@ class _Walk:
             self._seen[id(value)] = value, "itself"
             try:
                 content = self._content(value, depth + 1) if depth < _DEEPEST else None
-            except Exception:  # a lock or an open file, say, has no state that can be read
+            except Exception:  # such as a lock, an open file or a model in native code
                 content = None
-            self._seen[id(value)] = value, digest(content)
+                if not type(value).__module__.endswith(("_thread", "_io")):
+                    self.parts[UNKNOWN] = f"it holds a {type(value).__name__}, which cannot be read"
+            self._seen[id(value)] = value, self._unused(value, "", digest(content))
         return self._seen[id(value)][1]
+
+    def _unused(self, owner: object, name: str, now: str) -> str:
+        """A digest as it was before our own use, if nothing else has altered it."""
+        place = id(owner), name
+        if self._before_use.get(place, now) != now:
+            _USED[place] = owner, now, self._before_use[place]
+        _, after, before = _USED.get(place, (None, now, now))
+        self.digests[place] = before if after == now else now
+        return self.digests[place]
 
     def _content(self, value: object, depth: int) -> object:
         def each(*items: object) -> list[str]:
@@ -111,9 +138,9 @@ class _Walk:
 
     def _state(self, value: object, depth: int) -> object:
         kind, attributes = type(value), getattr(value, "__dict__", None)
-        if attributes and "__wrapped__" in attributes:  # by a cache, or by Numba
-            return self.digest(attributes["__wrapped__"], depth)
         is_users = is_users_module(kind.__module__)
+        if attributes and "__wrapped__" in attributes and not (is_users or kind is partial):
+            return self.digest(attributes["__wrapped__"], depth)  # by a cache, or by Numba
         if dataclasses.is_dataclass(value) and not (is_users and attributes):
             attributes = {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
         elif attributes is None or not (is_users or isinstance(value, self._models)):
@@ -124,7 +151,7 @@ class _Walk:
             ]
         else:
             attributes = {k: v for k, v in attributes.items() if k not in _not_state(kind)}
-        found = self._named("" if depth == 1 else None, attributes, depth)
+        found = self._named(value, "" if depth == 1 else None, attributes, depth)
         return {name: part for name, part in found.items() if part != "None"}
 
     def _class(self, kind: type, depth: int) -> object:
@@ -133,10 +160,11 @@ class _Walk:
         members = {
             name: member
             for name, member in vars(kind).items()
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
+            if (isinstance(member, FunctionType) and name not in _BOOKKEEPING)
+            or not name.startswith(("__", "_abc_"))
         }
         bases = [self.digest(base, depth) for base in kind.__bases__]
-        return [bases, self._named(f"{kind.__name__}.", members, depth)]
+        return [bases, self._named(kind, f"{kind.__name__}.", members, depth)]
 
     def _function(self, function: FunctionType, depth: int) -> object:
         code, held = function.__code__, dict(vars(function))
@@ -146,7 +174,7 @@ class _Walk:
             except ValueError:  # not yet assigned
                 continue
         if not is_users_file(code.co_filename):
-            return [code.co_qualname, self._named(None, held, depth)]
+            return [code.co_qualname, self._named(function, None, held, depth)]
         arguments, defaults = code.co_varnames[: code.co_argcount], function.__defaults__ or ()
         held |= dict(zip(arguments[::-1], defaults[::-1], strict=False))
         held |= function.__kwdefaults__ or {}
@@ -154,42 +182,37 @@ class _Walk:
 
         steps = [step for one in _nested(code) for step in dis.get_instructions(one)]
         names = {name for one in _nested(code) for name in one.co_names}
-        self.files.add_code(
-            {*names, *held},
-            {
-                step.argval
-                for step in steps
-                if step.opname == "LOAD_CONST" and type(step.argval) is str
-            },
-        )
-        self.folders[Path(code.co_filename).parent] = None
-        self.parts["Python"] = "{}.{}".format(*sys.version_info)
+        self.parts[PYTHON] = "{}.{}".format(*sys.version_info)
         shared = dict(_globals_used(steps, function.__globals__))
         modules = [one for one in (*shared.values(), *held.values()) if isinstance(one, ModuleType)]
         for step in steps:
             if step.opname == "IMPORT_NAME":
-                shared[f"the import of {step.argval}"] = _source_of(step.argval, names)
+                shared[f"the import of {step.argval}"] = _source_of(step.argval)
         for module in modules:  # of the user's: the members that the code names, at any depth
             for name in (
                 sorted(names & vars(module).keys()) if is_users_module(module.__name__) else ()
             ):
                 member = shared[f"{module.__name__}.{name}"] = vars(module)[name]
-                modules += [member] * (isinstance(member, ModuleType) and member not in modules)
+                if isinstance(member, ModuleType) and member not in modules:
+                    modules.append(member)
         body = digest(_instructions(code))
         if depth == 1:
             self.parts[function.__name__] = body
         return [
             body,
-            self._named("" if depth == 1 else None, held, depth),
-            self._named("", shared, depth),
+            self._named(function, "" if depth == 1 else None, held, depth),
+            self._named(function, "", shared, depth),
         ]
 
-    def _named(self, prefix: str | None, values: Mapping[str, object], depth: int) -> Fingerprint:
+    def _named(
+        self, owner: object, prefix: str | None, values: Mapping[str, object], depth: int
+    ) -> Fingerprint:
         """The digests of some variables or attributes. With a prefix, each is a part too."""
-        found = {name: self.digest(values[name], depth) for name in sorted(values, key=str)}
+        found = {
+            name: self._unused(owner, name, self.digest(values[name], depth))
+            for name in sorted(values, key=str)
+        }
         for name, value in values.items():
-            if isinstance(value, str | os.PathLike):
-                self.files.add_value(str(name).rpartition(".")[2], [str(value)])
             if (
                 prefix is not None
                 and name not in _WEIGHTS
@@ -242,6 +265,8 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 def _instructions(code: CodeType) -> list[object]:
     """Bytecode less what comments, docstrings and layout put into it."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in _NO_EFFECT]
+    pairs = zip(steps, [*steps[1:], steps[0]], strict=True)
+    steps = [step for step, after in pairs if after.argval != "__firstlineno__"]
     offsets = [step.offset for step in steps]
 
     def operand(step: dis.Instruction) -> object:
@@ -255,8 +280,7 @@ def _instructions(code: CodeType) -> list[object]:
     return [[step.opname, operand(step)] for step in steps]
 
 
-def _source_of(module: str, names: set[str]) -> Fingerprint:
+def _source_of(module: str) -> Fingerprint:
     """For a module that a function imports when it is called, and so may not be in memory."""
-    sources = Sources.read(module)
-    found = (code_fingerprint(sources, name, {}, sources.folder) for name in sorted(names))
-    return {k: v for one in found for k, v in one.items()} if sources.files else {}
+    files = Sources.read(module).files
+    return {k: v for name in files for k, v in definitions(files[name].text, name).items()}

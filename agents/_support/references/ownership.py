@@ -4,6 +4,7 @@ import os
 import sys
 import sysconfig
 import traceback
+from functools import lru_cache
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[3]
@@ -16,6 +17,7 @@ _LIBRARIES = (
 )
 
 
+@lru_cache(maxsize=4096)
 def is_users_file(path: str | os.PathLike[str]) -> bool:
     """A notebook's cell counts as one."""
     is_installed = {"site-packages", "dist-packages"} & {*Path(path).parts}

@@ -6,26 +6,27 @@ import contextlib
 import json
 import os
 import re
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
+from agents._support.references.definitions import definitions
 from agents._support.references.fingerprint import (
+    MISSING,
+    OPTION,
     SOURCE,
-    WEIGHTS_IN_A_FOLDER,
     Fingerprint,
     content_of,
     digest,
+    refuse_change_under_way,
     under,
-    what_changed,
 )
-from agents._support.references.live_objects import object_fingerprint
+from agents._support.references.live_objects import object_fingerprint, use_of
+from agents._support.references.observing import Touch, parts_of, reread
 from agents._support.references.ownership import PACKAGES
-from agents._support.references.reached_code import code_fingerprint, program_fingerprint
 from agents._support.references.sources import Sources
 from agents._support.references.spec import EXEC, Spec, file_of, names_code, parse, words_of
 from bezique_env import BeziqueError
@@ -42,8 +43,7 @@ OTHER_CODE = (".js", ".mjs", ".jar", ".exe", ".wasm", ".ipynb")
 # A file of these kinds among a bot's arguments is part of the bot. Any other may be its log.
 PART_OF_A_BOT = (*POLICY_FILES, *OTHER_CODE, ".py", ".pt", ".pth", ".npz", ".npy", ".onnx")
 _KINDS = {"path": "a file", "code": "code in a file", "program": "a program", "object": "an object"}
-# Objects that our own use has altered: each with its fingerprints after that and before.
-_USED: deque[tuple[object, Fingerprint, Fingerprint]] = deque(maxlen=32)
+_WEIGHTS_IN_A_FOLDER = ("policy.safetensors", "model.zip")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +116,7 @@ class Reference:
         """The file that holds its class, or the first that its command names."""
         if self.kind == "program":
             return next(map(Path, _files_named(words_of(self.spec.source), self.folder)), None)
-        main = self.sources and self.sources.find(self.sources.module)
-        return main.path if main else None
+        return self.sources.main.path if self.sources and self.sources.main else None
 
     def load(self) -> object:
         """The object itself, or the one that `file.py:Name` names. This runs the user's code."""
@@ -143,40 +142,34 @@ class Reference:
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
-        """All that decides what it does, as that was when this was first asked for."""
-        now = self._fingerprint_now()
-        found = (before for used, after, before in _USED if used is self.given and after == now)
-        return next(found, now)
+        """All that is known of it without running it, as that was when this was first asked for."""
+        return self._fingerprint_now()
 
-    def check_unchanged(self) -> None:
-        """Refuse to use it again if the weights, data or programs that it names have changed."""
-        before, now = self.fingerprint, self._fingerprint_now()
-        if self.kind == "object":  # which is either a copy, or is meant to be alive
-            shared = {name for name in before if name.startswith("the file ")}
-            before, now = ({k: v for k, v in one.items() if k in shared} for one in (before, now))
-        if change := what_changed(before, now):
-            raise BeziqueError(f"{self.label} has changed since this work began: {change}")
+    def parts_of(self, touched: Iterable[Touch]) -> Fingerprint:
+        """What it has touched as it ran, as more parts for its fingerprint."""
+        return parts_of(touched, self.folder, self.running)
 
-    def fingerprint_without_weights(self) -> Fingerprint:
-        """An object's, for a network whose weights will be replaced."""
-        return {SOURCE: _KINDS[self.kind], **object_fingerprint(self.given, self.folder, False)}
+    @property
+    def running(self) -> dict[Path, bytes | None]:
+        """By path, the bytes that run in place of its helpers, and None for each named file."""
+        found: dict[Path, bytes | None] = {}
+        for option in self.code_options.values():
+            found |= option.running
+        for name, file in self.sources.files.items() if self.sources else ():
+            found[file.path] = None if name == vars(self.sources)["module"] else file.text
+        return found
 
-    @contextlib.contextmanager
-    def unchanged(self) -> Iterator[None]:
-        """Refuse the block's work if its files change, since they may be read at any moment."""
-        self.check_unchanged()
-        yield
-        self.check_unchanged()
+    def check_unchanged(self, observed: Fingerprint | None = None) -> None:
+        """Refuse to use it again if its weights, or any file that it was seen to read, changed."""
+        before = self.fingerprint | (observed or {})
+        now = reread(before, self.folder, self.running)
+        if self.kind != "object":  # which is either a copy, or is meant to be alive
+            now |= self._fingerprint_now()
+        refuse_change_under_way(self.label, before, now)
 
-    @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
         """What an object notes down within the block, such as its count of moves, is no change."""
-        before = self.fingerprint
-        try:
-            yield
-        finally:
-            if self.kind == "object" and (after := self._fingerprint_now()) != before:
-                _USED.appendleft((self.given, after, before))
+        return use_of(self.given) if self.kind == "object" else contextlib.nullcontext()
 
     @property
     def _name(self) -> str | None:
@@ -187,19 +180,21 @@ class Reference:
         spec = self.spec
         parts = {SOURCE: spec.prefix.removeprefix(EXEC) + (spec.built_in or _KINDS[self.kind])}
         if self.kind == "object":
-            return parts | object_fingerprint(self.given, self.folder)
+            return parts | object_fingerprint(self.given)
         if self.kind == "program":
             return parts | _of_program(words_of(spec.source), self.folder)
         if self.kind == "path":
             parts |= _of_stored(self.folder / self.path)
         if self.sources:
-            parts |= code_fingerprint(self.sources, self._name, spec.options, self.folder)
-            if self._name not in (None, "Bot"):  # two classes may reach each other
-                parts["its name"] = str(self._name)
+            parts["its name"] = self._name or "Bot"
+            if self.sources.main:
+                parts |= definitions(self.sources.main.text)
+            else:
+                parts["its module"] = self.sources.module
         for key, word in spec.options.items():
             option = self.code_options.get(key)
             inner = option._fingerprint_now() if option else word_fingerprint(word, self.folder)
-            parts |= under(f"the option {key.lower()}", inner)
+            parts |= under(OPTION + key.lower(), inner)
         return parts
 
 
@@ -231,13 +226,11 @@ def _only_bot(module: ModuleType, file: str) -> type:
 
 def _of_stored(path: Path) -> Fingerprint:
     """A checkpoint or a model, with the description that may lie beside it; or any other file."""
-    if os.path.isdir(path):
-        inside = (path / name for name in WEIGHTS_IN_A_FOLDER)
-        path = next(filter(Path.is_file, inside), path)
-    elif path.suffix == ".json" and path.with_suffix(".safetensors").is_file():
+    path = _weights_in(path)
+    if path.suffix == ".json" and path.with_suffix(".safetensors").is_file():
         path = path.with_suffix(".safetensors")
     is_policy = path.suffix.lower() in POLICY_FILES
-    parts = {"its set of weights" if is_policy else "its content": content_of(path) or "missing"}
+    parts = {"its set of weights" if is_policy else "its content": content_of(path)}
     with contextlib.suppress(ValueError):
         if is_policy:
             parts["its description"] = digest(json.loads(read_text(path.with_suffix(".json"))))
@@ -246,18 +239,32 @@ def _of_stored(path: Path) -> Fingerprint:
 
 def word_fingerprint(word: str, folder: Path) -> Fingerprint:
     """Of an option or an argument: its text; or its content, if it names a part of a bot."""
-    path = folder / file_of(word)
+    path = _weights_in(folder / file_of(word))
     if path.suffix == ".py" and os.path.isfile(path):
-        name = word.rpartition(":")[2] if names_code(word) else None
-        sources = Sources.read(str(path))
-        if name:
-            return {SOURCE: name, **code_fingerprint(sources, name, {}, folder)}
-        return program_fingerprint(sources, folder)
-    if (path.suffix.lower() in PART_OF_A_BOT or os.path.isdir(path)) and content_of(path):
+        named = {SOURCE: word.rpartition(":")[2]} if names_code(word) else {}
+        return named | _of_script(Sources.read(str(path)), as_program=not named)
+    if path.suffix.lower() in PART_OF_A_BOT and content_of(path) != MISSING:
         return {SOURCE: digest(_with_includes(path))}
     with contextlib.suppress(ValueError):
-        return {SOURCE: f"{float(word):.15g}" if len(word) < 15 else word}
-    return {SOURCE: word}
+        return {SOURCE: f"{float(word):.15g}" if len(word) < 15 else str(word)}
+    return {SOURCE: word.replace(f"{folder}{os.sep}", "")}
+
+
+def _weights_in(path: Path) -> Path:
+    """Those of a run's folder; any other path as it is."""
+    inside = (path / name for name in _WEIGHTS_IN_A_FOLDER)
+    return next(filter(os.path.isfile, inside), path)
+
+
+def _of_script(sources: Sources, as_program: bool = True) -> Fingerprint:
+    """Python that another process runs is not observed, so every module that it names counts."""
+    parts: Fingerprint = {}
+    for name, file in sources.files.items():
+        is_main = name.removesuffix(".__main__") == sources.module
+        parts |= definitions(
+            file.text, "" if name == sources.module else name, as_program and is_main
+        )
+    return parts
 
 
 def _of_program(words: list[str], folder: Path) -> Fingerprint:
@@ -276,7 +283,7 @@ def _of_program(words: list[str], folder: Path) -> Fingerprint:
             "its script" if word in chief else f"word {number + 1} of its command", inner
         )
     if is_python and "-m" in words[:-1]:
-        parts |= program_fingerprint(Sources.read(words[words.index("-m") + 1]), folder)
+        parts |= _of_script(Sources.read(words[words.index("-m") + 1]))
     return parts
 
 
@@ -287,7 +294,7 @@ def _files_named(words: list[str], folder: Path) -> list[str]:
     return [word for word in words[not is_own :] if os.path.isfile(folder / word)]
 
 
-def _with_includes(path: Path) -> list[str | None]:
+def _with_includes(path: Path) -> list[str]:
     """A file's digest; and for JavaScript, those of the files that it imports by their paths."""
     found = [path.resolve()]
     for file in found:

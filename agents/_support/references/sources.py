@@ -15,26 +15,30 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 
+from agents._support.references.definitions import parsed
+from agents._support.references.observing import Observation, Touch, report
 from agents._support.references.ownership import (
     FILE_MODULES,
     PACKAGES,
     PROJECT,
     described,
     is_users_file,
+    is_users_module,
 )
 from bezique_env import BeziqueError
 
 # A user's `file.py` is a submodule of this one, with its path in its name. So two `bot.py` can
 # meet, and a process that a bot spawns can import the file by that name alone.
 __path__: list[str] = []
+_TOUCHED_ON_IMPORT: WeakKeyDictionary[ModuleType, set[Touch]] = WeakKeyDictionary()
 
 
 class SourceFile(NamedTuple):
@@ -44,11 +48,6 @@ class SourceFile(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> SourceFile:
         return cls(path, path.read_bytes())
-
-    @property
-    def tree(self) -> ast.Module | None:
-        """None if it does not parse. Importing it will say what is wrong."""
-        return _parsed(self.text)
 
 
 @dataclass(frozen=True)
@@ -91,26 +90,24 @@ class Sources:
         """The top-level names under which its files are imported, but for a `file.py` itself."""
         return {name.partition(".")[0] for name in self.files if not name.startswith(FILE_MODULES)}
 
-    def find(self, module: str) -> SourceFile | None:
-        """One of these files; or a module of the user's elsewhere on the path, as it is now."""
-        package = module.partition(".")[0]
-        if module in self.files or package in self.helpers:
-            return self.files.get(module)
-        if (folder := _folder_on_path(package)) is None:
-            return None
-        base = folder.joinpath(*module.split("."))
-        for path in (base / "__init__.py", base.with_suffix(".py")):
-            if (module == self.module or is_users_file(path)) and path.is_file():
-                return SourceFile.read(path)
-        return None
+    @property
+    def main(self) -> SourceFile | None:
+        """The file that was named, unless it is a library's."""
+        return self.files.get(self.module)
 
     def imported(self) -> ModuleType:
         """The module, which is run if this process has not run these very bytes."""
         _IMPORTER.take(self)
         try:
-            module = importlib.import_module(self.module)
+            with Observation() as seen:
+                module = importlib.import_module(self.module)
         except (Exception, SystemExit) as error:
             raise BeziqueError(f"cannot import {self.typed}: {described(error)}") from error
+        # Python runs a module once, so a later observation is told what happened then.
+        touched = _TOUCHED_ON_IMPORT.setdefault(module, set())
+        touched |= seen.touched
+        touched |= {("ran", f"{k} {v.path}") for k, v in self.files.items() if k in sys.modules}
+        report(touched)
         if self.module.startswith(FILE_MODULES):
             cloudpickle.register_pickle_by_value(module)  # the file may be edited, or not be there
         return module
@@ -120,11 +117,12 @@ class Sources:
 def imported_anew(sources: Iterable[Sources]) -> Iterator[None]:
     """Within the block these files are run again, so that nothing is left of their earlier use."""
     names = {name for one in sources if one.files for name in (one.module, *one.helpers)}
-    aside, served = _unloaded(names), dict(_IMPORTER.files)
+    aside, served, loaded = _unloaded(names), dict(_IMPORTER.files), set(sys.modules)
     try:
         yield
     finally:
-        _unloaded(names)
+        found_elsewhere = filter(is_users_module, sys.modules.keys() - loaded) if names else ()
+        _unloaded(names.union(found_elsewhere))
         sys.modules.update(aside)
         _IMPORTER.files |= served
 
@@ -132,15 +130,6 @@ def imported_anew(sources: Iterable[Sources]) -> Iterator[None]:
 def helpers_of(file: Path) -> dict[str, list[Path]]:
     """The modules beside a file that it imports, at any depth, with their files."""
     return _reached(_names_imported(file), file.parent)
-
-
-def imported_by_call(node: ast.AST) -> str | None:
-    """The module in `import_module("name")` or `__import__("name")`."""
-    match node:
-        case ast.Call(func=called, args=[ast.Constant(value=str(name)), *_]):
-            if ast.unparse(called).endswith(("import_module", "__import__")):
-                return name
-    return None
 
 
 class _Importer:
@@ -217,14 +206,6 @@ def _make_importable(folder: Path) -> None:
         sys.path.append(str(folder))
 
 
-@lru_cache(maxsize=512)
-def _parsed(text: bytes) -> ast.Module | None:
-    try:
-        return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-
-
 def _read_all(folder: Path, packages: dict[str, list[Path]]) -> dict[str, SourceFile]:
     def module_of(file: Path) -> str:
         return ".".join(file.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
@@ -243,15 +224,16 @@ def _reached(names: Iterable[str], folder: Path) -> dict[str, list[Path]]:
 
 
 def _names_imported(file: Path) -> Iterator[str]:
-    tree = SourceFile.read(file).tree if file.is_file() else None
+    tree = parsed(file.read_bytes()) if file.is_file() else None
     for node in ast.walk(tree) if tree else ():
         match node:
             case ast.Import(names=aliases):
                 yield from (alias.name.partition(".")[0] for alias in aliases)
             case ast.ImportFrom(module=str(name), level=0):
                 yield name.partition(".")[0]
-            case _ if called := imported_by_call(node):
-                yield called.partition(".")[0]
+            case ast.Call(func=called, args=[ast.Constant(value=str(name)), *_]):
+                if ast.unparse(called).endswith(("import_module", "__import__")):
+                    yield name.partition(".")[0]
 
 
 def _files_of(name: str, folder: Path) -> list[Path]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bezique_env import BeziqueError
+from bezique_env.options import Word, pairs
 
 SHIPPED = ("random", "greedy", "heuristic", "expert", "pretrained", "champion")
 SEARCH, EXEC = "search:", "exec:"
@@ -22,7 +23,7 @@ class Spec(NamedTuple):
 
     prefix: str  # SEARCH, EXEC or nothing
     source: str  # a name, a path, a reference to a class, or a command
-    options: dict[str, str]
+    options: dict[str, Word]
 
     def __str__(self) -> str:
         options = "".join(f",{key}={value}" for key, value in self.options.items())
@@ -59,11 +60,11 @@ def parse(spec: str | os.PathLike[str]) -> Spec:
     if prefix == EXEC:
         return Spec(prefix, text, {})
     source, rest = _split(text)
-    options = {}
+    items = []
     while match := _NEXT_OPTION.match(rest):
         value, rest = _split(rest[match.end() :])
-        options[match[1]] = value.strip()
-    return Spec(prefix, source, options)
+        items.append(f"{match[1]}={value}")
+    return Spec(prefix, source, pairs(items, "champion:worlds=32"))
 
 
 def names_code(text: str) -> bool:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from agents._support.migrations import upgraded
 from bezique_env import BeziqueError, __version__, files
 
 
@@ -72,10 +73,11 @@ def read_stored(
     latest: int,
     error: type[BeziqueError] = BeziqueError,
     is_labelled: bool = True,
+    now: object = None,
 ) -> dict[str, Any]:
-    """A JSON file of the format `kind`, in any version up to `latest`.
+    """A JSON file of the format `kind`, brought from any version up to `latest`.
 
-    Unless `is_labelled`, the file may leave out the name of its format.
+    Unless `is_labelled`, the file may leave out the name of its format. `now` is for migrations.
     """
     try:
         stored = json.loads(files.read_text(path))
@@ -84,7 +86,7 @@ def read_stored(
     if isinstance(stored, dict) and not is_labelled:
         stored.setdefault("format", kind)
     files.check_format(path, stored, kind, latest, error)
-    return stored
+    return upgraded(path, kind, stored, now)
 
 
 def versions(*libraries: str) -> dict[str, str]:
