@@ -2,7 +2,7 @@
 site_name: Bezique
 site_description: A reinforcement-learning environment for the card game Bezique
 use_directory_urls: false
-watch: [README.md]
+watch: [README.md, CHANGELOG.md]
 
 hooks:
   - docs/hooks/linked_files.py
@@ -72,7 +72,7 @@ nav:
       - docs/formats.md
       - docs/weights.md
       - docs/api.md
-      - docs/upgrading.md
+      - CHANGELOG.md
   - Develop:
       - docs/contributing.md
       - docs/architecture.md

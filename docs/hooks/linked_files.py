@@ -1,7 +1,7 @@
 """A MkDocs hook that lays the site out as the repository is, so that the same links work in both.
 
-The site holds README.md, the pages, and whatever they link to: a folder as a list, a text file as
-a page of code, and any other file as a download.
+The site holds the pages, with those at the top level, and whatever they link to: a folder as a
+list, a text file as a page of code, and any other file as a download.
 """
 
 import os
@@ -40,7 +40,7 @@ class _MadePage(File):
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     docs = Path(config.docs_dir).resolve()
     root = docs.parent
-    pages = [root / "README.md", *sorted(docs.glob("*.md"))]
+    pages = [*sorted(root.glob("*.md")), *sorted(docs.glob("*.md"))]
     found: dict[Path, File] = {}
     waiting = [*pages, *docs.glob("images/*.*"), *(root / name for name in config.extra_css)]
     while waiting:
