@@ -63,7 +63,7 @@ libraries: $(LIBRARIES)/.installed
 		tests/libraries tests/release/test_release.py tests/envs/test_gymnasium.py tests/envs/test_pettingzoo.py
 
 kernels: install
-	$(ONE_THREAD) $(BIN)/python tests/compile_kernels.py
+	$(ONE_THREAD) $(BIN)/python -m tests.compile_kernels
 
 install: $(VENV)/.dev-installed
 

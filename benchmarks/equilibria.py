@@ -12,7 +12,10 @@ import tyro
 
 import bezique_env as bz
 from agents.arena.duel import duel
-from agents.exact import TabularPolicy, Tree, solve, strategy_of, tree_of
+from agents.exact.measuring import strategy_of
+from agents.exact.tree import Tree, tree_of
+from benchmarks.solving import solve
+from benchmarks.tabular import TabularPolicy
 from bezique_env.core.layout import Array
 
 REFERENCE = Path(__file__).with_name("mini_equilibrium.csv.gz")

@@ -39,7 +39,7 @@ WORKLOADS: dict[str, tuple[object, ...]] = {
     "PettingZoo AEC": ("aec_decisions",),
     **BATCHES,
 }
-_COMPILING = "agents._app.speed.compiling"
+_COMPILING = "scripts.compile_kernels"
 _UNSEEN = 2026  # the seed of the measuring deals
 
 

@@ -1,1 +1,1 @@
-"""What makes the shipped weights and beliefs. It is not installed."""
+"""What makes the shipped weights and beliefs, and fills the kernel cache. It is not installed."""

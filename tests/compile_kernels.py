@@ -6,11 +6,11 @@ import gymnasium as gym
 
 import agents
 import bezique_env as bz
-from agents._app.speed import compiling
+from scripts import compile_kernels
 
 
 def main():
-    compiling.main()
+    compile_kernels.main()
     game = bz.Game(seed=0)
     game.play(game.legal()[0])
     view = game.view(game.to_move)

@@ -26,9 +26,8 @@ RETURNED = {
 # Names that only the project itself calls, and so are no promise.
 INTERNAL = {
     "agents.analysis": "price_move",
-    "agents.exact": "Solution TabularPolicy Tree solve strategy_of tree_of",
     "Game": "from_decks from_states",
-    "GameArray": "all_rows legal_bits checked_rows checked_actions reseed_rows",
+    "GameArray": "all_rows checked_rows reseed_rows",
     "Views": "from_records",
     "Policy": "check_encoding",
     "Scorer": "use_kernels forward_rows",

@@ -52,6 +52,6 @@ jobs:
         if: runner.os == 'Linux' && matrix.python == '3.11'
         run: mkdocs build
       - name: Compile the kernels
-        run: python tests/compile_kernels.py
+        run: python -m tests.compile_kernels
       - name: Test
         run: python -m pytest -n 2 --dist worksteal -m "not slow"

@@ -182,29 +182,3 @@ def maximise(states: Array, seat: int, values: Array, strategy: Array) -> None:
                     best = sequence
             strategy[best] = 1
             values[state.parent] += values[best]
-
-
-@kernel
-def match_regrets(
-    states: Array, seat: int, values: Array, regrets: Array, strategy: Array, kept: float
-) -> None:
-    """Back gathered values up under a seat's strategy, and move that by its discounted regrets.
-
-    `kept` is the share of a positive regret that stays; half of a negative one does.
-    """
-    for index in range(len(states) - 1, -1, -1):
-        state = states[index]
-        if state.seat != seat:
-            continue
-        first, stop = state.first, state.first + bit_count(state.legal)
-        expected = total = 0.0
-        for sequence in range(first, stop):
-            expected += strategy[sequence] * values[sequence]
-        values[state.parent] += expected
-        for sequence in range(first, stop):
-            regret = regrets[sequence] + values[sequence] - expected
-            regrets[sequence] = regret * (kept if regret > 0 else 0.5)
-            total += max(regrets[sequence], 0.0)
-        for sequence in range(first, stop):
-            share = max(regrets[sequence], 0.0) / total if total > 0 else 1 / (stop - first)
-            strategy[sequence] = share

@@ -170,11 +170,6 @@ class GameArray:
         """Which games are finished, or not yet dealt."""
         return self.states["table"]["phase"] == _OVER
 
-    @property
-    def legal_bits(self) -> Array:
-        """Each mover's legal actions, one bit an action."""
-        return self.states["legal"].copy()
-
     def advance(self, rows: Rows, actions: ArrayLike) -> Moved:
         """Make one move in each of `rows`; if any action is refused, in none of them."""
         rows = self._distinct_rows(rows)
@@ -260,13 +255,6 @@ class GameArray:
         if array.dtype == np.bool_ and array.shape == (len(self),):
             return np.flatnonzero(array)
         return _checked_integers("rows", array, len(self.states))
-
-    def checked_actions(self, rows: Array, actions: ArrayLike, legal_sets: Array) -> Array:
-        """Action ids fit for a kernel, one for each of `rows`, given every game's legal ones."""
-        sets = _as_array("legal_sets", legal_sets)
-        if sets.shape != (len(self),) or sets.dtype.kind not in "iu":
-            raise BeziqueError(f"legal_sets must be {len(self)} whole numbers, like `legal_bits`")
-        return self._checked_actions(self.checked_rows(rows), actions, _for_kernel(sets))
 
     # These trust their arrays, so that a loop which made them need not check them again.
 

@@ -139,13 +139,6 @@ def read_rewards(specs: Array, states: Array, rows: Array, by_points: bool, tota
 
 
 @kernel
-def read_turns(states: Array, rows: Array, seats: Array, legal_sets: Array) -> None:
-    for index in range(len(rows)):
-        seats[index] = states[rows[index]].table.to_move
-        legal_sets[index] = states[rows[index]].legal
-
-
-@kernel
 def write_seat_masks(states: Array, rows: Array, seats: Array, masks: Array) -> None:
     """A seat of NONE stands for the mover."""
     for index in range(len(rows)):

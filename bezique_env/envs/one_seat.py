@@ -221,7 +221,7 @@ class OneSeatGames:
         try:
             earned, _, illegal = self.games.advance(rows, actions)
         except IllegalAction as error:
-            if self._ignores_masks(self.games.checked_rows(rows), actions):
+            if " is illegal: " in str(error):  # and not merely of the wrong form
                 raise IllegalAction(f"{error}. {_ADVICE}") from None
             raise
         except BaseException:  # a reward function failed after the move
@@ -276,14 +276,6 @@ class OneSeatGames:
     @property
     def _players(self) -> list[Agent]:
         return self._agents["opponent"] + self._agents["partner"]
-
-    def _ignores_masks(self, rows: Array, actions: ArrayLike) -> bool:
-        """Whether some actions are of the right form, and yet not all legal."""
-        try:
-            self.games.checked_actions(rows, actions, np.full(len(self.games), ~0))
-        except IllegalAction:
-            return False
-        return not self.games.masks(rows)[np.arange(len(rows)), np.asarray(actions)].all()
 
     def _reseed(self, seed: Any, rows: Array) -> None:
         size, is_list = len(self.games), isinstance(seed, list | tuple) or np.ndim(seed) > 0

@@ -80,8 +80,6 @@ CALLS = {
     "masks": (lambda x: games().masks(None, x), 1),
     "encode": (lambda x: games().encode("planes", out=x), None),
     "privileged": (lambda x: games().privileged(x), 1),
-    "checked_actions rows": (lambda x: games().checked_actions(x, [0, 0], BOTH + 1), BOTH),
-    "checked_actions sets": (lambda x: games().checked_actions(BOTH, [0, 0], x), BOTH + 1),
     "turns seating": (lambda x: next(bz.turns(games(), GREEDY, x)), [0, 0]),
     "turns rows": (lambda x: next(bz.turns(games(), GREEDY, None, x), None), [0]),
     "turns forced": (lambda x: next(bz.turns(games(), GREEDY, forced=x)), False),

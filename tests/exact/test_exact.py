@@ -13,8 +13,12 @@ import pytest
 import agents
 import bezique_env as bz
 from agents.arena.duel import duel
-from agents.exact import TabularPolicy, Tree, exact_exploitability, solve, strategy_of, tree_of
+from agents.exact import exact_exploitability
+from agents.exact.measuring import strategy_of
+from agents.exact.tree import Tree, tree_of
 from agents.policy import Policy
+from benchmarks.solving import solve
+from benchmarks.tabular import TabularPolicy
 from bezique_env.rules import as_rules
 
 # Twins, a seven to exchange, and two rounds of stock.

@@ -143,7 +143,7 @@ def test_compiling_ahead_leaves_the_demo_only_small_kernels(tmp_path):
         subprocess.run([sys.executable, *arguments], cwd=ROOT, env=variables, check=True)
         return sum(path.stat().st_size for path in tmp_path.glob("bezique/*/*.bin"))
 
-    ahead, out = cached_after("-m", "agents._app.speed.compiling"), tmp_path / "run"
+    ahead, out = cached_after("-m", "scripts.compile_kernels"), tmp_path / "run"
     cached_after("train.py", "--steps", "1", "--eval-deals", "2", "--out", out)
     flags = "--deals", "2", "--records", "--out", tmp_path / "cup"
     assert ahead > 0.75 * cached_after("evaluate.py", out, "random", "heuristic", *flags)

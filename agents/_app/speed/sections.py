@@ -22,6 +22,7 @@ from agents._app.speed.workloads import (
     rate,
     vector_steps,
 )
+from agents._support.runtime.pool import usable_cores
 from agents.arena.duel import duel
 from bezique_env.core.layout import STATE
 from bezique_env.errors import require
@@ -62,7 +63,7 @@ def encodings(seconds: float) -> Iterator[Figure]:
 
 
 def threads(seconds: float) -> Iterator[Figure]:
-    for count in (2**power for power in range(max(cores(), 2).bit_length())):
+    for count in (2**power for power in range(max(usable_cores(), 2).bit_length())):
         work = batch_decisions(size=LARGE_BATCH, threads=count)
         yield Figure(f"threads={count}", rate(work, seconds), DECISIONS)
 
@@ -139,17 +140,13 @@ def _cost_of(count: int) -> tuple[int, float]:
     return peak, (time.perf_counter() - began) / _TIMED_MOVES
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def machine() -> dict[str, Any]:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return {
         "processor": next(models, platform.processor() or platform.machine()),
-        "cores": cores(),
+        "cores": usable_cores(),
         "system": platform.system(),
         "OPENBLAS_CORETYPE": os.environ.get("OPENBLAS_CORETYPE", "unset"),
         "python": platform.python_version(),

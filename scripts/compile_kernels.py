@@ -1,4 +1,4 @@
-"""`python -m agents._app.speed.compiling` fills the kernel cache for training and tournaments.
+"""`python -m scripts.compile_kernels` fills the kernel cache for training and tournaments.
 
 A process compiles one kernel at a time. These groups share few helpers, so processes of their own
 compile them side by side.
@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 
 import agents
 import bezique_env as bz
-from agents._app.speed.sections import cores
+from agents._support.runtime.pool import usable_cores
 from agents.policy.pretrained import weights_for
 from agents.policy.scorer_kernels import Passes
 from bezique_env.core.layout import VIEW
@@ -49,7 +49,8 @@ _GROUPS: tuple[Callable[[], None], ...] = (_features, _moves, _scorer)  # the lo
 
 def main() -> None:
     # Compiling makes many objects, and looking among them for garbage is time lost.
-    with ProcessPoolExecutor(min(cores(), len(_GROUPS)), initializer=gc.disable) as pool:
+    jobs = min(usable_cores(), len(_GROUPS))
+    with ProcessPoolExecutor(jobs, initializer=gc.disable) as pool:
         for group in [pool.submit(group) for group in _GROUPS]:
             group.result()
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from agents.exact import kernels
 from agents.exact.tree import Tree, tree_of
+from bezique_env.compiler.intrinsics import bit_count
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 from bezique_env.rules import RulesLike
@@ -51,7 +53,33 @@ def solve(rules: RulesLike = "mini", iterations: int = 1000) -> Solution:
             reach = tree.reach(strategy, 1 - seat)
             played += iteration**2 * reach
             kernels.gather(tree.leaves, seat, reach, values)
-            kernels.match_regrets(tree.states, seat, values, regrets, strategy, kept)
+            _match_regrets(tree.states, seat, values, regrets, strategy, kept)
     average = tree.normalised(played)
     as_leader, as_dealer = tree.best_response(average)[1]
     return Solution(tree, average, -as_dealer, as_leader)
+
+
+@kernel
+def _match_regrets(
+    states: Array, seat: int, values: Array, regrets: Array, strategy: Array, kept: float
+) -> None:
+    """Back gathered values up under a seat's strategy, and move that by its discounted regrets.
+
+    `kept` is the share of a positive regret that stays; half of a negative one does.
+    """
+    for index in range(len(states) - 1, -1, -1):
+        state = states[index]
+        if state.seat != seat:
+            continue
+        first, stop = state.first, state.first + bit_count(state.legal)
+        expected = total = 0.0
+        for sequence in range(first, stop):
+            expected += strategy[sequence] * values[sequence]
+        values[state.parent] += expected
+        for sequence in range(first, stop):
+            regret = regrets[sequence] + values[sequence] - expected
+            regrets[sequence] = regret * (kept if regret > 0 else 0.5)
+            total += max(regrets[sequence], 0.0)
+        for sequence in range(first, stop):
+            share = max(regrets[sequence], 0.0) / total if total > 0 else 1 / (stop - first)
+            strategy[sequence] = share
