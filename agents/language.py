@@ -23,14 +23,19 @@ from bezique_env.errors import whole_number
 from bezique_env.game.protocols import AgentLike
 from bezique_env.language import describe_rules, describe_view, parse_action
 
-__all__ = ["Call", "LanguageAgent", "ModelError", "Usage", "default_prompt"]
+__all__ = ["Call", "CutOff", "LanguageAgent", "ModelError", "Usage", "default_prompt"]
 
 MOST_RETRIES, MOST_AT_ONCE = 100, 1024
 _QUOTED = 300  # characters from the end of a refused answer that its retry repeats
+_CUT_OFF = "the answer was cut off at the token limit: be briefer"
 
 
 class ModelError(BeziqueError):
     """The model gave no answer at all. That is not a move, so no game is decided by it."""
+
+
+class CutOff(str):
+    """An answer that the token limit ended. Return it as `CutOff(text)`, and it is asked again."""
 
 
 @dataclass
@@ -69,6 +74,7 @@ class Usage:
         retries: The prompts that followed a refused answer.
         fallbacks: The decisions that the fallback made for it.
         errors: The errors that it raised, after each of which it was asked again.
+        cut_off: The answers that were refused because the token limit ended them.
     """
 
     decisions: int = 0
@@ -76,6 +82,7 @@ class Usage:
     retries: int = 0
     fallbacks: int = 0
     errors: int = 0
+    cut_off: int = 0
 
     @classmethod
     def of(cls, calls: Sequence[Call]) -> Usage:
@@ -83,7 +90,8 @@ class Usage:
         retries = sum(call.attempt > 0 for call in calls)
         fallbacks = sum(bool(call.refusal and call.action) for call in calls)
         errors = sum(call.errors for call in calls)
-        return cls(len(calls) - retries, len(calls), retries, fallbacks, errors)
+        cut_off = sum(call.refusal == _CUT_OFF for call in calls)
+        return cls(len(calls) - retries, len(calls), retries, fallbacks, errors, cut_off)
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -120,7 +128,8 @@ def default_prompt(view: View) -> str:
         f"You are playing Bezique. These are the rules.\n\n"
         f"{describe_rules(view.rules, view.episode)}\n\n"
         f"THE POSITION\n{describe_view(view)}\n\n"
-        'Choose one of the legal moves. You may reason first. End with "Answer:" and your move.'
+        "Choose one of the legal moves. You may reason first. "
+        'End with a line that has "Answer:" and your move, and nothing else.'
     )
 
 
@@ -131,7 +140,7 @@ class LanguageAgent(Agent):
     sent back with the reason, and when the retries are used up the fallback moves instead.
 
     Args:
-        model: A function from a prompt to an answer, both `str`.
+        model: A function from a prompt to an answer: a `str`, a `CutOff`, or None for an empty one.
         prompt: A function from a view to a prompt.
         retries: How often to ask again after a refused answer.
         fallback: The agent that moves when every answer was refused. `random` adds no skill.
@@ -204,7 +213,7 @@ class LanguageAgent(Agent):
         end = end if len(end) <= _QUOTED else f"...{end[-_QUOTED:]}"
         return (
             f"{prompt}\n\nYou answered: {end}\nThat was refused: {reason}\n"
-            'Try again, and end with "Answer:" and one legal move.'
+            'Try again, and end with a line that has only "Answer:" and one legal move.'
         )
 
     def act(self, views: Views) -> Array:
@@ -222,6 +231,8 @@ class LanguageAgent(Agent):
             prompts = {}
             for index, call in calls.items():
                 try:
+                    if isinstance(call.answer, CutOff):
+                        raise IllegalAction(_CUT_OFF)
                     call.action = parse_action(call.answer, asked[index])
                 except IllegalAction as error:
                     call.refusal = str(error)
@@ -267,7 +278,7 @@ class LanguageAgent(Agent):
             except Exception as error:
                 cause = one_line(f"{type(error).__name__}: {error}")
                 if errors == len(self._waits):
-                    times = f" {errors + 1} times in a row" * bool(errors)
+                    times = f" {errors + 1} times in a row" if errors else ""
                     raise ModelError(f"the model failed{times}, with {cause}") from error
                 message = "%s failed with %s; asking again in %g s"
                 logging.getLogger("bezique").warning(message, self.name, cause, self._waits[errors])
@@ -275,6 +286,7 @@ class LanguageAgent(Agent):
                 errors += 1
         if not isinstance(given, list | tuple) or len(given) != len(prompts):
             raise ModelError(f"the model must return a list of {len(prompts)}, one for each prompt")
+        given = ["" if answer is None else answer for answer in given]
         for answer in given:
             if not isinstance(answer, str):
                 raise ModelError(f"the model must answer with a str, not {type(answer).__name__}")

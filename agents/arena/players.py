@@ -292,7 +292,7 @@ def _call_in(reply: Mapping[str, object]) -> Call:
 def _fit_to_send(text: str) -> str:
     if len(text) > _LONGEST_SENT:
         text = f"{text[: _LONGEST_SENT // 2]} [...] {text[-_LONGEST_SENT // 2 :]}"
-    return text.encode(errors="replace").decode()  # a model may break off inside a character
+    return str(text).encode(errors="replace").decode()  # a model may break off inside a character
 
 
 @cache

@@ -307,15 +307,15 @@ def models(summary: Summary) -> _Sheet:
         [
             row["name"],
             points(row["points"]),
-            *(f"{usage[count]:,}" for count in ("decisions", "calls", "retries")),
+            *(f"{usage[count]:,}" for count in ("decisions", "calls", "retries", "cut_off")),
             f"{usage['fallbacks']:,} ({_fallback_rate(usage):.1%})",
             f"{usage['errors']:,}",
         ]
         for row in summary["standings"]
         if (usage := usages.get(row["name"]))
     ]
-    headers = ["model", "points per deal", "decisions", "calls", "retries", "fallbacks", "errors"]
-    return _Sheet(headers, rows, 1)
+    counts = "decisions", "calls", "retries", "cut off", "fallbacks", "errors"
+    return _Sheet(["model", "points per deal", *counts], rows, 1)
 
 
 def _fallback_rate(usage: Mapping[str, int]) -> float:

@@ -32,40 +32,22 @@ CARDS = {
     "TC": ["♣ 10", "10♣\ufe0f", "10c", "ten of clubs", "10 of Clubs", "♣10", "10-C"],
     "QH": ["Q of hearts", "queen of trumps", "the trump queen", "Queen-of-Hearts"],
     "JD": ["knave of diamonds", "I play the jack."],
-    "AS": ["as", "AS", "I play as.", "As I lead, I play the ace of spades", "a of spades"],
+    "AS": ["as", "AS", "I play as.", "I play the ace of spades", "a of spades"],
     "7H": ["seven", "seven of trumps", "7 of hearts"],
     "QS": [
         *("QS.", "**QS**", "`QS`", '"QS"', "'QS'", "__QS__", "[QS]", "(QS)", "qs", "Qs!"),
         *("I play the queen of spades", "I'll play the **queen of spades**.", "Q♠ (QS)"),
-        *("Play: QS", "My move is QS.", "QS is best", "I would lead with the Q♠."),
+        *("Play: QS", "My move is QS.", "I would lead with the Q♠.", "I’ll go with QS"),
         "KH is tempting, and JD keeps a bezique.\n\nAnswer: QS",
         "I could play AS or KH.\n**Final answer:** QS",
-        "Answer: AS. No, wait.\nFinal answer:\n\nQS",
-        "The answer is QS, because AS is too valuable.",
-        "Answer: QS (keeping KH and QH)",
-        "Answer: the queen of spades, as AS wins later",
-        "<think>I play AS.</think>QS",
+        "A bad move: KH. Move: I'll play QS.",
+        "AS? No, wait.\n### Final answer:\n\nQS",
+        "Answer: QS\nThe next best choice is KH.",
+        "<think>Answer: AS</think>QS",
         "AS wins, KH does not. <answer>QS</answer>",
-        r"AS or KH? $\boxed{\text{QS}}$",
-        '{"reasoning": "AS is high", "move": "QS"}',
-        "AS is strong. KH is a trump. So I play QS.",
-        "AS is strong and KH is a trump.\n\nQS",
-        "QS\n\nIt is cheaper than AS.",
-        "I won't play AS. QS.",
-        "Not AS but QS",
-        "I keep AS and KH, and play QS",
-        "I play QS instead of AS",
-        "Rather than AS, I play QS",
-        "If I play AS, I lose it. I play QS.",
-        "I play QS to keep the marriage in hearts.",
-        "In Bezique, as a rule, QS works well.",
-        "I play QS and then declare a marriage",
-        "Playing AS would waste it. QS is safer.",
-        "Play AS? No. QS.",
-        "If they trump, I play AS. For now, QS",
-        "Answer: AS is too good, so QS",
-        "Answer: QS is better than AS",
-        "I have to play QS",
+        r"AS or KH? Answer: $\boxed{\text{QS}}$",
+        '{"reasoning": "AS is high. Answer: AS", "move": "QS", "second_best_move": "KH"}',
+        'So:\n```json\n{"options": [{"move": "KH"}], "Action": "queen of spades"}\n```',
     ],
 }
 DECLARATIONS = {
@@ -73,12 +55,10 @@ DECLARATIONS = {
         *("royal marriage", "marriage in hearts", "Marriage of Hearts", "trump marriage"),
         *("marriage in trumps", "marriage:H", "marriage ♥", "heart marriage", "marriage (hearts)"),
         *("I declare the king and queen of hearts", "I declare KH and QH", "marriage ♥K ♥Q"),
-        *("marriage in hearts (40 points)", "I declare a royal marriage, then lead 7H."),
-        "Bezique scores 40 too, but I declare the royal marriage.",
+        "marriage in hearts (40 points)",
     ],
     "marriage:C": ["common marriage", "plain marriage", "marriage K♣ Q♣", "marriage clubs"],
     "bezique": [
-        "I pass on the royal marriage and declare bezique",
         "Bézique!",
         "I declare bezique (QS and JD).",
         "single bezique",
@@ -86,11 +66,11 @@ DECLARATIONS = {
     ],
     "seven": [
         *("seven", "Exchange the seven", "seven of trumps", "swap the 7♥", "dix"),
-        *("I exchange the seven of hearts for the 9H.", "exchange the seven (10 points)"),
+        *("I exchange the seven of hearts.", "exchange the seven (10 points)"),
     ],
     "pass": [
         *("pass", "Declare nothing", "I pass.", "none", "No declaration", "Answer: nothing"),
-        *("I will not declare anything.", "Bezique can wait, so I pass", "I don't declare."),
+        *("I will not declare anything.", "I don't declare."),
     ],
 }
 
@@ -125,28 +105,29 @@ def test_words_that_fit_one_legal_move_choose_it(text, action):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("QS or KH", "more than one move, 'QS' and 'KH'"),
-        ("I play QS or maybe KH", "more than one move"),
-        ("Answer: QS or KH", "more than one move"),
+        ("QS or KH", "'QS or KH' is not one move: give only the move, or end with"),
+        ("QS or 9C", "not one move"),  # although only one of them is legal
         ("Answer: QS, KH", "more than one move"),
         ("QS\nKH", "more than one move"),
-        ("I play QS. Actually, I play KH.", "more than one move"),
-        ("I play QS. Wait, no: KH.", "more than one move"),
-        ("Playing AS wins the trick. But QS is cheaper.", "more than one move"),
-        pytest.param("QS " * 3000, "names over 2,000 moves", id="too many"),
-        ("QS is good. KH is good.", "more than one move"),
-        ("QS or 9C", "more than one move"),  # although only one of them is legal
         ("♥ K Q", "more than one move"),
+        ("Answer: AS\nNo, wait.\nAnswer: QS", "marks more than one move, AS and QS"),
+        ('{"move": "QS", "move": "KH"}', "marks more than one move"),
+        ("QS now, and I'll play KH next trick.", "not one move"),
+        ("KH wins the trick but I want to keep it.\nAnswer: resign", "'resign' is not one move"),
+        ("Let me think. My only trump is KH.", "not one move"),
+        ("AS is strong and KH is a trump.\n\nQS", "not one move"),
+        ("Answer: QS is too good", "not one move"),
+        ("Answer: not QS", "not one move"),
+        ("Answer: QS?", "not one move"),
+        ("My opponent's move: QS", "not one move"),
+        ('{"second_best_move": "KH"}', "not one move"),
+        ('{"options": [{"move": "KH"}, {"mo', "JSON that is not valid"),
+        pytest.param("QS " * 3000, "not one move", id="too many"),
         ("the queen", "'queen' could be QS or QH: say which"),
-        ("I won't play QS", "does not choose a move to play: choose from AS, QS"),
-        ("QS would be a bad idea", "does not choose a move"),
-        ("My opponent led QS", "does not choose a move"),
-        ("I hold QS and", "does not choose a move"),
-        ("I play QS.\nAnswer: not QS", "does not choose a move"),
-        ("<think>I play QS", "the answer is empty"),
-        ("As far as I know, the king is dead", "does not choose a move"),
+        ("I won't play QS", "To play: choose from AS, QS"),
+        ("<think>I play QS", "the answer is empty: give only"),
         ("", "the answer is empty"),
-        ("heartsking", "does not choose a move"),
+        ("heartsking", "not one move"),
         ("KS", "KS is illegal: you do not hold KS"),
         ("QS is fine. Answer: KS", "you do not hold KS"),
         ("two of hearts", "there is no two of hearts in this game"),
@@ -167,7 +148,10 @@ def test_a_card_is_never_guessed(text, reason):
     ("text", "reason"),
     [
         ("marriage", 'could be "Marriage in hearts" or "Marriage in clubs"'),
-        ("bezique or pass", "more than one move"),
+        ("bezique or pass", "not one move"),
+        ("royal marriage, 7H", "more than one move"),
+        ("bezique: KH and QH", "more than one move"),
+        ("I declare a royal marriage, then lead 7H.", "not one move"),
         ("royal marriage in clubs", "does not fit, as hearts are trumps"),
         ("exchange the seven of clubs", "does not fit, as hearts are trumps"),
         ("marriage in spades", '"Marriage in spades" is illegal: you lack K♠$'),
@@ -180,7 +164,7 @@ def test_a_card_is_never_guessed(text, reason):
         ("royal marraige", r'did you mean "Marriage in hearts"\?'),
         ("marraige in spades", "choose from"),
         ("7H", 'must first choose from .*"Exchange the seven", "Declare nothing"'),
-        ("I can't declare bezique", "does not choose a move to declare"),
+        ("I can't declare bezique", "is not one move.*To declare: choose from"),
     ],
 )
 def test_a_refused_declaration_is_told_what_is_really_wrong(text, reason):
@@ -242,3 +226,40 @@ def test_any_jumble_of_words_is_a_legal_move_or_a_refusal():
             assert parse_action(text, view) in view.legal
         with contextlib.suppress(bz.IllegalAction):
             assert 0 <= bz.action_id(text) < len(bz.ACTIONS)
+
+
+MARKS = [
+    *("Answer: {}", "**Final answer:** {}", "Move: {}.", "<answer>{}</answer>", r"\boxed{{{}}}"),
+    *('{{"move": "{}"}}', '{{"note": "or KH", "action": "{}"}}'),
+]
+PROSE = [
+    *("{} is tempting", "I'll play {} next trick", "My only trump is {}", "The best move is {}"),
+    *("Actually, I play {}", "{}", "A worse answer: {}", "Answer: {}", "Move: not {}", "no"),
+    *('"second_best_move": "{}"', '{{"other": "{}"}}', '{{"move": "{}"', "I choose {} instead"),
+]
+
+
+@pytest.mark.parametrize("view", [leading(), declaring()], ids=["play", "declare"])
+def test_words_around_an_answer_may_cause_a_refusal_but_never_another_move(view):
+    rng, read = random.Random(0), 0
+
+    def prose():
+        said = (rng.choice(PROSE).format(rng.choice(view.legal)) for _ in range(rng.randint(0, 3)))
+        return "".join(words + rng.choice([". ", ", ", "\n", " "]) for words in said)
+
+    for _ in range(4000):
+        move, gap = rng.choice(view.legal), rng.choice(["\n", "\n\n", " "])
+        before = prose().rstrip(" ,.\n") + rng.choice([".\n", ". ", "\n"])
+        with contextlib.suppress(bz.IllegalAction):
+            text = before + rng.choice(MARKS).format(move) + gap + prose()
+            assert parse_action(text, view) == move, text
+            read += 1
+    assert 1000 < read < 4000
+
+
+@pytest.mark.parametrize(
+    "piece", ['{"a":', '{"a":1}', "\\boxed{", "<answer>", "Answer: QS\n", "' "]
+)
+def test_the_longest_answer_of_any_shape_is_dealt_with(piece):
+    with contextlib.suppress(bz.IllegalAction):
+        assert parse_action(piece * (LONGEST_ANSWER // len(piece)), leading()) == "QS"

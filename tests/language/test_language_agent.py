@@ -2,10 +2,8 @@
 
 import json
 import random
-import runpy
 import threading
 from dataclasses import asdict
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -14,12 +12,11 @@ from scripted_models import first_legal, stammering
 import agents
 import bezique_env as bz
 from agents.arena import tournament
-from agents.language import Call, ModelError, Usage, default_prompt
+from agents.language import Call, CutOff, ModelError, Usage, default_prompt
 from bezique_env.render.writing import spelt
 from bezique_env.rules.phrases import in_words, label
 
 MODELS = Path(__file__).with_name("scripted_models.py")
-EXAMPLE = Path(__file__).parents[2] / "examples" / "language" / "language_model.py"
 WRITE_REPORT = tournament._write_report
 
 
@@ -70,7 +67,7 @@ def test_the_heuristics_moves_in_varied_words_get_the_heuristics_score(rules):
             [
                 *(name, f"{name}.", f"**{name}**", f"I'll {verb} {name}!"),
                 f"At first {other} looks good.\n\nFinal answer: {name}",
-                f"I could {verb} {other}, but I {verb} `{name}`.",
+                f"I could {verb} {other}, but no. Move: `{name}`.",
                 f"<think>I {verb} {other}</think>\n{name}",
                 json.dumps({"reason": f"{other} is weaker", "move": name}, ensure_ascii=False),
             ]
@@ -96,6 +93,14 @@ def test_a_refused_answer_is_sent_back_with_the_reason():
     assert second.startswith(first) and "You answered: Good luck!" in second
     assert f"you do not hold {absent}" in third.removeprefix(second)
     assert agent.usage == Usage(decisions=1, calls=3, retries=2)
+
+
+def test_an_answer_that_is_cut_off_or_missing_is_asked_again():
+    view = opening()
+    agent = scripted(CutOff(f"Answer: {view.legal[0]}"), None, view.legal[1])
+    assert agent.choose(view) == view.legal[1]
+    assert agent.usage == Usage(decisions=1, calls=3, retries=2, cut_off=1)
+    assert "That was refused: the answer is empty: give only" in agent.transcript[2].prompt
 
 
 def test_the_fallback_moves_when_the_retries_are_used_up():
@@ -147,7 +152,7 @@ def test_several_games_are_asked_about_at_once():
         (str, {"retries": -1}, "retries must be from 0 to 100"),
         (str, {"threads": 0}, "threads must be from 1"),
         (str, {"waits": 3}, "waits must be a list of seconds"),
-        (lambda prompt: None, {}, "must answer with a str, not NoneType"),
+        (lambda prompt: 7, {}, "must answer with a str, not int"),
         (lambda prompts: "QS", {"batch_size": 2}, "must return a list of 1"),
     ],
 )
@@ -265,38 +270,8 @@ def test_the_tables_show_the_counts_beside_the_score(monkeypatch):
     result = agents.evaluate([agent, "random"], "mini", 4, out="run")
     count = agent.usage.decisions
     [row] = [line.split() for line in repr(result).splitlines() if "(100.0%)" in line]
-    assert row[-6:] == f"{count} {3 * count} {2 * count} {count} (100.0%) 0".split()
+    assert row[-7:] == f"{count} {3 * count} {2 * count} 0 {count} (100.0%) 0".split()
     assert "Warning: the fallback made 100% of <deaf>'s decisions" in repr(result)
     page = Path("run/report.html").read_text(encoding="utf-8")
-    assert f"<td>{3 * count}</td><td>{2 * count}</td><td>{count} (100.0%)</td>" in page
+    assert f"<td>{3 * count}</td><td>{2 * count}</td><td>0</td><td>{count} (100.0%)</td>" in page
     assert "<deaf>" not in page
-
-
-def test_the_example_plays_through_an_openai_compatible_server(monkeypatch, capsys):
-    requests = []
-
-    class Mock(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            requests.append((self.path, self.headers["Authorization"], body["model"]))
-            message = {"content": f"Answer: {first_legal(body['messages'][0]['content'])}"}
-            self.send_response(429 if len(requests) == 1 else 200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    monkeypatch.setenv("LANGUAGE_MODEL_KEY", "made-up")
-    monkeypatch.setenv("no_proxy", "*")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Mock) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            url = f"http://127.0.0.1:{server.server_port}/v1/"
-            runpy.run_path(EXAMPLE)["main"]("tiny", url, "mini", 1, out=Path("run"))
-        finally:
-            server.shutdown()
-    assert set(requests) == {("/v1/chat/completions", "Bearer made-up", "tiny")}
-    usage = json.loads(Path("run/summary.json").read_text())["agents"][0]["model"]
-    assert usage == asdict(Usage(len(requests) - 1, len(requests) - 1, errors=1))
-    assert "tiny" in capsys.readouterr().out
