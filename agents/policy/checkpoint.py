@@ -109,8 +109,8 @@ def checkpoints_of(run_folder: str | os.PathLike[str]) -> list[Path]:
 
 def read(path: Path) -> tuple[dict[str, Array], Description]:
     weights, header = read_tensors(path, FORMAT, VERSION)
-    if not all(np.isfinite(array).all() for array in weights.values()):
-        raise CheckpointError(f"{path} is damaged: some weights are not finite")
+    if any(np.isnan(array).any() for array in weights.values()):  # a mask may well hold -inf
+        raise CheckpointError(f"{path} is damaged: some weights are not numbers")
     if path.with_suffix(".json").is_file():
         path = path.with_suffix(".json")
         header = read_stored(path, FORMAT, VERSION, CheckpointError)

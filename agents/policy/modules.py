@@ -3,7 +3,6 @@
 A network maps observations [n, size] to logits [n, 59] and values [n]. `calling.py` has the rest.
 """
 
-import copy
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -20,6 +19,7 @@ from agents._support.setting_types import parameters_of
 from agents.policy import card_pass
 from agents.policy.calling import Caller, plain_attention, tensors_in
 from agents.policy.checkpoint import Description
+from agents.policy.copying import copied
 from agents.policy.inference import NUMPY_NETWORKS
 from agents.policy.scorer_kernels import ILLEGAL, POOLING, Passes, slots_in
 from agents.policy.tensor_files import CheckpointError
@@ -241,7 +241,7 @@ def build_network(
     observations = as_tensor(layout(game.view(game.to_move).as_batch()).repeat(2, axis=0))
     try:
         if isinstance(network, nn.Module):
-            module = copy.deepcopy(network).cpu()
+            module = copied(network).cpu()
         else:
             wants_layout = "layout" in parameters_of(network)
             module = network(layout.size, **arguments, **{"layout": layout} if wants_layout else {})
@@ -264,7 +264,8 @@ def _check_shapes(network: nn.Module, observations: Tensor) -> None:
         raise ValueError(f"it gave shapes {tuple(logits.shape)} and {tuple(values.shape)}")
     if [one.shape for one in after] != [one.shape for one in before]:
         raise ValueError("its third output must be its next state, shaped like initial_state(n)")
-    arguments = list(parameters_of(network.forward))[1:]
+    is_python = not isinstance(network, torch.jit.ScriptModule)  # which has no signature
+    arguments = list(parameters_of(network.forward))[1:] if is_python else []
     if heads and not call.recurrent and _NAMES_OF_A_STATE.intersection(arguments):
         raise ValueError("it takes a state, so it needs a method initial_state(n)")
     if any(one.shape[:1] != (count,) for one in tensors_in(heads)):
@@ -297,15 +298,30 @@ def restored_network(
 
 
 def weights_of(network: nn.Module) -> dict[str, Array]:
-    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+    state = network.state_dict()
+    return {plain: state[name].cpu().numpy().copy() for name, plain in _names(network).items()}
 
 
 def load_weights(network: nn.Module, weights: Mapping[str, Array], source: Path | object) -> None:
+    own = {plain: name for name, plain in _names(network).items()}
+    state = {own.get(uncompiled(name), name): torch.tensor(one) for name, one in weights.items()}
     try:
-        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        network.load_state_dict(state)
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:300]
         raise CheckpointError(f"{source} does not fit this network: {cause}") from None
+
+
+def uncompiled(name: str) -> str:
+    """A tensor's name in a `state_dict`, without what `torch.compile` adds to it."""
+    return name.replace("_orig_mod.", "")
+
+
+def _names(network: nn.Module) -> dict[str, str]:
+    """Each tensor's name in a file, which is the same whether or not a module is wrapped."""
+    is_wrapped = isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel)
+    prefix = "module." if is_wrapped else ""
+    return {name: uncompiled(name).removeprefix(prefix) for name in network.state_dict()}
 
 
 def as_tensor(observations: Array) -> Tensor:

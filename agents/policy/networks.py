@@ -1,12 +1,12 @@
 """Networks in torch: the built-in ones, a checkpoint's, and playing any as a `Policy`."""
 
-import copy
 import os
 from typing import Any
 
 from torch import nn
 
 import bezique_env as bz
+from agents.policy.copying import copied
 from agents.policy.modules import Cards, Mlp, Scorer, restored_network
 from agents.policy.opening import load_policy
 from agents.policy.pretrained import Pretrained, weights_for
@@ -36,7 +36,7 @@ def load_network(
         raise bz.BeziqueError(f"{source.name} is not a checkpoint's policy")
     policy = source if isinstance(source, TrainedPolicy) else load_policy(source, **options)
     if isinstance(policy, TorchPolicy):
-        return copy.deepcopy(policy.network)
+        return copied(policy.network)
     return restored_network(
         None, policy.weights(), policy.description, policy.encoding, policy.name
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -132,11 +131,11 @@ def live(
         model: a PPO, MaskablePPO, A2C or DQN, with any features extractor.
         seed: fixes the moves that are drawn.
         temperature: by default 1, or 0 for a DQN.
-        encoding: what it reads, if it has no environment to say so.
+        encoding: what it reads, if it has no environment to say so. No wrapper may have changed it.
     """
     if model.get_env() is None:
         inputs = int(np.prod(model.observation_space.shape or 0))
-        layout = guessed_encoding(inputs, encoding, "the model has no environment")
+        layout = stated_encoding(inputs, encoding, vars(model)["_last_original_obs"] is not None)
         return LiveAgent(model, ObservationForm("flat", layout), seed, temperature)
     check_wrappers(model)
     agent = LiveAgent(model, setting(model, "observation_form"), seed, temperature)
@@ -155,18 +154,19 @@ def value_scale(normalizer: VecNormalize | None) -> float:
     return float(np.sqrt(normalizer.ret_rms.var + normalizer.epsilon))
 
 
-def guessed_encoding(inputs: int, named: EncodingLike | None, why: str) -> Encoding:
-    """The encoding with so many numbers: the one named, or else a built-in one, with a warning."""
+def stated_encoding(inputs: int, named: EncodingLike | None, is_normalized: bool) -> Encoding:
+    """For a model with no description and no environment: what its user says that it reads."""
+    cure = "give the model its environment, and save it with agents.sb3.export.export(model, path)"
+    if is_normalized:
+        raise BeziqueError(f"it learned through a VecNormalize, whose statistics it lacks: {cure}")
+    if not named:
+        raise BeziqueError(
+            f"nothing says what it reads: {cure}. Or, if no wrapper changed its observations, "
+            "name their encoding, as with encoding=planes"
+        )
     tables = [Rules.preset("four_pack", players=count) for count in range(2, MAX_PLAYERS + 1)]
     tables.insert(0, Rules(hand_size=compact_slots(inputs) or Rules().hand_size))
-    names = [loaded(named)] if named else ["planes", "compact", "history", "features"]
-    for layout in (layout_of(name, rules) for name in names for rules in tables):
+    for layout in (layout_of(loaded(named), rules) for rules in tables):
         if layout.size == inputs:
-            if not named:
-                warnings.warn(
-                    f"{why}, so the model is taken to read the {layout.name} encoding, with no "
-                    "wrapper or VecNormalize. agents.sb3.export.export(model, path) records that.",
-                    stacklevel=4,
-                )
             return layout
-    raise BeziqueError(f"it has {inputs} inputs, which fit no encoding")
+    raise BeziqueError(f"it has {inputs} inputs, which do not fit the encoding {layout.name}")

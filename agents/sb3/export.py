@@ -101,7 +101,7 @@ def _description(model: BaseAlgorithm, training: dict[str, Any]) -> SB3Descripti
         encoding=SB3Encoding(layout.name, layout.version, layout.built_in, probe),
         steps=int(model.num_timesteps),
         normalization=scaling,
-        weights=digest(model.policy.state_dict()),
+        weights=digest(model.get_parameters()["policy"]),  # which is what the zip gets
         activation=None if activation is None else str(activation),
         reward=setting(model, "reward_name"),
         value_scale=value_scale(normalizer),

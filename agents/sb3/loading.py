@@ -10,7 +10,6 @@ import math
 import os
 import pickle
 import re
-import warnings
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -23,8 +22,9 @@ from agents._support.references.probes import encoding_probe
 from agents._support.references.reference import loaded
 from agents.policy.agent import checked_temperature
 from agents.policy.card_pass import PLAYERS_BY_SIZE
+from agents.policy.modules import uncompiled
 from agents.policy.opening import check_probe
-from agents.sb3.agent import SB3Agent, guessed_encoding
+from agents.sb3.agent import SB3Agent, stated_encoding
 from agents.sb3.description import ZIP_MEMBER, SB3Description, digest
 from agents.sb3.networks import (
     FEATURES_SIZE,
@@ -73,7 +73,8 @@ def load(
         path: the zip or the folder.
         seed: fixes the moves that are drawn.
         temperature: 1 samples as SB3 does, and 0 is its `deterministic=True`.
-        encoding: for a model of your own encoding, the function or `file.py:function`.
+        encoding: for a model of your own encoding, the function or `file.py:function`. For a zip
+            from plain `model.save`, whichever encoding it read, with no wrapper.
         allow_changes: load it, with a warning, although that function no longer gives the numbers
             that it gave when the model was exported.
     """
@@ -82,7 +83,8 @@ def load(
         path /= "model.zip"
     try:
         weights, data, description = read_model(path)
-        agent = rebuilt(weights, data, description, loaded(encoding), path.with_suffix(".json"))
+        beside = path.with_suffix(".json")
+        agent = rebuilt(weights, data, description, loaded(encoding), beside, allow_changes)
     except BeziqueError as error:
         raise BeziqueError(f"{path}: {error}") from None
     if description and agent.trained_on and (probe := description.encoding.probe):
@@ -111,7 +113,10 @@ def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any], SB3Descri
         description = SB3Description.read(beside)
     if description is not None:
         steps = data.get("num_timesteps", description.steps)
-        if steps != description.steps or description.weights not in (None, digest(weights)):
+        # SB3 drops the prefix of a compiled policy, which the digest in an older export covers.
+        compiled = {f"_orig_mod.{name}": tensor for name, tensor in weights.items()}
+        digests = None, digest(weights), digest(compiled)
+        if steps != description.steps or description.weights not in digests:
             raise BeziqueError(
                 f"{beside.name} is another model's: save it with export(), not model.save()"
             )
@@ -133,8 +138,6 @@ def read_zip(
         weights = None
     if not isinstance(weights, dict) or not all(isinstance(w, Tensor) for w in weights.values()):
         raise BeziqueError("its weights are damaged, or hold more than tensors")
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise BeziqueError("its weights are not all finite: the training diverged")
     description = None if inside is None else SB3Description.parse(ZIP_MEMBER, inside)
     return {key: tensor.float() for key, tensor in weights.items()}, data, description
 
@@ -145,16 +148,21 @@ def rebuilt(
     description: SB3Description | None,
     function: EncodingLike | None,
     beside: Path,
+    allow_changes: bool = False,
 ) -> SB3Agent:
     """The agent of what `read_model` gives. `function` is the encoding, if it is a user's."""
     if description and description.refusal:
         raise BeziqueError(description.refusal)
+    weights = {uncompiled(name): tensor for name, tensor in weights.items()}
     body, inputs = _body(weights, data, description.activation if description else None)
-    _check_class(data.get("policy_class", {}), description)
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise BeziqueError("its weights are not all finite: the training diverged")
+    _check_class(data.get("policy_class", {}), description, allow_changes)
     value = _linear(weights, "value_net")
     if description is None:
         size = inputs or math.prod(data.get("observation_space", {}).get("_shape", [FEATURES_SIZE]))
-        layout = guessed_encoding(size, function, f"{beside} is missing")
+        is_normalized = data.get("_last_original_obs") is not None  # SB3 keeps it only then
+        layout = stated_encoding(size, function, is_normalized)
         return SB3Agent(ActorCritic(body, value), layout, None)
     rules = Rules.from_dict(description.rules)
     layout, scaling = description.layout(rules, function), description.normalization
@@ -168,7 +176,9 @@ def rebuilt(
     return SB3Agent(ActorCritic(body, value, scaling, description.value_scale), layout, rules)
 
 
-def _check_class(policy_class: dict[str, Any], description: SB3Description | None) -> None:
+def _check_class(
+    policy_class: dict[str, Any], description: SB3Description | None, allow_changes: bool
+) -> None:
     """A subclass's methods may change the play. Only `export` can check that they do not."""
     has_methods = any(str(each).startswith("<function") for each in policy_class.values())
     if not has_methods or str(policy_class.get("__module__")).startswith(_KNOWN_POLICIES):
@@ -176,8 +186,10 @@ def _check_class(policy_class: dict[str, Any], description: SB3Description | Non
     doubt = "its policy is a subclass, which may play otherwise than its weights say"
     if description is None:
         raise BeziqueError(f"{doubt}: save it with agents.sb3.export.export(model, path)")
-    if description.weights is None:
-        warnings.warn(f"{doubt}: export the model again, which checks that", stacklevel=4)
+    if description.weights is None and not allow_changes:
+        raise BeziqueError(
+            f"{doubt}: export it again, which checks that, or add ,allow_changes=true"
+        )
 
 
 def _body(

@@ -1,6 +1,5 @@
 """Policy classes for `MaskablePPO`, whose networks share their weights between actions."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -36,8 +35,8 @@ class _SharedPolicy(MaskableActorCriticPolicy):
     ) -> None:
         for name in _NOT_USED:
             if kwargs.get(name) is not None:
-                message = f"{type(self).__name__} has no use for {name}: set its width with hidden"
-                warnings.warn(message, stacklevel=3)
+                kind = type(self).__name__
+                raise BeziqueError(f"{kind} has no use for {name}: set its width with hidden")
         self.hidden = whole_number("hidden", hidden, 1, None)
         super().__init__(observation_space, *args, **kwargs)
 

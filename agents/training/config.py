@@ -87,8 +87,8 @@ class Config:
     network_args: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments for your network's class."""
     network_mode: Literal["eval", "train"] | None = None
-    """The torch mode in which gradients are taken. Choose train to make Dropout and BatchNorm act.
-    The default is eval."""
+    """The torch mode in which gradients are taken. A network with Dropout or BatchNorm must choose:
+    with train they act, and with eval they do not."""
     skip_network_check: bool = False
     """Train your own network even if it fails the checks that it gives the same outputs when
     playing, when learning and after being saved and loaded."""

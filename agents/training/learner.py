@@ -20,6 +20,7 @@ from torch.optim.swa_utils import AveragedModel
 
 import bezique_env as bz
 from agents.policy.calling import Caller, Outputs, in_mode, is_recurrent, mapped
+from agents.policy.copying import computes_with, copied
 from agents.policy.inference import NUMPY_NETWORKS
 from agents.policy.modules import load_weights, uses_kernels, weights_of
 from agents.policy.scorer_kernels import ILLEGAL
@@ -235,7 +236,7 @@ class Learner:
         described = replace(self._recipe.description, training={"steps": self.steps})
         if described.network in NUMPY_NETWORKS:
             return NumpyPolicy(weights, described, self.encoding, 0, temperature)
-        network = copy.deepcopy(self.network).eval()
+        network = copied(self.network).eval()
         load_weights(network, weights, "the snapshot")
         policy = TorchPolicy(network, self.encoding, self.rules, 0, temperature)
         policy.description, policy.reward = described, described.reward
@@ -244,10 +245,10 @@ class Learner:
     def policy_weights(self) -> Weights:
         """A copy of the weights of the algorithm's `policy_network`."""
         choose = self.algorithm.policy_network
-        chosen = _unwrapped(choose(self))
-        if chosen is not self.network and not (
-            isinstance(chosen, nn.Module) and _shapes(chosen) == _shapes(self.network)
-        ):
+        if (chosen := choose(self)) is self.network:
+            return weights_of(chosen)
+        chosen = _unwrapped(chosen)
+        if not (isinstance(chosen, nn.Module) and _shapes(chosen) == _shapes(self.network)):
             raise bz.BeziqueError(
                 f"{place_of(choose)} must return a network with the layers of learner.network, "
                 f"such as learner.new_network() or an AveragedModel, not a {type(chosen).__name__}"
@@ -283,12 +284,18 @@ class Learner:
 
     def warm_up(self) -> None:
         """Compile the kernels of an update and try the user's parts, changing nothing."""
+        for name, kept in vars(self.algorithm).items():
+            if type(_unwrapped(kept)) is type(self.network) and computes_with(kept, self.network):
+                raise bz.BeziqueError(
+                    f"self.{name} is a deep copy that still computes with learner.network's "
+                    "layers, through a function that it holds: make it by learner.new_network()"
+                )
         before = self.steps, self.opponents.state_dict()
         self.opponents.begin_update(0, partial(weights_of, self.network))
         played = self.play(games=min(self.algorithm.games, 4))
         if len(played):
             played.lambda_returns(played.values, 1)
-            twin = copy.deepcopy(self.network).train(self._in_train_mode)
+            twin = copied(self.network).train(self._in_train_mode)
             with in_mode((one for one in twin.modules() if isinstance(one, nn.RNNBase)), True):
                 total = sum(one.sum() for one in self.predict(played, twin))
             self.optimizer(network=twin).gradient(torch.as_tensor(total))

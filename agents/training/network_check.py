@@ -1,7 +1,5 @@
 """Checking a user's network by its behaviour, before any time is spent on training it."""
 
-import copy
-import warnings
 from collections.abc import Iterator, Mapping
 
 import torch
@@ -10,7 +8,8 @@ from torch import Tensor, nn
 import bezique_env as bz
 from agents._support.references.ownership import described
 from agents._support.references.probes import fixed_views
-from agents.policy.calling import Caller, in_mode, tensors_in
+from agents.policy.calling import Caller, tensors_in
+from agents.policy.copying import copied
 from agents.policy.modules import as_tensor, load_weights, weights_of
 from agents.training.recipe import Recipe
 
@@ -20,10 +19,11 @@ _ANYWAY = "If you mean this, pass skip_network_check=True"
 
 
 def check_network(recipe: Recipe) -> None:
-    """Refuse a network that would learn one thing and play another. Warn of idle layers."""
+    """Refuse a network that would learn one thing and play another, or fail later."""
     with torch.random.fork_rng(devices=[]):
         network, other = recipe.built_network(), recipe.built_network()
         try:
+            _check_tensors(network)
             _Trial(recipe, network).run(other)
         except bz.BeziqueError:
             raise
@@ -32,6 +32,23 @@ def check_network(recipe: Recipe) -> None:
                 f"{type(network).__name__} fails when it is tried on a batch, trained or saved: "
                 f"{described(error)}"
             ) from error
+
+
+def _check_tensors(network: nn.Module) -> None:
+    kinds = {one.dtype for one in network.parameters() if one.requires_grad}
+    if len(kinds) > 1 or kinds - {torch.float32, torch.float64}:
+        raise bz.BeziqueError(
+            f"{type(network).__name__} has parameters in {', '.join(sorted(map(str, kinds)))}: "
+            'keep them all in float32. For speed, pass precision="bfloat16"'
+        )
+    for name, value in network.state_dict().items():
+        if not (isinstance(value, Tensor) and value.layout == torch.strided) or (
+            value.dtype == torch.bfloat16 or value.is_complex()
+        ):
+            raise bz.BeziqueError(
+                f"{name} of {type(network).__name__} cannot be saved: a state_dict may hold only "
+                "dense, real tensors, and none in bfloat16. A buffer may have persistent=False"
+            )
 
 
 class _Trial:
@@ -46,14 +63,19 @@ class _Trial:
                     parameter.add_(torch.randn_like(parameter), alpha=0.02)
 
     def run(self, other: nn.Module) -> None:
+        config = self.recipe.config
+        if config.network_mode is None:
+            self.check_mode()
+        if config.threads > 1:
+            self.check_sharing()
+        if config.skip_network_check:
+            return
         with torch.enable_grad():
             learning = self.outputs(self.network)
             self.check_parameters(learning)
         with torch.no_grad():
             self.check_acting(learning)
             self.check_saving(other, learning)
-            if self.recipe.config.network_mode is None:
-                self.warn_of_idle_layers(learning)
 
     def outputs(self, network: nn.Module, rows: slice = slice(None)) -> Tensor:
         """All that it gives, a row a view. A recurrent one is given a second decision."""
@@ -102,17 +124,35 @@ class _Trial:
                 f"random tensors in register_buffer. {_ANYWAY}"
             )
 
-    def warn_of_idle_layers(self, outputs: Tensor) -> None:
-        twin = copy.deepcopy(self.network)
-        with in_mode([twin], training=True):
-            if _differ(outputs, self.outputs(twin)):
-                warnings.warn(
-                    f"{self.name} has layers that act only in train mode, such as Dropout or "
-                    "BatchNorm, and they are off: the trainer learns in eval mode, so that it "
-                    'learns from the policy that played. Pass network_mode="train" to use them, '
-                    'or network_mode="eval" to leave them off without this warning',
-                    stacklevel=7,
-                )
+    @torch.no_grad()
+    def check_mode(self) -> None:
+        found = []
+        for training in (False, True):
+            with torch.random.fork_rng(devices=[]):  # so noise that is always there is the same
+                found.append(self.outputs(copied(self.network).train(training)))
+        if _differ(*found):
+            raise bz.BeziqueError(
+                f"{self.name} has layers that act only in train mode, such as Dropout or "
+                'BatchNorm. Pass network_mode="train" to use them, or network_mode="eval" to '
+                "leave them off and learn from exactly the policy that played"
+            )
+
+    @torch.no_grad()
+    def check_sharing(self) -> None:
+        """Threads call one network at once, so a call must replace none of its tensors."""
+        twin = copied(self.network)
+        self.outputs(twin)  # which fills any caches
+        seen = [_tensors_of(twin)]
+        for layer in twin.modules():
+            if not isinstance(layer, torch.jit.ScriptModule):
+                layer.register_forward_pre_hook(lambda *_: seen.append(_tensors_of(twin)))
+        self.outputs(twin)
+        seen.append(_tensors_of(twin))
+        for name in (name for now in seen for name in now if now[name] is not seen[0].get(name)):
+            raise bz.BeziqueError(
+                f"{self.name} replaces self.{name} while it is called, as pruning, functional_call "
+                "and the older weight_norm do, so threads cannot share it: pass threads=1"
+            )
 
     def where(self) -> str:
         """The plain attributes that hold layers or tensors."""
@@ -122,6 +162,16 @@ class _Trial:
                 if name not in own and not name.startswith("_flat") and _holds_weights(value):
                     names.append(f"self.{prefix}.{name}".replace("..", "."))
         return f" (see {', '.join(names[:4])})" if names else ""
+
+
+def _tensors_of(network: nn.Module) -> dict[str, Tensor]:
+    plain = {
+        f"{prefix}.{name}".lstrip("."): value
+        for prefix, layer in network.named_modules()
+        for name, value in vars(layer).items()
+        if isinstance(value, Tensor)
+    }
+    return plain | dict(network.named_parameters()) | dict(network.named_buffers())
 
 
 def _holds_weights(value: object) -> bool:

@@ -1,6 +1,5 @@
 """Whom the learner plays: itself, its past selves, or other agents; and how it has fared."""
 
-import copy
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from agents._support.references.labels import label
 from agents._support.references.ownership import described
 from agents._support.references.reference import Reference, loaded
 from agents.loading import load
+from agents.policy.copying import copied
 from agents.training.config import Config
 from bezique_env.core.layout import Array
 
@@ -206,7 +206,7 @@ class Opponents:
         """The first thread has the caller's own object; the others, a copy of it as it now is."""
         for agents in self._objects:
             try:
-                agents[1:] = [copy.deepcopy(agents[0]) for _ in range(self._threads - 1)]
+                agents[1:] = [copied(agents[0]) for _ in range(self._threads - 1)]
             except Exception as error:
                 raise bz.BeziqueError(
                     f"each thread needs a copy of {agents[0].name}, so train it with threads=1: "

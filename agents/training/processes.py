@@ -1,8 +1,8 @@
 """The processes of a `torchrun` launch, or the one process of a plain run."""
 
+import atexit
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -67,34 +67,40 @@ class Processes:
         return outcome[0]
 
 
-@contextmanager
-def joined(device_name: str) -> Iterator[Processes]:
+def joined(device_name: str) -> Processes:
+    """The process group is made once and kept, since torch cannot safely make it again."""
     device = checked_device(device_name)
     size = int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
     if size == 1:
-        yield Processes(0, 1, device)
-        return
+        return Processes(0, 1, device)
     backend = "gloo"
     if device.type == "cuda":
         gpus = torch.cuda.device_count()
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus)
         torch.cuda.set_device(device)
-        # NCCL refuses processes that share a GPU.
-        backend = "nccl" if int(os.environ["LOCAL_WORLD_SIZE"]) <= gpus else "gloo"
-    distributed.init_process_group(backend)
-    try:
-        yield Processes(distributed.get_rank(), size, device)
-    finally:
+        if int(os.environ["LOCAL_WORLD_SIZE"]) <= gpus:  # NCCL refuses processes that share a GPU
+            backend = "cpu:gloo,cuda:nccl"
+    if not distributed.is_initialized():
+        distributed.init_process_group(backend)
+        atexit.register(_leave)
+    return Processes(distributed.get_rank(), size, device)
+
+
+def _leave() -> None:
+    if distributed.is_initialized():  # the user's script may have ended the group itself
         distributed.destroy_process_group()
 
 
 def checked_device(name: str) -> torch.device:
+    """A bare `cuda` gets the index of this thread's GPU, so that it means the same in every one."""
     kind, _, index = name.lower().partition(":")
     if kind not in ("cpu", "cuda") or (index and not index.isdecimal()):
         raise BeziqueError(f"device must be cpu, cuda or cuda:N, not {name!r}")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+    if kind == "cpu":
+        return torch.device("cpu")
+    if int(index or 0) >= torch.cuda.device_count():
         raise BeziqueError(f"torch finds no device {name} here: use --device cpu")
-    return torch.device(name.lower())
+    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
 
 
 def is_leader() -> bool:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
 
 RUN_FORMAT, RUN_VERSION = "bezique-run", 4
-STATE_FORMAT, STATE_VERSION = "bezique-training-state", 3
+STATE_FORMAT, STATE_VERSION = "bezique-training-state", 4
 _CONFIG, _STATE, _METRICS = "config.json", "resume.safetensors", "metrics.jsonl"
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from agents._support.references.observing import Observation, extended
-from agents._support.references.probes import agrees
+from agents._support.references.probes import agrees, encoding_probe
 from agents._support.references.reference import loaded
 from agents.policy.calling import plain_attention
 from agents.policy.modules import built_in_name, load_weights
@@ -43,12 +43,13 @@ from agents.training.recipe import Recipe, inherited, recipe_of, starting_point
 from agents.training.resuming import compare, resumed_config, with_true_budget
 from agents.training.run_folder import Progress, RunFolder, StoredRun
 from agents.training.state import State
-from bezique_env import BeziqueError
+from bezique_env import BeziqueError, encoding
 
 REPORTS = 10  # a run, each with a checkpoint that is kept
 _SECONDS_A_SAVE = 5
 _MOST_SAVING = 0.05  # the share of the time that saving a large state may take
 _MOST_IDLE_UPDATES = 100
+_TRAINING = threading.RLock()
 
 
 class Interrupted(UserWarning):
@@ -122,7 +123,7 @@ def check(**settings: Any) -> Config:
     """
     config = with_references(Config.of(settings))
     alone = Processes(0, 1, checked_device(config.device))
-    with _threads(config.threads, alone.device) as threads:
+    with _alone(), _threads(config.threads, alone.device) as threads:
         recipe, learner = _new_learner(config, alone, threads)
         learner.algorithm.setup(learner)
     for callback in config.callbacks:
@@ -132,7 +133,8 @@ def check(**settings: Any) -> Config:
 
 def train(resume: bool = False, allow_changes: bool = False, **settings: Any) -> Run:
     where = Config(**{name: settings[name] for name in ("out", "device") if name in settings})
-    with joined(where.device) as processes, RunFolder(where.out) as folder:
+    with _alone(), RunFolder(where.out) as folder:
+        processes = joined(where.device)
         stored = processes.from_leader(partial(folder.stored, resume))
         saved = processes.from_leader(folder.saved_state) if stored else None
         config = with_references(
@@ -146,7 +148,7 @@ def train(resume: bool = False, allow_changes: bool = False, **settings: Any) ->
         with _threads(config.threads, processes.device) as threads:
             with seen:
                 if saved is None:
-                    recipe, learner = _new_learner(config, processes, threads)
+                    recipe, learner = _new_learner(config, processes, threads, allow_changes)
                 else:
                     recipe, learner = _learner_of(config, processes, threads, is_new=False)
             fingerprints |= fingerprints_of_arguments(recipe.config)  # now with their defaults
@@ -178,13 +180,13 @@ def _learner_of(
     config: Config, processes: Processes, threads: ThreadPoolExecutor, is_new: bool = True
 ) -> tuple[Recipe, Learner]:
     recipe = recipe_of(config)
-    if is_new and not (built_in_name(recipe.network) or config.skip_network_check):
+    if is_new and not built_in_name(recipe.network):
         check_network(recipe)
     return recipe, Learner(recipe, processes, threads)
 
 
 def _new_learner(
-    config: Config, processes: Processes, threads: ThreadPoolExecutor
+    config: Config, processes: Processes, threads: ThreadPoolExecutor, allow_changes: bool = False
 ) -> tuple[Recipe, Learner]:
     if config.init is None:
         return _learner_of(config, processes, threads)
@@ -192,12 +194,13 @@ def _new_learner(
     recipe, learner = _learner_of(inherited(config, weights, source), processes, threads)
     if (reads := recipe.description.encoding.name) != source.encoding.name:
         raise BeziqueError(f"{config.init} reads {source.encoding.name}, not {reads}")
-    if recipe.rules == source.rules and not agrees(
-        source.encoding.probe, recipe.description.encoding.probe
-    ):
-        warnings.warn(
-            f"the encoding {reads} has changed since {config.init} learned from it", stacklevel=4
-        )
+    if (probe := source.encoding.probe) and not allow_changes:
+        now = encoding_probe(encoding(recipe.encoding, source.rules), source.rules)
+        if not agrees(probe, now):
+            raise BeziqueError(
+                f"the encoding {reads} has changed since {config.init} learned from it: "
+                "restore it, or pass --allow-changes"
+            )
     load_weights(learner.network, weights, config.init)
     return recipe, learner
 
@@ -241,10 +244,10 @@ class _Loop:
             is_spent = ", which is past this budget" * (self.share_done >= 1)
             self.monitor.say(f"Resuming from {self.progress.steps:,} decisions{is_spent}")
         # A user's network may be made differently in each process, so all take the leader's.
-        state = saved[0] if saved else processes.from_leader(lambda: State.of(learner.state_dict()))
+        state = saved[0] if saved else processes.from_leader(self._state)
         try:
             if saved or not processes.leads:
-                learner.load_state_dict(state.tree(learner.device))
+                learner.load_state_dict(state.tree(learner.device, learner.state_dict()))
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             cause = " ".join(str(error).split())[:300]
             raise CheckpointError(f"the saved state does not fit this run: {cause}") from None
@@ -269,7 +272,7 @@ class _Loop:
                 with self.seen:
                     metrics = learner.update(self.share_done)
                 weights = learner.policy_weights()
-                if not all(np.isfinite(array).all() for array in weights.values()):
+                if _not_finite(weights) > _not_finite(latest[0]):  # a mask may hold -inf all along
                     raise Diverged
             except Diverged:
                 learner.steps = good[1]
@@ -312,6 +315,9 @@ class _Loop:
         policy, stopped = self.learner.policy(), is_short and by_callback
         policy.name = path.resolve().name
         return Run(path, progress.steps, progress.seconds, interrupted, metrics, stopped, policy)
+
+    def _state(self) -> State:
+        return State.of(self.learner.state_dict(), self.learner.device)
 
     def _counters(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self.progress).items() if k != "reports"}
@@ -362,12 +368,30 @@ class _Loop:
             known[TOUCHED] = extended(known.get(TOUCHED, {}), more)
             self.folder.describe(self.stored, self.processes.size)
         if state:
-            self.folder.save_state(State.of(self.learner.state_dict()), self.progress)
+            self.folder.save_state(self._state(), self.progress)
             self.saved_at, self.saving_time = self.progress.seconds, time.monotonic() - began
         if keep:
             self.folder.save_checkpoint(policy, self.progress.steps)
         if keep or state:
             policy.save(self.folder.path, overwrite=True)
+
+
+def _not_finite(weights: Weights) -> int:
+    return sum(int((~np.isfinite(array)).sum()) for array in weights.values())
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Torch has one generator for a process, so runs in two threads would change each other."""
+    if not _TRAINING.acquire(blocking=False):
+        raise BeziqueError(
+            "another thread of this process is training, and the two runs would change each "
+            "other's random numbers: give each a process, as agents.experiment(jobs=2) does"
+        )
+    try:
+        yield
+    finally:
+        _TRAINING.release()
 
 
 @contextmanager
@@ -376,11 +400,17 @@ def _threads(count: int, device: torch.device) -> Iterator[ThreadPoolExecutor]:
 
     The caller's torch generators are put back afterwards.
     """
+
+    def begin_thread() -> None:
+        torch.set_num_threads(1)
+        if device.type == "cuda":  # each thread has a current GPU of its own
+            torch.cuda.set_device(device)
+
     usual = torch.get_num_threads()
     torch.set_num_threads(1)
     # Freeing one large block teaches glibc to keep a minibatch's memory, not map it each time.
     np.empty(30 << 20, np.uint8)
-    pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
+    pool = ThreadPoolExecutor(count, initializer=begin_thread)
     try:
         gpus = [device] if device.type == "cuda" else []
         with pool, torch.random.fork_rng(gpus), plain_attention:

@@ -160,10 +160,32 @@ def test_an_exported_model_plays_as_it_did_in_sb3(tmp_path, policy, encoding, no
         np.testing.assert_allclose(found, due.distribution.probs, atol=1e-5)
 
 
-def test_a_model_saved_without_export_has_its_encoding_inferred(tmp_path):
+def test_a_plain_zip_is_not_played_without_its_normalization(tmp_path):
+    env = VecNormalize(BeziqueVecEnv(2))
+    MaskablePPO("MlpPolicy", env, **QUICK).learn(1).save(path := tmp_path / "mine.zip")
+    for model in (path, MaskablePPO.load(path)):
+        with pytest.raises(bz.BeziqueError, match="VecNormalize"):
+            agents.load(model, encoding="planes")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["policy", "mlp_extractor"])
+def test_a_compiled_policy_is_exported(tmp_path, part):
+    model, views = MaskablePPO("MlpPolicy", BeziqueVecEnv(1)), some_views()
+    due, holder = (
+        agents.load(model).probabilities(views),
+        model if part == "policy" else model.policy,
+    )
+    setattr(holder, part, torch.compile(getattr(holder, part), backend="eager"))
+    found = agents.load(export(model, tmp_path / "m")).probabilities(views)
+    np.testing.assert_allclose(found, due, atol=1e-6)
+
+
+def test_a_plain_zip_is_played_once_its_encoding_is_named(tmp_path):
     PPO("MlpPolicy", gym.make("Bezique-v0", rules="three_player")).save(tmp_path / "mine.zip")
-    with pytest.warns(UserWarning, match="planes"):
-        agent = agents.load(tmp_path / "mine.zip", seed=0)
+    with pytest.raises(bz.BeziqueError, match="nothing says what it reads"):
+        agents.load(tmp_path / "mine.zip")
+    agent = agents.load(f"{tmp_path / 'mine.zip'},encoding=planes", seed=0)
     views = some_views("three_player")
     assert views.mask[np.arange(len(views)), agent.act(views)].all()
     with pytest.raises(bz.BeziqueError, match="number of players"):
@@ -244,8 +266,9 @@ def test_the_scoring_policy_says_what_it_cannot_use():
     with pytest.raises(bz.BeziqueError, match="features"):
         MaskablePPO(ActionScoringPolicy, BeziqueVecEnv(1))
     env = VecNormalize(BeziqueVecEnv(4, encoding="compact"))
-    with pytest.warns(UserWarning, match="no use for net_arch"):
-        model = MaskablePPO(ActionScoringPolicy, env, policy_kwargs={"net_arch": [8]}, **QUICK)
+    with pytest.raises(bz.BeziqueError, match="no use for net_arch"):
+        MaskablePPO(ActionScoringPolicy, env, policy_kwargs={"net_arch": [8]})
+    model = MaskablePPO(ActionScoringPolicy, env, **QUICK)
     with pytest.raises(bz.BeziqueError, match="norm_obs=False"):
         model.learn(1)
 

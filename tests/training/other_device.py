@@ -77,5 +77,6 @@ def fake_cuda():
     names = ("manual_seed", "get_rng_state", "set_rng_state")
     replaced = {name: getattr(generator, name) for name in names}
     replaced |= {"device_count": lambda: 1, "device": contextlib.nullcontext}
+    replaced |= {"current_device": lambda: 0, "set_device": generator.set_device}
     with mock.patch.multiple(torch.cuda, **replaced), OtherDevice():
         yield generator

@@ -2,6 +2,7 @@
 
 import contextlib
 import runpy
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from other_device import fake_cuda
 from training_helpers import ALGORITHMS, NEEDS_GPU, ROOT, Linear, Lstm, legal, stop_after, train
 
 import bezique_env as bz
-from agents.training import Decisions
+from agents.training import Decisions, trainer
+from agents.training.processes import checked_device
 
 
 @pytest.fixture(params=["simulated", pytest.param("cuda", marks=NEEDS_GPU)])
@@ -87,3 +89,15 @@ def test_its_generator_is_seeded_for_each_update_and_put_back(tmp_path):
     first = last_seed("broken", callbacks=[stop_after(1)])
     assert first != last_seed("broken", resume=True) == last_seed("whole")
     assert first != last_seed("other", callbacks=[stop_after(1)], seed=1)
+
+
+def test_every_thread_uses_the_gpu_that_the_caller_has_chosen():
+    with (
+        fake_cuda() as calls,
+        mock.patch.multiple(torch.cuda, device_count=lambda: 2, current_device=lambda: 1),
+    ):
+        device = checked_device("cuda")
+        with trainer._threads(1, device) as threads:
+            threads.submit(int).result()
+    assert device == torch.device("cuda", 1)
+    calls.set_device.assert_called_once_with(device)

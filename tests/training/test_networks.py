@@ -1,7 +1,6 @@
 """What a PyTorch user would naturally write as a network works, or is refused with the cure."""
 
 import json
-import warnings
 
 import numpy as np
 import pytest
@@ -77,11 +76,11 @@ class Regularised(Linear):
         return super().forward(self.before(observation))
 
 
-def test_the_user_is_told_of_layers_that_are_off(tmp_path):
-    with pytest.warns(UserWarning, match='Regularised has .* network_mode="train"'):
-        train(tmp_path / "told", network=Regularised, steps=1)
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        train(tmp_path / "chosen", network=Regularised, steps=1, network_mode="eval")
+@pytest.mark.parametrize("skip", [False, True])
+def test_layers_that_would_be_off_are_refused_until_a_mode_is_chosen(tmp_path, skip):
+    with pytest.raises(bz.BeziqueError, match=r'Regularised has .* network_mode="train"'):
+        train(tmp_path / "told", network=Regularised, steps=1, skip_network_check=skip)
+    train(tmp_path / "chosen", network=Regularised, steps=1, network_mode="eval")
     assert not weights(tmp_path / "chosen")["before.0.running_mean"].any()
 
 

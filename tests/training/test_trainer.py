@@ -4,15 +4,18 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
 from training_helpers import (
+    ALGORITHMS,
     DEVICES,
     NEEDS_TORCHRUN,
     ROOT,
+    SMALL,
     SMALL_FLAGS,
     same_weights,
     torchrun,
@@ -233,3 +236,44 @@ def test_a_checkpoint_is_refused_only_where_its_encoding_does_not_fit(tmp_path):
         agents.load(tmp_path).check_rules(bz.Rules.preset("classic"))
     with pytest.raises(bz.BeziqueError, match="planes of 2 players"):
         agents.load(tmp_path).check_rules(bz.Rules.preset("three_player"))
+
+
+def test_a_second_thread_may_not_train_beside_a_run_but_a_callback_may(tmp_path):
+    def meanwhile(update):
+        with ThreadPoolExecutor(1) as other, pytest.raises(bz.BeziqueError, match="another thread"):
+            other.submit(train, tmp_path / "beside").result()
+        train(tmp_path / f"inside{update.number}", steps=1)
+
+    train(tmp_path / "busy", callbacks=[meanwhile])
+    with ThreadPoolExecutor(1) as other:
+        other.submit(train, tmp_path / "after").result()
+    assert same_weights(tmp_path / "busy", tmp_path / "after")
+
+
+@pytest.mark.slow
+@NEEDS_TORCHRUN
+def test_one_script_trains_several_times_under_torchrun(tmp_path):
+    script = f"import agents\nfor out in 'abc': agents.train(out=out, steps=500, **{SMALL})"
+    (tmp_path / "script.py").write_text(script)
+    torchrun("script.py", cwd=tmp_path)
+    assert same_weights(tmp_path / "a", tmp_path / "c")
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_run_ends_with_the_game_that_reaches_its_budget(tmp_path, algorithm):
+    run = train(tmp_path, algorithm=algorithm, games=64, steps=1000)
+    assert 1000 <= run.steps < 1080  # a whole update has about 4,000 decisions
+
+
+def test_games_that_are_played_in_setup_count_towards_the_budget(tmp_path):
+    counts = []
+
+    class Eager(agents.training.PPO):
+        def setup(self, learner):
+            super().setup(learner)
+            counts.append(len(learner.play()))
+
+        def update(self, learner):
+            counts.append(len(learner.play()))
+
+    assert train(tmp_path, algorithm=Eager).steps == sum(counts) < 1080

@@ -16,7 +16,7 @@ import bezique_env as bz
 from agents.training import Algorithm
 
 ROOT = Path(__file__).parents[2]
-ALGORITHMS = ["ppo", "mmd", "dmc", "nfsp"]
+ALGORITHMS = ["ppo", "emagnet", "mmd", "dmc", "nfsp"]
 SMALL = {"games": 8, "minibatch": 256, "width": 8, "eval_deals": 0, "threads": 1, "quiet": True}
 SMALL_FLAGS = ["--games", "8", "--width", "8", "--eval-deals", "0"]
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")

@@ -17,7 +17,7 @@ _STEPS: dict[str, list[Callable[[Json, Any], None] | None]] = {
     "bezique-sb3": [None, players.of_sb3_opponent],
     "bezique-seating": [players.of_seated_opponent],
     "bezique-run": [runs.name_the_algorithm, runs.of_run_settings, runs.of_run_fingerprints],
-    "bezique-training-state": [runs.outline_the_state, None],
+    "bezique-training-state": [runs.outline_the_state, None, None],
     "bezique-tournament": [
         tournaments.add_manners,
         tournaments.check_digests,

@@ -53,7 +53,7 @@ class ArmNow(NamedTuple):
 
 
 def keep_defaults(stored: Json, _: None) -> None:
-    stored["defaults"] = AS_RELEASE_3
+    stored["defaults"] = AS_RELEASE_3 | {"network_mode": "eval", "width": 48}
 
 
 def check_outlines(stored: Json, arm: ArmNow | None) -> None:
