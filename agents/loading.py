@@ -1,9 +1,10 @@
 """`agents.load`: from a reference to an agent."""
 
+import contextlib
 import inspect
 import os
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -14,14 +15,17 @@ from agents._support.references.ownership import described
 from agents._support.references.reference import Reference
 from agents._support.references.spec import SEARCH, SHIPPED
 from agents._support.setting_types import arguments_for, parameters_of
+from agents.policy import checkpoint
+from agents.policy.agent import Policy
 from agents.policy.opening import load_policy
-from bezique_env import Agent, BeziqueError
+from bezique_env import Agent, BeziqueError, Rules
 from bezique_env.agent import ChoosingAgent, SubclassAgent, agent_of_class, as_agent
-from bezique_env.errors import did_you_mean, require
+from bezique_env.errors import MissingExtra, did_you_mean, require
 from bezique_env.game.protocols import (
     LiveModel,
     supports,
 )
+from bezique_env.rules import RulesLike, as_rules
 
 # Imported on demand. Each takes as options whatever its constructor takes.
 _HOMES = {
@@ -60,6 +64,48 @@ def load(spec: object, seed: int | None = None, **options: object) -> Agent:
     policy = _load(reference, seed, options)
     policy = policy.bot if isinstance(policy, SubclassAgent) else policy
     return Champion(seed, policy=policy, **_arguments(reference.label, Champion, own))
+
+
+def rules_for(
+    players: Iterable[object], chosen: RulesLike | None = None, usual: RulesLike = "two_player"
+) -> Rules:
+    """The rules that were chosen; or else those on which the players were trained."""
+    if chosen is not None:
+        return as_rules(chosen)
+    references = map(Reference.of, players)
+    trained = {rules: one.label for one in references if (rules := _trained_on(one))}
+    if len(trained) > 1:
+        each = (f"{label} was trained on {rules.name}" for rules, label in trained.items())
+        raise BeziqueError(f"{', and '.join(each)}: choose the game with --rules")
+    return next(iter(trained), as_rules(usual))
+
+
+def rules_learned(agent: object, rules: Rules) -> Rules | None:
+    """Those on which the policy that an agent uses under `rules` was trained, if known."""
+    policy = _policy_in(agent)
+    return policy.rules_learned(rules) if isinstance(policy, Policy) else None
+
+
+def _policy_in(agent: object) -> object:
+    bot = agent.bot if isinstance(agent, SubclassAgent) else agent
+    return bot if isinstance(bot, Policy) else getattr(bot, "policy", bot)  # as a search has
+
+
+def _trained_on(reference: Reference) -> Rules | None:
+    """As far as it can be told without running a user's code. Loading will report any error."""
+    player = reference.given
+    with contextlib.suppress(BeziqueError, MissingExtra, OSError):
+        if reference.kind == "path" and not _is_sb3(path := reference.path):
+            return checkpoint.read(checkpoint.weights_file(path))[1].rules
+        is_model = reference.kind == "path" or supports(player, LiveModel)
+        if is_model and not reference.spec.runs_code:
+            player = load(reference)
+    found = getattr(_policy_in(player), "trained_on", None)
+    return found if isinstance(found, Rules) else None
+
+
+def _is_sb3(path: Path) -> bool:
+    return (path / "model.zip").is_file() or path.suffix.lower() == ".zip"
 
 
 def shipped_class(name: str) -> type[Agent]:
@@ -110,7 +156,7 @@ def _load_weights(path: Path, seed: int | None, options: dict[str, object]) -> A
             raise BeziqueError(f"no agent or folder {str(path)!r}: {did_you_mean(path, SHIPPED)}")
         raise BeziqueError(f"there is no file or folder {path}")
     loader: Callable[..., Agent] = load_policy
-    if (path / "model.zip").is_file() or path.suffix.lower() == ".zip":
+    if _is_sb3(path):
         require("sb3", "torch")
         from agents.sb3.loading import load as loader
     return loader(path, seed, **_arguments(str(path), loader, options))

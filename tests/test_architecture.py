@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = {
     "bezique_env": [
         "errors",
-        "files options",
+        "files fixed options",
         "compiler",
         "rules",
         "core",
@@ -38,10 +38,10 @@ LAYERS = {
         "_support _app",
         "_support.reports _support.statistics _support.setting_types",
         "_support.references _support.migrations _support.runtime",
-        "bots language policy exact rllib openspiel",
+        "bots language policy rllib openspiel",
         "search",
         "loading _support.protocol _support.identity sb3",
-        "arena",
+        "arena exact",
         "training analysis",
         "experiments export",
         "benchmark",

@@ -6,6 +6,7 @@ import textwrap
 import types
 from pathlib import Path
 
+import cloudpickle
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -38,6 +39,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     module = types.ModuleType("example")  # a real module, so that a page's classes can be pickled
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(tmp_path)
+    cloudpickle.register_pickle_by_value(module)  # as a script's are
     for code in examples(page.read_text(encoding="utf-8")):
         exec(compile(code, str(page), "exec"), vars(module))
 

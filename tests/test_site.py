@@ -42,6 +42,7 @@ def built(root, more=""):
         "examples/bot.py": '"""\n```\n<script>[no link](missing.md)\n"""\n',
         "examples/other.toml": "seeds = 3\n",
         "a.gz": "bytes",
+        "CHANGELOG.md": "# Changelog",
         "unlinked.txt": "private",
     }.items():
         (root / name).write_text(text, encoding="utf-8")

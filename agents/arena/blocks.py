@@ -18,6 +18,8 @@ from bezique_env.rules.cards import CARDS
 
 LARGEST_BLOCK = 512
 MOST_DEALS = 1 << 32  # each pairing has a range of this many shuffles to itself
+# Added to a user's seed. A seed of over 64 bits is hashed, so these deals are no game's or batch's.
+TOURNAMENT_DEALS, EXPERIMENT_DEALS = 1 << 200, 1 << 201
 
 Seating = tuple[int, ...]  # an entrant's number for each seat
 

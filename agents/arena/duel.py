@@ -5,14 +5,26 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 
+from agents._support.identity import is_users
+from agents._support.references.reference import Reference
+from agents._support.references.snapshot import Snapshot
 from agents._support.statistics.estimates import Estimate, Sums, rate, ratio
-from agents.arena.blocks import LARGEST_BLOCK, MOST_DEALS, Block, Outcomes, agent_seed, deal_block
-from bezique_env import turns
-from bezique_env.agent import as_agent
+from agents.arena.blocks import (
+    LARGEST_BLOCK,
+    MOST_DEALS,
+    TOURNAMENT_DEALS,
+    Block,
+    Outcomes,
+    agent_seed,
+    deal_block,
+)
+from agents.loading import load
+from bezique_env import Agent, BeziqueError, turns
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 from bezique_env.rules import Rules, RulesLike, as_rules
@@ -32,15 +44,17 @@ def duel(
     deals: int = 1000,
     seed: int = 0,
     episode: str = "deal",
+    own_deals: bool = True,
 ) -> Duel:
     """Play each shuffle with `agent` on each side in turn and `opponent` on all the others.
 
-    Both are reseeded. Unlike in a tournament, an agent's error or illegal move is raised.
+    Both are reseeded, and a user's bot plays as a copy in each seat. Unlike in a tournament, an
+    agent's error or illegal move is raised. With `own_deals`, the deals are a tournament's.
     """
     rules = as_rules(rules)
     points = wins = Sums()
     squares = 0.0
-    for ended in _outcomes(agent, opponent, rules, deals, seed, episode):
+    for ended in _outcomes(agent, opponent, rules, deals, seed, episode, own_deals, True):
         margins, played, shares = _by_shuffle(ended)
         points, wins = points.adding(margins, played), wins.adding(shares, rules.sides)
         squares += float(((ended.margins[:, 0] / ended.deals) ** 2).sum())
@@ -56,13 +70,15 @@ def shuffles(
     deals: int = 1000,
     seed: int = 0,
     episode: str = "deal",
+    sealed: bool = True,
 ) -> Iterator[tuple[Array, Array, Array]]:
-    """A duel's samples, a block at a time.
+    """A duel's samples, a block at a time, on the deals that `seed` gives a `GameArray`.
 
     For each shuffle, summed over its seatings: the agent's margin, the deals that were played,
     and the agent's share of the wins.
     """
-    return map(_by_shuffle, _outcomes(agent, opponent, as_rules(rules), deals, seed, episode))
+    ended = _outcomes(agent, opponent, as_rules(rules), deals, seed, episode, False, sealed)
+    return map(_by_shuffle, ended)
 
 
 def _by_shuffle(ended: Outcomes) -> tuple[Array, Array, Array]:
@@ -75,20 +91,49 @@ def _by_shuffle(ended: Outcomes) -> tuple[Array, Array, Array]:
 
 
 def _outcomes(
-    agent: object, opponent: object, rules: Rules, deals: int, seed: int, episode: str
+    agent: object,
+    opponent: object,
+    rules: Rules,
+    deals: int,
+    seed: int,
+    episode: str,
+    own_deals: bool,
+    sealed: bool,
 ) -> Iterator[Outcomes]:
     deals = whole_number("deals", deals, 1, MOST_DEALS)
     seed = whole_number("seed", seed, 0, None)
-    players = as_agent(agent), as_agent(opponent)
-    for player in players:
-        player.check_rules(rules)
-    sides = np.arange(rules.sides)
-    seatings = (np.arange(rules.players) % rules.sides != sides[:, None]).astype(np.int64)
+    shuffling = seed + (TOURNAMENT_DEALS if own_deals else 0)
+    roles = np.arange(rules.players) % rules.sides != np.arange(rules.sides)[:, None]
+    with ExitStack() as stack:
+        players: list[Agent] = []
+        places: list[tuple[int, ...]] = []  # each one's role, and its number among any copies
+        seatings = np.empty(roles.shape, np.int64)
+        for role, given in enumerate(map(Reference.of, (agent, opponent))):
+            seats = roles == role
+            is_sealed = sealed and is_users(given)
+            made = _copies(given, int(seats.sum()), stack) if is_sealed else [load(given)]
+            seatings[seats] = len(players) + np.arange(len(made))
+            places += [(role, copy) if copy else (role,) for copy in range(len(made))]
+            players += made
+        for player in players:
+            player.check_rules(rules)
 
-    for first in range(0, deals, LARGEST_BLOCK):
-        block = Block(0, first, min(LARGEST_BLOCK, deals - first))
-        for number, player in enumerate(players):
-            player.reset(agent_seed(seed, block, number))
-        games = deal_block(rules, episode, seed, block, rules.sides)
-        deque(turns(games, players, np.tile(seatings, (block.deals, 1))), maxlen=0)
-        yield Outcomes.of(block, games)
+        for first in range(0, deals, LARGEST_BLOCK):
+            block = Block(0, first, min(LARGEST_BLOCK, deals - first))
+            for place, player in zip(places, players, strict=True):
+                player.reset(agent_seed(seed, block, *place))
+            games = deal_block(rules, episode, shuffling, block, rules.sides)
+            deque(turns(games, players, np.tile(seatings, (block.deals, 1))), maxlen=0)
+            yield Outcomes.of(block, games)
+
+
+def _copies(bot: Reference, count: int, stack: ExitStack) -> list[Agent]:
+    """Each has classes and globals of its own, so none is shown two hands of a shuffle."""
+    try:
+        snapshot = Snapshot(bot)
+    except Exception as error:
+        raise BeziqueError(
+            f"{bot.label} cannot be copied for each seat ({error}), so it would be shown both "
+            "hands of a deal: name it as file.py:Class"
+        ) from None
+    return [load(stack.enter_context(snapshot.copy())) for _ in range(count)]

@@ -48,6 +48,11 @@ class Entry(NamedTuple):
     checkpoint: tuple[str, int] | None = None  # its run, and the steps trained
     problem: str | None = None  # why it cannot be loaded, if that is plain already
 
+    @property
+    def is_script(self) -> bool:
+        """Whether it is a Python file in a folder of bots."""
+        return self.is_optional and Path(str(self.source)).suffix == ".py"
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -63,6 +68,7 @@ class Entrant:
     checkpoint: tuple[str, int] | None
     folder: str | None  # in which its process starts, if not the working one
     has_model: bool  # it is a language model, in a process of its own
+    trained_on: str | None = None  # if those are other rules than the tournament's
 
     def player(self, rules: Rules, launcher: Launcher, limits: Limits, sink: Sink) -> Player:
         """A new player for this entrant. A process is started by its first `reset`."""
@@ -175,9 +181,9 @@ class Registrar:
         if entry.problem:
             raise BeziqueError(entry.problem)
         source, folder = entry.source, None
-        if entry.is_optional and isinstance(source, Path) and source.suffix == ".py":
+        if entry.is_script:
             # Its author could not know where the tournament would be run.
-            source = Path(source).absolute()
+            source = Path(str(source)).absolute()
             folder = str(source.parent)
         reference = agent_reference(source)
         is_object, is_own, is_anchor = reference.kind == "object", is_users(reference), False
@@ -203,7 +209,7 @@ class Registrar:
             if self.stored and self.uses:
                 self.uses.enter_context(reference.in_use())
             runs, agent = "here", load(reference)
-            about, is_anchor = About.of(agent), type(agent) is Greedy
+            about, is_anchor = About.of(agent, self.rules), type(agent) is Greedy
             try:
                 agent.check_rules(self.rules)
             except BeziqueError as error:
@@ -227,6 +233,7 @@ class Registrar:
             checkpoint=entry.checkpoint,
             folder=folder,
             has_model=runs == "hosted" and about.has_model,
+            trained_on=about.trained_on,
         )
         now = EntrantNow(reference, is_own, about.name, about.weights, entrant.sha256, fingerprint)
         return entrant, now
@@ -330,7 +337,7 @@ def _pickled(reference: Reference) -> bytes:
     except Exception as error:
         raise BeziqueError(
             f"{reference.label} cannot be sent to a process of its own ({error}): pass its class "
-            "or 'file.py:Class', or play in this process with jobs=1 and time_limit=None"
+            "or 'file.py:Class', or play in this process with sealed=False and time_limit=None"
         ) from None
 
 

@@ -30,12 +30,18 @@ from agents.arena.blocks import Block, Outcomes, Played
 from agents.arena.entrants import Entrant
 from agents.arena.plan import TournamentPlan, block_size
 from agents.arena.tally import Notes, Tally
+from agents.arena.transcripts import TRANSCRIPTS
 from bezique_env import BeziqueError, Rules, files
 from bezique_env.core.layout import NONE, Array
 
 STATE_FORMAT, STATE_VERSION = "bezique-tournament", 4
 GAMES, RECORDS, STATE = "games.csv", "games.jsonl", "state.json"
 SUMMARY, REPORT, REPLAY_PREFIX, LOGS = "summary.json", "report.html", "replay_", "logs"
+_REPLAYS = ("widest_win", "closest_win", "best_losing_score", "first_forfeit*")
+_RESULTS = (
+    *(GAMES, SUMMARY, REPORT, f"{LOGS}/[0-9]*_*.log"),
+    *(f"{REPLAY_PREFIX}{why}.html" for why in _REPLAYS),
+)
 _PLAY_TO_SAVING = 20  # a save waits so many times as long as the last one took
 
 
@@ -60,6 +66,7 @@ class _Settings:
     records: bool
     same_deals: bool
     sealed: bool
+    own_deals: bool
 
 
 @dataclass
@@ -97,8 +104,27 @@ class TournamentFolder(OutputFolder):
         """Take the folder, and the state of any tournament that is to go on."""
         advice = "pass --resume to go on, --extend to add to it or --overwrite to start again"
         self._was_tournament = self.claim(bool(self.mode), advice, shared=self.mode == "overwrite")
-        if self._was_tournament and self.mode != "overwrite":
+        if self.mode == "overwrite":
+            self._check_replaceable()
+        elif self._was_tournament:
             self.state = self._stored_state()
+
+    def _check_replaceable(self) -> None:
+        """Other files may share the folder, but none under a name that a tournament writes."""
+        try:
+            earlier = self._stored_state() if self._was_tournament else None
+        except BeziqueError as error:
+            raise BeziqueError(f"{error}, so --overwrite leaves {self.path} alone") from None
+        foreign = [] if earlier else self._files_named(_RESULTS)
+        if not (earlier and earlier.settings.records):
+            foreign += self._files_named((RECORDS, TRANSCRIPTS))
+        if foreign:
+            raise BeziqueError(
+                f"{foreign[0]} was not written by a tournament: move it, or choose another folder"
+            )
+
+    def _files_named(self, patterns: Iterable[str]) -> list[Path]:
+        return [file for pattern in patterns for file in self.path.glob(pattern)]
 
     @property
     def earlier(self) -> dict[str, tuple[int | None, bool]]:
@@ -127,11 +153,8 @@ class TournamentFolder(OutputFolder):
         self.create()
         self._write_state()
         if self._was_tournament and self.state is None:
-            stale = [self.path / name for name in (RECORDS, SUMMARY, REPORT)]
-            for pattern in (f"{REPLAY_PREFIX}*.html", f"{LOGS}/[0-9]*_*.log"):
-                stale += self.path.glob(pattern)
-            for file in stale:
-                file.unlink(missing_ok=True)
+            for file in self._files_named((*_RESULTS, RECORDS, TRANSCRIPTS)):
+                file.unlink()
         for name in [GAMES, RECORDS] if plan.records else [GAMES]:
             stream = self._files[name] = self.enter_context((self.path / name).open("a+b"))
             stream.truncate(end := self._ends.get(name, 0))

@@ -12,7 +12,14 @@ import numpy as np
 
 from agents._support.runtime.process import Limits
 from agents._support.statistics.estimates import Sprt
-from agents.arena.blocks import LARGEST_BLOCK, Block, Seating, agent_seed, deal_block
+from agents.arena.blocks import (
+    LARGEST_BLOCK,
+    TOURNAMENT_DEALS,
+    Block,
+    Seating,
+    agent_seed,
+    deal_block,
+)
 from agents.arena.entrants import MOST_ENTRANTS, Entrant
 from bezique_env import BeziqueError, GameArray, Rules
 from bezique_env.core.layout import NONE, Array
@@ -51,7 +58,8 @@ class TournamentPlan:
     seed: int
     cross_play: bool = False
     same_deals: bool = False
-    sealed: bool = False
+    sealed: bool = True
+    own_deals: bool = True  # or those that a `Batch` has under the same seed
     sprt: Sprt | None = None
     records: bool = False
     limits: Limits = Limits(None, None)  # noqa: RUF009
@@ -78,6 +86,11 @@ class TournamentPlan:
     def field(self) -> list[int]:
         """The contestants whom a gauntlet's challengers play."""
         return [n for n, team in enumerate(self.contestants) if self.entrants[team[0]].in_field]
+
+    @property
+    def objective(self) -> str:
+        """The figure that ranks: points in a deal, and wins in a match or a sequential test."""
+        return "wins" if self.episode == "match" or self.sprt else "points"
 
     @cached_property
     def anchor(self) -> int | None:
@@ -106,8 +119,7 @@ class TournamentPlan:
     def deal(self, block: Block) -> GameArray:
         """A block's games, before their first move."""
         seatings = len(self.pairings[block.pairing].seatings)
-        shuffles = self._shuffles(block)
-        return deal_block(self.rules, self.episode, self.seed, shuffles, seatings, "forfeit")
+        return self._dealt(block, seatings, "forfeit")
 
     def seeds(self, block: Block, entrant: int, copy: int) -> tuple[int, int]:
         """For one of an entrant's players: its own seed, and that of the global generators.
@@ -129,8 +141,7 @@ class TournamentPlan:
         self, pairing: int, deal: int, seating: int, moves: Iterable[int], forfeited: int
     ) -> Record:
         """One of the games, played again from its moves."""
-        shuffle = self._shuffles(Block(pairing, deal, 1))
-        game = deal_block(self.rules, self.episode, self.seed, shuffle, 1).game(0)
+        game = self._dealt(Block(pairing, deal, 1), 1, "raise").game(0)
         for action in moves:
             if action != NONE:
                 game.play(action)
@@ -153,9 +164,14 @@ class TournamentPlan:
             "cross_play": self.cross_play,
             "same_deals": self.same_deals,
             "sealed": self.sealed,
+            "own_deals": self.own_deals,
             "sprt": self.sprt._asdict() if self.sprt else None,
             "records": self.records,
         }
+
+    def _dealt(self, block: Block, copies: int, illegal: str) -> GameArray:
+        seed = self.seed + (TOURNAMENT_DEALS if self.own_deals else 0)
+        return deal_block(self.rules, self.episode, seed, self._shuffles(block), copies, illegal)
 
     def _shuffles(self, block: Block) -> Block:
         return block._replace(pairing=0) if self.same_deals else block

@@ -35,7 +35,7 @@ from agents._support.runtime.process import (
     take_standard_streams,
 )
 from agents.language import Call, LanguageAgent, ModelError, witnessed_by
-from agents.loading import load
+from agents.loading import load, rules_learned
 from bezique_env import Agent, BeziqueError, Game, IllegalAction, Rules, Views, action_id
 from bezique_env.agent import ChoosingAgent, SubclassAgent
 from bezique_env.core.layout import VIEW, Array
@@ -77,16 +77,18 @@ class About(NamedTuple):
     version: int | None
     weights: str | None  # its file
     has_model: bool = False
+    trained_on: str | None = None  # if those are other rules than it is to play
 
     @classmethod
-    def of(cls, agent: Agent) -> About:
+    def of(cls, agent: Agent, rules: Rules) -> About:
         name = type(agent).__name__ if agent.name == Agent.name else str(agent.name)
-        path = getattr(agent, "path", None)
+        path, learned = getattr(agent, "path", None), rules_learned(agent, rules)
         return cls(
             name,
             agent.version if type(agent.version) is int else None,
             os.fspath(path) if isinstance(path, str | os.PathLike) else None,
             isinstance(agent.bot if isinstance(agent, SubclassAgent) else agent, LanguageAgent),
+            learned.name if learned and learned != rules else None,
         )
 
 
@@ -332,7 +334,7 @@ class _Host(event.Listener):
             is_worded = isinstance(error, BeziqueError | MissingExtra)
             self._reply(failure=("raised", str(error) if is_worded else described(error)))
             return
-        self._reply(about=About.of(player.agent), in_order=player.in_order)
+        self._reply(about=About.of(player.agent, rules), in_order=player.in_order)
         origin, specs = Origin(), spec_of(rules)
         while requests.peek(1):  # type: ignore[attr-defined]
             try:

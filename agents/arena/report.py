@@ -104,9 +104,11 @@ def _charts(summary: Summary) -> dict[str, str]:
     rows = summary["standings"]
     names = [row["name"] for row in rows]
     seats = {seat: [row["by_seat"][seat]["points"] for row in rows] for seat in rows[0]["by_seat"]}
+    objective = summary["objective"]
+    title = "points per deal" if objective == "points" else "share of wins"
     with chart_style():
         figures = {
-            "elo": _intervals(names, {"Elo": [row["elo"] for row in rows]}, "Elo"),
+            "standings": _intervals(names, {title: [row[objective] for row in rows]}, title),
             "seats": _intervals(names, seats, "points per deal"),
         }
         if summary["learning_curves"]:

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from agents._support.migrations import upgraded
 from agents._support.reports.text import some_of
 from agents._support.statistics.estimates import Estimate
 from bezique_env import Rules
@@ -27,6 +28,7 @@ _MOST_PAIRS = 30  # more are left to the summary and the report
 _MOST_PARTNERS = 5
 _MANY_FALLBACKS = 0.05  # from this share of its decisions on, a model gets a warning
 _BAR = 24
+OBJECTIVES = {"points": "points per deal", "win_rate": "wins"}
 _FORMATS = {"round_robin": "Round robin", "gauntlet": "Gauntlet", "sprt": "Sequential test"}
 _CAUSES = {
     "raised": "by raising an error",
@@ -44,11 +46,11 @@ class Result:
     """
 
     def __init__(self, summary: Summary) -> None:
-        self.summary = summary
+        self.summary = upgraded("the summary", "bezique-tournament-summary", dict(summary))
 
     @property
     def ranking(self) -> list[str]:
-        """The names, strongest first."""
+        """The names, best first: by points per deal, or in matches by wins."""
         return [row["name"] for row in self.summary["standings"]]
 
     def points(self, agent: str, opponent: str | None = None) -> Estimate:
@@ -87,7 +89,9 @@ class Result:
         return dict(self._row(agent, opponent)["sources"])
 
     def difference(self, agent: str, other: str) -> Estimate:
-        """Under `same_deals`: one challenger's points per deal less another's, on the same deals.
+        """Under `same_deals`: one challenger's points per deal less another's.
+
+        Both are taken on the same deals and against the same opponents.
 
         Args:
             agent: A challenger's name.
@@ -131,7 +135,9 @@ def _estimate(figure: Figure) -> Estimate:
 def headline(summary: Summary) -> str:
     deals = summary["sprt"]["deals"] if summary["sprt"] else summary["deals"]
     played = "matches" if summary["episode"] == "match" else "games"
-    manner = ", the same for all" * summary["same_deals"] + ", sealed" * summary["sealed"]
+    manner = ", the same for all" if summary["same_deals"] else ""
+    if not summary["sealed"]:
+        manner += ", not sealed"
     return (
         f"{_FORMATS[summary['format']]}, {Rules.from_dict(summary['rules']).name}: "
         f"{deals:,} mirrored deal{'s' * (deals > 1)} per pairing{manner}, "
@@ -141,7 +147,11 @@ def headline(summary: Summary) -> str:
 
 def legend(summary: Summary) -> str:
     origin = f"{summary['anchor']} is" if summary["anchor"] else "the mean is"
-    return f"Intervals are 95%. In Elo, {origin} 0."
+    stop = ", and are widened to allow for the early stop" if summary["sprt"] else ""
+    ranked = f"Ranked by {OBJECTIVES[summary['objective']]}"
+    if summary["against"]:
+        ranked += ", the field's being taken from the challengers' mean"
+    return f"{ranked}. Intervals are 95%{stop}. In Elo, {origin} 0."
 
 
 def findings(summary: Summary) -> list[str]:
@@ -149,8 +159,16 @@ def findings(summary: Summary) -> list[str]:
     lines = []
     if cycle := summary["cycle"]:
         chain = " beats ".join([*cycle, cycle[0]])
-        lines.append(f"Warning: the results are cyclic ({chain}), so read the matrix, not the Elo.")
+        lines.append(
+            f"Warning: the results are cyclic ({chain}), so read the matrix, not the ranks."
+        )
     lines += [f"Warning: {name} did not play: {why}" for name, why in summary["not_loaded"].items()]
+    rules = Rules.from_dict(summary["rules"])
+    lines += [
+        f"Note: {agent['name']} was trained on {agent['trained_on']}, not {rules.name}."
+        for agent in summary["agents"]
+        if agent["trained_on"]
+    ]
     lines += [f"Note: {note}." for note in (*summary["changes"], *summary["doubts"])]
     for agent in summary["agents"]:
         for cause, forfeits in agent["forfeits"].items():
@@ -167,7 +185,7 @@ def findings(summary: Summary) -> list[str]:
                 "decisions, so its score is partly the fallback's."
             )
     if any(agent["forfeits"] for agent in summary["agents"]):
-        fine = Rules.from_dict(summary["rules"]).forfeit_points
+        fine = rules.forfeit_points
         lines.append(
             f"A forfeited game counts as a loss by {fine:,} points, so a few of them outweigh "
             "any difference in play."
@@ -186,35 +204,30 @@ def answer(summary: Summary) -> str:
     """Who is first, and whether that is clear."""
     if summary["sprt"]:
         return _verdict(summary)
-    rows = summary["standings"]
-    challengers = [row for row in rows if row["name"] not in summary["against"]]
-    first, *others = challengers if len(challengers) > 1 else rows
-    among = " among the challengers" * (1 < len(challengers) < len(rows))
-    cells = {row["opponent"]: row for row in summary["matrix"] if row["agent"] == first["name"]}
-    paired = {row["other"]: row for row in summary["differences"] if row["agent"] == first["name"]}
+    first, behind, objective = summary["first"], summary["behind"], summary["objective"]
+    among = " among the challengers" if len(behind) + 1 < len(summary["standings"]) else ""
+    said = f"{first} is first{among} by {OBJECTIVES[objective]}"
+    if close := [name for name, figure in behind.items() if (figure["low"] or 0) <= 0]:
+        said += f", but it is not clearly better than {some_of(close)}."
+    else:
+        said += ", and that is clear."
+    if behind:
+        name = next(iter(close or behind))
+        unit = " points per deal" if objective == "points" else " of wins"
+        said += f" It is ahead of {name} by {gap(summary, name)}{unit}."
+    even = 0 if objective == "points" else 0.5
+    for cell in summary["matrix"]:
+        is_rival = cell["opponent"] == first and cell["agent"] in behind
+        if is_rival and (cell[objective]["low"] or even) > even:
+            return f"{said} Head to head, though, {cell['agent']} has clearly beaten it."
+    return said
 
-    def is_ahead_of(other: Figure) -> bool:
-        if figures := cells.get(other["name"]) or paired.get(other["name"]):
-            even = 0.5 if other["name"] in cells else 0.0
-            ends = [(figures["points"], 0.0), (figures["win_rate"], even)]
-            known = [
-                (one["low"] - at, one["high"] - at) for one, at in ends if one["low"] is not None
-            ]
-            return any(low > 0 for low, _ in known) and all(high > 0 for _, high in known)
-        return first["elo"]["low"] > other["elo"]["high"]
 
-    if close := [other["name"] for other in others if not is_ahead_of(other)]:
-        return (
-            f"{first['name']} is first{among}, but it is not clearly better than {some_of(close)}."
-        )
-    second = others[0]["name"]
-    figures = cells.get(second) or paired.get(second)
-    lead = (
-        f" Its lead over {second} is {points(figures['points'])} points per deal."
-        if figures
-        else ""
-    )
-    return f"{first['name']} is first{among}, and that is clear.{lead}"
+def gap(summary: Summary, name: str) -> str:
+    """How far an agent is behind the first, in the figure that ranks; empty if not compared."""
+    if (figure := summary["behind"].get(name)) is None:
+        return ""
+    return points(figure) if summary["objective"] == "points" else f"{points(figure, 100)}%"
 
 
 def _verdict(summary: Summary) -> str:
@@ -286,18 +299,16 @@ def show(summary: Summary, console: Console) -> None:
 
 
 def _standings(summary: Summary) -> _Sheet:
-    seconds = {agent["name"]: agent["seconds_a_move"] for agent in summary["agents"]}
-    rows = [
-        [
-            row["name"],
-            elo(row["elo"]),
-            points(row["points"]),
-            percent(row["win_rate"]),
-            duration(seconds.get(row["name"])),
-        ]
-        for row in summary["standings"]
-    ]
-    return _Sheet(["agent", "Elo", "points per deal", "wins", "per move"], rows, 1)
+    agents = {agent["name"]: agent for agent in summary["agents"]}
+    is_foreign = any(agent["trained_on"] for agent in agents.values())
+    rows = []
+    for row in summary["standings"]:
+        agent = agents.get(row["name"], {})
+        figures = [points(row["points"]), percent(row["win_rate"]), elo(row["elo"])]
+        trained = [agent.get("trained_on") or ""] if is_foreign else []
+        rows.append([row["name"], *trained, *figures, duration(agent.get("seconds_a_move"))])
+    names = ["agent", "trained on"] if is_foreign else ["agent"]
+    return _Sheet([*names, "points per deal", "wins", "Elo", "per move"], rows, len(names))
 
 
 def models(summary: Summary) -> _Sheet:

@@ -10,7 +10,7 @@ from typing import Any
 
 from agents._support.references.fingerprint import History
 from agents._support.runtime.output_folder import versions
-from agents._support.statistics.estimates import Estimate, as_json
+from agents._support.statistics.estimates import Estimate, as_json, widening_for_a_stop
 from agents._support.statistics.ratings import find_cycle, ratings
 from agents.arena.blocks import DECLARATIONS
 from agents.arena.plan import TournamentPlan
@@ -18,7 +18,7 @@ from agents.arena.tally import Conduct, Tally
 from bezique_env import Rules
 from bezique_env.rules.actions import FIRST_COMBINATION
 
-SUMMARY_VERSION = 1  # covers games.csv too
+SUMMARY_VERSION = 2  # covers games.csv too
 _MOST_COMPARED = 100  # more challengers than this are compared with the best one only
 
 
@@ -32,13 +32,19 @@ def summarise(
     """
     plan = tally.plan
     elo = ratings(tally.meetings(), len(plan.names), plan.anchor, plan.seed)
-    order = sorted(range(len(plan.names)), key=lambda number: -elo[number].mean)
+    order = _ranked(tally)
     matrix = _matrix(tally, order)
-    cycle = find_cycle(pair for pair, cell in matrix.items() if cell["win_rate"]["low"] > 0.5)
+    figure, even = ("points", 0) if plan.objective == "points" else ("win_rate", 0.5)
+    beats = (pair for pair, cell in matrix.items() if (cell[figure]["low"] or even) > even)
+    cycle = find_cycle(beats)
+    challengers = [number for number in order if number not in plan.field]
+    first, *rivals = challengers if len(challengers) > 1 else order
     settings = plan.to_dict()
-    for agent, conduct in zip(settings["agents"], tally.notes.agents, strict=True):
-        agent |= _conduct(conduct)
-    return {
+    for agent, entrant, conduct in zip(
+        settings["agents"], plan.entrants, tally.notes.agents, strict=True
+    ):
+        agent |= {"trained_on": entrant.trained_on, **_conduct(conduct)}
+    summary = {
         "version": SUMMARY_VERSION,
         "versions": versions(),
         **settings,
@@ -50,6 +56,11 @@ def summarise(
         "games": tally.games,
         "pairings": [[plan.names[one] for one in each.contestants] for each in plan.pairings],
         "anchor": None if plan.anchor is None else plan.names[plan.anchor],
+        "objective": figure,
+        "first": plan.names[first],
+        "behind": {
+            plan.names[one]: as_json(_gap(tally, plan.objective, first, one)) for one in rivals
+        },
         "standings": [
             {
                 "name": plan.names[number],
@@ -70,6 +81,47 @@ def summarise(
         "partners": _partners(tally, order) if plan.cross_play else [],
         "learning_curves": _learning_curves(plan),
     }
+    return _widened(summary, widening_for_a_stop(tally.done[0])) if plan.sprt else summary
+
+
+def _ranked(tally: Tally) -> list[int]:
+    """By the objective. A field's figures are measured from the challengers' mean."""
+    plan = tally.plan
+    totals = [tally.totals((plan.objective, one)) for one in range(len(plan.names))]
+    means = [one.x / one.y for one in totals]
+    challengers = [mean for one, mean in enumerate(means) if one not in plan.field]
+    even = 0 if plan.objective == "points" else 1 / plan.rules.sides
+    for one in plan.field:
+        means[one] += sum(challengers) / len(challengers) - even
+    return sorted(range(len(means)), key=lambda one: -means[one])
+
+
+def _gap(tally: Tally, kind: str, a: int, b: int) -> Estimate:
+    """How much better `a` does than `b` would against the same opponents, in points or wins."""
+    plan = tally.plan
+    count = len(plan.names)
+    if count == 2 or (a in plan.field) != (b in plan.field):
+        figure, even = ("lead", 0.0) if kind == "points" else ("ahead", 0.5)
+        met = tally.estimate((figure, min(a, b), max(a, b)))
+        gap = Estimate(*(end - even for end in met))
+        return gap if a < b else _from(0, gap)
+    # In a round robin each is the other's opponent. Count it as drawing with itself too.
+    weight = 1.0 if plan.field else (count - 1) / count
+    return tally.contrast(kind, {a: weight, b: -weight})
+
+
+def _widened(data: Any, factor: float, name: str = "") -> Any:
+    """Every interval, stretched about its mean."""
+    if isinstance(data, list):
+        return [_widened(item, factor) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if data.keys() != set(Estimate._fields) or data["low"] is None:
+        return {key: _widened(value, factor, key) for key, value in data.items()}
+    ends = {end: data["mean"] + factor * (data[end] - data["mean"]) for end in ("low", "high")}
+    if name == "win_rate" and data["low"] >= 0:  # a difference of two may be negative
+        ends = {end: min(max(value, 0.0), 1.0) for end, value in ends.items()}
+    return data | ends
 
 
 def _seat_names(rules: Rules) -> list[str]:
@@ -110,7 +162,7 @@ def _from(whole: float, part: Estimate) -> Estimate:
 
 
 def _differences(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
-    """Each challenger's overall figures less each lower one's, on the same shuffles."""
+    """Each challenger's figures less each lower one's, on the same shuffles and opponents."""
     plan = tally.plan
     challengers = [number for number in order if number not in plan.field]
     pairs = itertools.combinations(challengers, 2)
@@ -120,8 +172,8 @@ def _differences(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
         {
             "agent": plan.names[a],
             "other": plan.names[b],
-            "points": as_json(tally.contrast("points", {a: 1, b: -1})),
-            "win_rate": as_json(tally.contrast("wins", {a: 1, b: -1})),
+            "points": as_json(_gap(tally, "points", a, b)),
+            "win_rate": as_json(_gap(tally, "wins", a, b)),
         }
         for a, b in pairs
     ]

@@ -28,9 +28,10 @@ from agents.arena.result import Result
 from agents.arena.summary import summarise
 from agents.arena.tally import Tally
 from agents.arena.transcripts import append_calls, drop_uncounted
+from agents.loading import rules_for
 from bezique_env.errors import BeziqueError, MissingExtra, one_of, require, whole_number
 from bezique_env.game.game import EPISODES
-from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules import Rules, RulesLike, as_rules
 
 DEALS, SPRT_DEALS = 1000, 100_000
 SPRT_ERROR = 0.05
@@ -39,7 +40,7 @@ TIME_LIMIT, LOAD_LIMIT = 10.0, 30.0
 
 def evaluate(
     agents: object,
-    rules: RulesLike = "two_player",
+    rules: RulesLike | None = None,
     deals: int | None = None,
     seed: int = 0,
     *,
@@ -48,7 +49,7 @@ def evaluate(
     checkpoints: bool = False,
     cross_play: bool = False,
     same_deals: bool = False,
-    sealed: bool = False,
+    sealed: bool | None = None,
     sprt: float | None = None,
     sprt_error: float = SPRT_ERROR,
     jobs: int = 1,
@@ -68,7 +69,8 @@ def evaluate(
     Args:
         agents: Specs as for `agents.load`, folders of bots, agents, or bots' classes. A dict, or
             `NAME=SPEC`, gives them display names.
-        rules: A preset's name, a rules file or a `Rules`.
+        rules: A preset's name, a rules file or a `Rules`. By default, those on which the agents
+            were trained, or else `two_player`.
         deals: Mirrored deals per pairing: 1,000, or with `sprt` at most
             100,000. A stored tournament keeps its own unless told.
         seed: Fixes every shuffle and every agent's choices.
@@ -77,13 +79,13 @@ def evaluate(
         checkpoints: Enter every checkpoint of each run folder.
         cross_play: With partners, also enter each mixed pair.
         same_deals: Give every pairing the same mirrored deals, and report paired differences.
-        sealed: Never show one shuffle twice to one process of a user's bot.
+        sealed: Never show one shuffle twice to one process of a user's bot. It is on by default.
         sprt: Stop once the first of two agents is shown stronger, or not this many Elo stronger.
         sprt_error: The chance of either wrong verdict.
         jobs: Processes to play in. The games do not depend on it.
         ray: The address of a Ray cluster to play on instead, or `auto`.
-        time_limit: The seconds that a user's bot may take over a move. With None and one job, its
-            Python runs in this process.
+        time_limit: The seconds that a user's bot may take over a move. With None, one job and
+            `sealed=False`, its Python runs in this process.
         load_limit: The seconds that it may take to load; at least `time_limit`.
         out: A folder for the games, the summary and the report.
         records: Also keep every game's moves there, and the transcripts of any language model.
@@ -94,7 +96,10 @@ def evaluate(
             says so from then on.
         progress: Show a progress bar.
     """
-    rules, episode = as_rules(rules), one_of("episode", episode, EPISODES)
+    chosen, episode = (
+        None if rules is None else as_rules(rules),
+        one_of("episode", episode, EPISODES),
+    )
     if deals is not None:
         deals = whole_number("deals", deals, 1, MOST_DEALS)
     seed, jobs = whole_number("seed", seed, 0, None), whole_number("jobs", jobs, 1, None)
@@ -110,8 +115,6 @@ def evaluate(
         raise BeziqueError("records, resume, extend and overwrite need a folder: pass --out")
     if overwrite and (resume or extend):
         raise BeziqueError(f"pass --{'resume' if resume else 'extend'} or --overwrite, not both")
-    if cross_play and not rules.teams:
-        raise BeziqueError(f"cross-play mixes partners, and {rules.name} has none")
     if ray is not None:
         require("ray", "ray")
     entries = with_checkpoints(entries_of(agents)) if checkpoints else entries_of(agents)
@@ -126,6 +129,13 @@ def evaluate(
         if extend and not (resume or stored):
             raise BeziqueError(f"{out} holds no tournament to extend")
         deals = deals or (stored.settings.deals if stored else SPRT_DEALS if test else DEALS)
+        if stored:
+            chosen = chosen or Rules.from_dict(stored.settings.rules)
+        rules = rules_for([one.source for one in entries if not one.is_script], chosen)
+        if sealed is None:
+            sealed = stored.settings.sealed if stored else True
+        if cross_play and not rules.teams:
+            raise BeziqueError(f"cross-play mixes partners, and {rules.name} has none")
         if len(entries) < 2 and not stored:
             raise BeziqueError("a tournament needs two agents or more, such as: heuristic greedy")
         if test and (len(entries) != 2 or cross_play):
@@ -136,11 +146,18 @@ def evaluate(
         with contextlib.closing(Launcher()) as launcher:
             registrar = Registrar(rules, launcher, limits, isolate, earlier, bool(folder), stack)
             entrants, left_out = registrar.enter(entries)
+        for entrant in () if chosen else entrants:
+            if entrant.trained_on and entrant.is_users:  # which only loading it could tell
+                raise BeziqueError(
+                    f"{entrant.name} was trained on {entrant.trained_on}, not {rules.name}: "
+                    "choose the game with --rules"
+                )
         roles = {entrant.in_field for entrant in entrants}
         if not stored and (len(entrants) < 2 or roles != {False, entries[-1].in_field}):
             causes = "".join(f"; {name} cannot play: {why}" for name, why in left_out.items())
             raise BeziqueError(f"a tournament needs two agents or more{causes[:1000]}")
         manner = {"cross_play": cross_play, "same_deals": same_deals, "sealed": sealed}
+        manner["own_deals"] = stored.settings.own_deals if stored else True
         flags: Any = {name: bool(flag) for name, flag in (manner | {"records": records}).items()}
         plan = TournamentPlan(
             tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags

@@ -12,9 +12,9 @@ TRANSCRIPTS, TRANSCRIPT_VERSION = "transcripts.jsonl", 1
 
 
 def drop_uncounted(folder: Path, tally: Tally) -> None:
-    """Remove the calls of games that are to be played again, or of a replaced tournament."""
+    """Remove the calls of games that are to be played again."""
     path, end = folder / TRANSCRIPTS, tally.notes.transcript_bytes
-    if path.is_file() and path.stat().st_size > end:
+    if tally.plan.records and path.is_file() and path.stat().st_size > end:
         if end:
             os.truncate(path, end)
         else:

@@ -23,7 +23,7 @@ _FROM_SCRATCH = "training starts from scratch"
 # The trainer's settings that an entry may not give, and why.
 _FORBIDDEN = {
     **dict.fromkeys(("rules", "episode"), "the task fixes the game"),
-    **dict.fromkeys(("steps", "minutes"), "the task fixes the budget"),
+    **dict.fromkeys(("steps", "minutes", "exact_steps"), "the task fixes the budget"),
     **dict.fromkeys(("seed", "seeds"), "the task fixes the seeds"),
     **dict.fromkeys(("evaluate", "grid"), "an entry is one method, which the task measures"),
     **dict.fromkeys(("init", "imitate"), _FROM_SCRATCH),

@@ -7,7 +7,7 @@ from agents._support.statistics.estimates import Estimate, mean_of
 from agents.benchmark.tasks import SEQUENCES, Task, sequences_by_deal, task_named
 from agents.exact import exact_exploitability
 from agents.experiments.measures import EXPLOITABILITY, Against
-from agents.experiments.plan import DEALS_SEED
+from agents.experiments.plan import BenchmarkSeed
 from agents.loading import load
 from bezique_env import Rules
 
@@ -15,8 +15,8 @@ from bezique_env import Rules
 def score(agent: object, task: str | Task) -> dict[str, Estimate]:
     """Measure one agent on a task's own deals, as an entry is measured at the end of its budget.
 
-    The intervals count the luck of the deals alone, and exploitability is exact. Whether the
-    agent was trained within the task's rules is for you to see to.
+    The intervals count the luck of the deals alone, and exploitability is exact or refused.
+    Whether the agent was trained within the task's rules is for you to see to.
 
     Args:
         agent: Anything that `agents.load` takes, such as an SB3 model. It plays as it is set to,
@@ -31,9 +31,9 @@ def score(agent: object, task: str | Task) -> dict[str, Estimate]:
     player.check_rules(rules)
     found: dict[str, Estimate] = {}
     for name in task.opponents:
-        seed = DEALS_SEED + task.deals_seed
+        seed = BenchmarkSeed(task.deals_seed).deals
         measure = Against(name, Reference.of(name), rules, task.deals, seed, "deal")
-        found |= {key: mean_of(np.array(each)) for key, each in measure(player, rules).items()}
+        found |= {key: mean_of(np.array(each)) for key, each in measure(agent, rules).items()}
     if SEQUENCES in task.metrics:
         found[SEQUENCES] = mean_of(sequences_by_deal(player, rules), unseen=1.0)
     if EXPLOITABILITY in task.metrics:

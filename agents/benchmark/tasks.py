@@ -9,6 +9,7 @@ import numpy as np
 
 import bezique_env as bz
 from agents.experiments.measures import EXPLOITABILITY, POINTS
+from agents.experiments.plan import BenchmarkSeed
 from agents.loading import load
 from bezique_env.core.layout import Array
 from bezique_env.errors import did_you_mean
@@ -35,7 +36,7 @@ class Task:
         opponents: Whom it is measured against.
         deals: The mirrored deals against each of them, at the end of the budget.
         curve_deals: The first so many of those deals, at the earlier checkpoints.
-        deals_seed: Fixes those deals, as `seed` does in a plan's `evaluate`.
+        deals_seed: Fixes those deals, which no tournament or experiment plays.
         metrics: What is reported. The first is the task's headline figure.
     """
 
@@ -62,9 +63,9 @@ class Task:
             "against": list(self.opponents),
             "deals": self.deals,
             "curve_deals": self.curve_deals,
-            "seed": self.deals_seed,
+            "seed": BenchmarkSeed(self.deals_seed),
             "exploitability": EXPLOITABILITY in self.metrics,
-            "measures": [sequences] * (SEQUENCES in self.metrics),
+            "measures": [sequences] if SEQUENCES in self.metrics else [],
             "checkpoints": list(self.checkpoints),
         }
         return {"seeds": list(self.seeds), "train": train, "evaluate": evaluate}

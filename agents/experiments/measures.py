@@ -39,7 +39,7 @@ class Measure:
         self.fingerprint: Fingerprint = {}
         self.touched: Fingerprint = {}
 
-    def __call__(self, policy: Agent, rules: Rules) -> Metrics:
+    def __call__(self, policy: Any, rules: Rules) -> Metrics:
         with self._named.copy() as named:
             if not (named and self.fingerprint):
                 return self._of(policy, rules, named)
@@ -67,10 +67,17 @@ class Against(Measure):
     """The lead over one opponent, and the share of wins, on mirrored deals."""
 
     def __init__(
-        self, name: str, opponent: Reference, rules: Rules, deals: int, seed: int, episode: str
+        self,
+        name: str,
+        opponent: Reference,
+        rules: Rules,
+        deals: int,
+        seed: int,
+        episode: str,
+        sealed: bool = True,
     ) -> None:
         super().__init__(name, None, opponent)
-        self._games = deals, seed, episode
+        self._games, self._sealed = (deals, seed, episode), sealed
         with self._named.copy() as copy:
             assert copy is not None
             agent = load(copy)
@@ -80,8 +87,8 @@ class Against(Measure):
         shipped = opponent.label if opponent.is_shipped else None
         self.terms = [name, shipped, agent.version, None, *self._games]
 
-    def _of(self, policy: Agent, rules: Rules, named: Reference) -> Metrics:
-        played = shuffles(policy, load(named), rules, *self._games)
+    def _of(self, policy: object, rules: Rules, named: Reference) -> Metrics:
+        played = shuffles(policy, named, rules, *self._games, self._sealed)
         margins, deals, wins = map(np.concatenate, zip(*played, strict=True))
         return {
             f"{POINTS}:{self.name}": batch_values(margins, deals).tolist(),

@@ -16,6 +16,7 @@ from agents._support.references.observing import Observation
 from agents._support.references.ownership import described
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
+from agents.arena.blocks import EXPERIMENT_DEALS
 from agents.experiments.measures import (
     FIELD,
     Against,
@@ -45,8 +46,6 @@ LONGEST_NAME = 200
 _LARGEST_FILE = 2_000_000  # bytes, which is room for as many arms as there may be runs
 TENTHS = tuple(range(1, 11))  # of the budget: the trainer keeps a checkpoint at each
 DEFAULTS: dict[str, Any] = {"quiet": True, "eval_deals": 0}  # unlike the trainer's
-# Far from the seeds that people train with, so that no measured deal was trained on.
-DEALS_SEED = 0xE7A1_0000_0000
 _GROUP_KEYS = ("train", "grid", "arms", "evaluate")
 _EVALUATE_KEYS = (
     *("against", "deals", "curve_deals", "seed", "episode", "exploitability", "measures"),
@@ -98,6 +97,16 @@ class Basis:
     """What a folder fixes as it is made, so that an experiment goes on as it began."""
 
     defaults: Table = field(default_factory=dict)  # of the trainer, where they are not today's
+    first_seed: int = EXPERIMENT_DEALS  # to which the `seed` of `evaluate` is added
+    sealed: bool = True  # whether a user's opponent has a copy for each seat
+
+
+class BenchmarkSeed(int):
+    """As the `seed` of `evaluate`, it names a benchmark task's deals, which no number does."""
+
+    @property
+    def deals(self) -> int:
+        return 0xE7A1_0000_0000 + self
 
 
 class _Draft(NamedTuple):
@@ -262,7 +271,7 @@ def _arm(draft: _Draft, basis: Basis) -> Arm:
         tenths = _tenths(evaluate.get("checkpoints", "all"))
 
         def keyed(table: Table) -> dict[str, Measure]:
-            found = _measures(table, rules)
+            found = _measures(table, rules, basis)
             return {measure_key(rules, temperature, one.terms): one for one in found}
 
         measures = curve_measures = keyed(evaluate)
@@ -296,12 +305,14 @@ def _arm(draft: _Draft, basis: Basis) -> Arm:
     )
 
 
-def _measures(evaluate: Table, rules: Rules) -> list[Measure]:
+def _measures(evaluate: Table, rules: Rules, basis: Basis) -> list[Measure]:
     exact = evaluate.get("exploitability", False)
     if not isinstance(exact, bool):
         raise BeziqueError(f"exploitability must be true or false, not {exact!r}")
     deals = whole_number("deals", evaluate.get("deals", 1000), 2, MOST_DEALS)
-    seed = DEALS_SEED + whole_number("seed", evaluate.get("seed", 0), 0, None)
+    seed = evaluate.get("seed", 0)
+    is_tasks = isinstance(seed, BenchmarkSeed)
+    seed = seed.deals if is_tasks else basis.first_seed + whole_number("seed", seed, 0, None)
     episode = one_of("episode", evaluate.get("episode", "deal"), ("deal", "match"))
     opponents = evaluate.get("against", [])
     if not isinstance(opponents, Mapping):
@@ -313,7 +324,7 @@ def _measures(evaluate: Table, rules: Rules) -> list[Measure]:
         raise BeziqueError(f"{FIELD!r} is the name of all the opponents together")
     measures: list[Measure] = [Exploitability(rules)] if exact else []
     measures += [
-        Against(str(name), Reference.of(one), rules, deals, seed, episode)
+        Against(str(name), Reference.of(one), rules, deals, seed, episode, basis.sealed)
         for name, one in opponents.items()
     ]
     measures += _own_measures(evaluate.get("measures", []))

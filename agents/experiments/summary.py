@@ -17,6 +17,7 @@ from agents.experiments.runs import PlannedRun, RunRecord
 FORMAT, VERSION = "bezique-experiment-summary", 2
 CLOCKS = ("steps", "seconds", "cpu_seconds")
 COLUMNS = ("group", "arm", "seed", "status", "share", *CLOCKS, "metric", "value", "low", "high")
+_UNEQUAL = 0.02  # of the decisions
 Json = dict[str, Any]
 
 
@@ -106,6 +107,12 @@ class _Finished:
         paired = [np.subtract(own[seed], base[seed]) for seed in own if seed in base]
         return over_seeds(np.array(paired)) if paired and other is not self else None
 
+    def did_less_than(self, other: "_Finished") -> bool:
+        """Whether it made fewer decisions on the same budget, as when updates are kept whole."""
+        budget, theirs = (one.arm.identity["steps"] for one in (self, other))
+        made, more = (one.clocks(TENTHS[-1])["steps"] for one in (self, other))
+        return budget is not None and budget == theirs and more > made * (1 + _UNEQUAL)
+
     def figures(self, metric: str, first: "_Finished") -> Json:
         own, difference = self.final[metric], self.less(first, metric)
         curve = [
@@ -133,12 +140,14 @@ def _best(group: str, arms: list[_Finished]) -> Json | None:
         return None
     best, *others = sorted(measured, key=lambda one: -sign * np.mean([*one.final[metric].values()]))
     leads = {other.arm.name: best.less(other, metric) for other in others}
+    short = [other.arm.name for other in others if other.did_less_than(best)]
     close = [
         name
         for name, lead in leads.items()
-        if not (lead and min(sign * lead.low, sign * lead.high) > 0)
+        if name in short or not (lead and min(sign * lead.low, sign * lead.high) > 0)
     ]
-    return {"group": group, "metric": metric, "arm": best.arm.name, "not_clearly_worse": close}
+    verdict = {"arm": best.arm.name, "not_clearly_worse": close, "did_less": short}
+    return {"group": group, "metric": metric, **verdict}
 
 
 def _group(name: str, arms: list[_Finished]) -> Json:

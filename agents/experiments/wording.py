@@ -59,7 +59,9 @@ def answers(summary: Json) -> Iterator[str]:
         start = f"In {best['group']}, " * bool(best["group"])
         end = "highest" if direction_of(best["metric"]) > 0 else "lowest"
         start += f"{best['arm']} has the {end} {title[0].lower()}{title[1:]}"
-        if close := best["not_clearly_worse"]:
+        if short := best.get("did_less"):
+            yield f"{start}, but it made more decisions than {some_of(short)} on the same budget."
+        elif close := best["not_clearly_worse"]:
             yield f"{start}, but it is not clearly better than {some_of(close)}."
         else:
             yield f"{start}, and that is clear."

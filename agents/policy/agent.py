@@ -69,6 +69,10 @@ class Policy(bz.Agent):
         self._accepted |= {rules}
         warnings.warn(f"{self.name} was trained on {trained.name}, not {rules.name}", stacklevel=2)
 
+    def rules_learned(self, rules: bz.Rules) -> bz.Rules | None:
+        """Those on which the weights that play `rules` were trained, if known."""
+        return self.trained_on
+
     def check_encoding(self, rules: bz.Rules) -> None:
         """Refuse rules under which the observations have another size than in training."""
         if self.encoding is None or (trained := self.trained_on) is None:

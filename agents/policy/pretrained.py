@@ -64,6 +64,9 @@ class Pretrained(Policy):
     def check_rules(self, rules: bz.Rules) -> None:
         self._policy(rules).check_rules(rules)
 
+    def rules_learned(self, rules: bz.Rules) -> bz.Rules | None:
+        return self._policy(rules).trained_on
+
     def predict(self, views: bz.Views) -> Array | tuple[Array, Array]:
         return self._policy(views.rules).predict(views)
 

@@ -8,14 +8,13 @@ from agents._support.references.reference import Reference
 from agents._support.statistics.estimates import Estimate, as_json
 from agents.arena.duel import duel
 from agents.exact.tree import check_size
-from agents.loading import load
+from agents.loading import load, rules_for
 from agents.search.champion import Champion
 from agents.training.processes import is_leader
 from agents.training.trainer import train
 from bezique_env import Agent, BeziqueError, Rules
 from bezique_env.errors import whole_number
 from bezique_env.files import write_json
-from bezique_env.rules import as_rules
 
 FORMAT, VERSION = "bezique-exploitability", 3
 SCRATCH = "scratch"
@@ -47,7 +46,7 @@ class Exploitation:
 
 def exploit(
     agent: str,
-    rules: str,
+    rules: str | None,
     out: Path,
     deals: int,
     seed: int,
@@ -60,8 +59,8 @@ def exploit(
     None if the training was interrupted, and in every process but the leader.
     """
     whole_number("deals", deals, 2, _MOST_DEALS)
-    reference, checked = Reference.of(agent), as_rules(rules)
-    target, given = load(reference), {k: v for k, v in settings.items() if v is not None}
+    reference, checked = Reference.of(agent), rules_for([agent], rules)
+    given = {k: v for k, v in settings.items() if v is not None}
     run = train(
         rules=checked,
         out=out,
@@ -90,11 +89,11 @@ def exploit(
     candidates = {}
     for name, (player, count) in players.items():
         # The next seed's deals are fresh, so the luck that wins this choice is not in the result.
-        trial = duel(player, target, checked, max(count // _DEALS_A_TRIAL, 2), seed + 1, episode)
+        trial = duel(player, reference, checked, max(count // _DEALS_A_TRIAL, 2), seed + 1, episode)
         candidates[name] = trial.points if episode == "deal" else trial.win_rate
     chosen = max(candidates, key=lambda name: candidates[name].mean)
     before, after = (
-        duel(players[name][0], target, checked, players[name][1], seed, episode)
+        duel(players[name][0], reference, checked, players[name][1], seed, episode)
         for name in ("pretrained", chosen)
     )
     estimates = before.points, after.points, before.win_rate, after.win_rate

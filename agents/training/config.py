@@ -15,6 +15,7 @@ from agents._support.references.labels import label
 from agents._support.references.reference import Reference
 from agents._support.references.spec import names_code
 from agents._support.setting_types import Positive, converted
+from agents.loading import rules_for
 from agents.policy.inference import NUMPY_NETWORKS
 from agents.training.algorithm import Algorithm
 from bezique_env import BeziqueError
@@ -40,7 +41,8 @@ class Config:
     never overwritten."""
     rules: str = "two_player"
     """The rules of the game: a preset such as two_player or mini, a preset with changes such as
-    four_pack:players=3, or a TOML or JSON rules file."""
+    four_pack:players=3, or a TOML or JSON rules file. With init, the default is the rules on which
+    those weights were trained."""
     minutes: Positive | None = None
     """Train for this many minutes, not counting compilation. If neither minutes nor steps is given,
     the budget is 5 minutes."""
@@ -145,6 +147,8 @@ class Config:
         others = _keywords("algorithm_args", own.get("algorithm_args", {}))
         others |= {name: value for name, value in settings.items() if name not in KINDS}
         own["algorithm_args"] = others
+        if "rules" not in own and isinstance(own.get("init"), str | os.PathLike | Reference):
+            own["rules"] = rules_for([own["init"]])
         return cls(**own)
 
     def __getattr__(self, name: str) -> Any:

@@ -18,7 +18,7 @@ from agents.training.run_folder import Progress
 from bezique_env.files import write_atomically
 
 BOTS = ("greedy", "heuristic")
-# Far from the seeds that people type, so that a later tournament's deals are fresh.
+# Far from the seeds that people type, so that no batch has these deals.
 _REPORT_SEED = 0x7EA1_0000_0000
 
 
@@ -61,7 +61,7 @@ class Monitor:
         learner = self._learner
         found: dict[str, float] = {}
         terms = learner.rules, max(deals, 2), _REPORT_SEED, self._config.episode
-        jobs = [partial(duel, learner.policy(), bot, *terms) for bot in self._bots.values()]
+        jobs = [partial(duel, learner.policy(), bot, *terms, False) for bot in self._bots.values()]
         duels = learner.in_threads(jobs) if self._config.threads > 1 else [job() for job in jobs]
         for bot, result in zip(BOTS, duels, strict=True):
             for name, figure in ((bot, result.points), (f"{bot}_win_rate", result.win_rate)):

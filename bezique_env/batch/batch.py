@@ -18,14 +18,15 @@ from bezique_env.compiler.memory import aligned
 from bezique_env.core import kernels
 from bezique_env.core.layout import NONE, Array
 from bezique_env.errors import BeziqueError, whole_number
+from bezique_env.fixed import Fixed
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.game import Game
 from bezique_env.game.rewards import RewardLike
 from bezique_env.game.view import Views
 from bezique_env.observations import planes
-from bezique_env.observations.encodings import BuiltIn
-from bezique_env.rules import RulesLike, as_rules
+from bezique_env.observations.encodings import BuiltIn, Encoding
+from bezique_env.rules import Rules, RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT
 
 # Games moved and encoded in one go: few enough that they are still in the cache when encoded.
@@ -62,6 +63,9 @@ class Batch:
         illegal: `raise`, `penalize` or `forfeit`.
         threads: how many share the compiled work.
     """
+
+    rules: Fixed[Rules] = Fixed()
+    encoding: Fixed[Encoding] = Fixed()
 
     def __init__(
         self,

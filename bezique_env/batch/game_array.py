@@ -15,6 +15,7 @@ from bezique_env.core.layout import NONE, OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, IllegalAction, check_memory, one_of, whole_number
+from bezique_env.fixed import Fixed
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.game import DRAWS, EPISODES, ILLEGAL_MODES, Game
 from bezique_env.game.refusals import refusal
@@ -62,6 +63,8 @@ class GameArray:
     `specs` and `states` are the rules and the whole games as compiled code reads them.
     """
 
+    rules: Fixed[Rules] = Fixed()
+
     def __init__(
         self,
         rules: RulesLike,
@@ -75,7 +78,7 @@ class GameArray:
         first_row: int = 0,
         extra_bytes: int = 0,
     ) -> None:
-        self.rules: Rules = as_rules(rules)
+        self.rules = as_rules(rules)
         self.specs = spec_of(self.rules)
         self.reward = checked_reward(reward)
         self.by_points = self.reward != "win"  # a function is given the points

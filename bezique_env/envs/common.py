@@ -116,13 +116,19 @@ class Renderer:
         self._all_open = isinstance(seat, str) and bool(one_of("render_seat", seat, ["all"]))
         self._seat = None if self._all_open else optional_seat("render_seat", seat, rules)
 
+    def seat(self, usual_seat: int) -> int | None:
+        """Whose view is drawn; None for open hands."""
+        if self._all_open:
+            return None
+        return usual_seat if self._seat is None else self._seat
+
     def __call__(self, game: Game, usual_seat: int) -> Rendering:
         if self.mode is None:
             return None
         from bezique_env import render
 
-        seat = usual_seat if self._seat is None else self._seat
-        sight = game if self._all_open else game.view(seat)
+        seat = self.seat(usual_seat)
+        sight = game if seat is None else game.view(seat)
         if self.mode == "rgb_array":
             return render.picture(sight)
         if self.mode == "ansi":

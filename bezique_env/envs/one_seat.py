@@ -29,6 +29,7 @@ from bezique_env.envs.common import (
     optional_seat,
 )
 from bezique_env.errors import BeziqueError, IllegalAction
+from bezique_env.fixed import Fixed
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.game import ILLEGAL_MODES, Game
@@ -37,8 +38,8 @@ from bezique_env.game.protocols import (
 )
 from bezique_env.game.rewards import RewardLike
 from bezique_env.game.view import name_of
-from bezique_env.observations.encodings import BuiltIn
-from bezique_env.rules import RulesLike, as_rules
+from bezique_env.observations.encodings import BuiltIn, Encoding
+from bezique_env.rules import Rules, RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 Seeds = int | Sequence[int | None] | None
@@ -330,6 +331,8 @@ class OneSeatEnv:
     """The settings that every form shows, and those that can be changed while it runs."""
 
     _table: OneSeatGames
+    rules: Fixed[Rules] = Fixed()
+    encoding: Fixed[Encoding] = Fixed()
 
     def _adopt(self, table: OneSeatGames) -> None:
         self._table, self.rules, self.encoding = table, table.rules, table.encoding

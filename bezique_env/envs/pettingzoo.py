@@ -25,13 +25,15 @@ from bezique_env.envs.common import (
     result_info,
 )
 from bezique_env.errors import BeziqueError, IllegalAction, did_you_mean, one_of
+from bezique_env.fixed import Fixed
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.game import EPISODES, ILLEGAL_MODES, Game
 from bezique_env.game.rewards import RewardLike, checked_reward
+from bezique_env.observations.encodings import Encoding
 from bezique_env.observations.planes import write_planes
 from bezique_env.observations.privileged import state_encoding
-from bezique_env.rules import RulesLike, as_rules
+from bezique_env.rules import Rules, RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
 Infos = dict[str, dict[str, Any]]  # by agent
@@ -60,6 +62,9 @@ class AllSeats:
         render_seat: the seat whose view is drawn, or `all` for open hands.
         full_info: whether every info has `winner` (a side, or -1) and `scores` (one a side).
     """
+
+    rules: Fixed[Rules] = Fixed()
+    encoding: Fixed[Encoding] = Fixed()
 
     def __init__(
         self,
@@ -122,20 +127,29 @@ class AllSeats:
 
     def render(self) -> Rendering:
         """The table as `render_seat` sees it: text, an RGB array, or None once printed."""
-        return self._renderer(self.game, 0)
+        seat = self._renderer.seat(0)
+        return self._renderer(self.game if seat is None else self._game_for(seat), 0)
 
     def close(self) -> None:
         """Nothing is held open."""
 
     def _seen(self, seat: int) -> tuple[Array, Array]:
         """A seat's encoding and mask."""
-        game = self.game
+        game = self._game_for(seat)
         if not self._is_planes:
             views = game.view(seat).as_batch()
             return self.encoding(views)[0], views.mask[0].view(np.int8)
         planes, mask = np.empty(self.encoding.size, np.int8), np.empty(ACTION_COUNT, np.int8)
         _observe(game.specs, game.states, seat, planes, mask)
         return planes, mask
+
+    def _game_for(self, seat: int) -> Game:
+        """While another seat is asked to declare, the game as it would be if that had nothing."""
+        game = self.game
+        if seat != game.to_move and game.phase == "declare" and not self.rules.always_ask:
+            game = game.copy()
+            game.play(PASS)
+        return game
 
     def _seat_of(self, agent: str) -> int:
         if agent not in self._seats:
@@ -229,7 +243,8 @@ class BeziqueAECEnv(AllSeats, AECEnv):
             for agent, seat in self._seats.items():
                 infos[agent] = infos[agent] | {"action_mask": game.view(seat).mask.view(np.int8)}
         if self._full_info:
-            infos = {agent: info | result_info(game) for agent, info in infos.items()}
+            for agent, seat in self._seats.items():
+                infos[agent] = infos[agent] | result_info(self._game_for(seat))
         self.infos, self.agent_selection = infos, self.possible_agents[game.to_move]
 
     def _retire(self, action: object) -> None:

@@ -14,7 +14,10 @@ from bezique_env.envs.common import (
 )
 from bezique_env.envs.pettingzoo import BeziqueAECEnv
 from bezique_env.errors import BeziqueError, IllegalAction, require
+from bezique_env.fixed import Fixed
 from bezique_env.game.game import Game
+from bezique_env.observations.encodings import Encoding
+from bezique_env.rules import Rules
 from bezique_env.rules.actions import ACTIONS, action_id
 
 require("rllib", "ray", "tree")
@@ -39,6 +42,8 @@ class BeziqueMultiAgentEnv(MultiAgentEnv):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    rules: Fixed[Rules] = Fixed()
+    encoding: Fixed[Encoding] = Fixed()
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         settings = {"illegal": "penalize", **(config or {})}

@@ -14,6 +14,7 @@ from bezique_env.core.layout import OVER, STATE, VIEW, Array
 from bezique_env.core.rng import seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, IllegalAction, one_of
+from bezique_env.fixed import Fixed
 from bezique_env.game.position import state_from_position
 from bezique_env.game.refusals import refusal
 from bezique_env.game.rewards import REWARDS, RewardLike, Transition, shaped
@@ -68,6 +69,7 @@ class Game(Table):
     `specs` and `states` are the rules and the whole game as compiled code reads them.
     """
 
+    rules: Fixed[Rules] = Fixed()
     _past: _Past | None  # None for a game that did not start from a deal
     _decks_to_come: tuple[bytes, ...]
 

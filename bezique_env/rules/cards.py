@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from bezique_env.errors import BeziqueError
+from bezique_env.errors import BeziqueError, shown
 
 RANKS = "ATKQJ987"
 SUITS = "SHDC"
@@ -31,7 +31,7 @@ def card_id(name: object) -> int:
     card = _CARD_IDS.get(tidy(name)) if isinstance(name, str) else None
     if card is None:
         raise BeziqueError(
-            f"{name!r} is not a card: write a rank ({RANKS}) then a suit ({SUITS}), such as QS"
+            f"{shown(name)} is not a card: write a rank ({RANKS}) then a suit ({SUITS}), such as QS"
         )
     return card
 
@@ -48,7 +48,7 @@ def card_ids(names: Iterable[str]) -> list[int]:
 def suit_id(name: object) -> int:
     suit = _SUIT_IDS.get(tidy(name)) if isinstance(name, str) else None
     if suit is None:
-        raise BeziqueError(f"{name!r} is not a suit: choose from {', '.join(SUITS)}")
+        raise BeziqueError(f"{shown(name)} is not a suit: choose from {', '.join(SUITS)}")
     return suit
 
 

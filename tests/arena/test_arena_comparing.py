@@ -51,18 +51,23 @@ def test_a_paired_difference_is_that_of_the_rows(tmp_path):
 def test_a_bot_that_remembers_hands_gains_nothing_when_sealed():
     players = {"spy": bot("Spy"), "honest": bot("Honest")}
     settings = {"rules": "mini", "deals": 64, "against": "greedy", "same_deals": True}
-    assert evaluate(players, **settings, time_limit=None).difference("spy", "honest").low > 0
-    assert evaluate(players, **settings, sealed=True).difference("spy", "honest").mean == 0
+    assert (
+        evaluate(players, **settings, time_limit=None, sealed=False).difference("spy", "honest").low
+        > 0
+    )
+    assert evaluate(players, **settings).difference("spy", "honest").mean == 0
 
 
 def test_only_an_exact_figure_has_an_interval_of_no_width():
     losers = {"first": lambda view: view.legal[-1], "last": lambda view: view.legal[-1]}
-    result = evaluate(losers, "six_pack", 20, against="heuristic", same_deals=True, time_limit=None)
+    result = evaluate(
+        losers, "six_pack", 20, against="heuristic", same_deals=True, time_limit=None, sealed=False
+    )
     assert result.win_rate("first").mean == result.win_rate("last").mean == 0
     [row] = result.summary["differences"]
     assert row["win_rate"] == pytest.approx({"mean": 0, "low": -3 / 20, "high": 3 / 20})
     assert row["points"]["low"] < -100 < row["points"]["mean"] == 0
-    alike = evaluate(losers, "mini", 20, time_limit=None).points("first")
+    alike = evaluate(losers, "mini", 20, time_limit=None, sealed=False).points("first")
     assert alike.low < alike.mean == 0 < alike.high
     assert duel(*losers.values(), "mini", 20).points.high > 0
     assert evaluate(["greedy", "greedy"], "mini", 20).points("greedy") == (0, 0, 0)
@@ -128,7 +133,7 @@ def test_the_sources_sum_to_the_whole(rules):
 
 
 def test_a_forfeit_is_booked_as_a_fine():
-    result = evaluate([lambda view: "no move", "greedy"], "mini", 4, time_limit=None)
+    result = evaluate([lambda view: "no move", "greedy"], "mini", 4, time_limit=None, sealed=False)
     assert result.sources("<lambda>")["fines"] == pytest.approx(-1000, abs=10)
     assert sum(result.sources("<lambda>").values()) == pytest.approx(-1000)
 

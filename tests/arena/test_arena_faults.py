@@ -40,7 +40,7 @@ def test_a_fault_forfeits_only_its_game(name, cause, detail, time_limit, tmp_pat
             unlucky.add(object())
             return action[0] if action else None
 
-    evaluate([Twin, "greedy"], **SETTINGS, time_limit=None, out=tmp_path / "clean")
+    evaluate([Twin, "greedy"], **SETTINGS, time_limit=None, sealed=False, out=tmp_path / "clean")
     out = tmp_path / "faulty"
     result = evaluate([bot(name), "greedy"], **SETTINGS, time_limit=time_limit, out=out)
 
@@ -66,7 +66,9 @@ def test_the_other_two_share_a_forfeit_and_it_is_recorded(tmp_path):
                 raise ValueError("no seeds here")
 
     players = [Broken, "greedy", "random"]
-    result = evaluate(players, "three_player", 2, time_limit=None, out=tmp_path, records=True)
+    result = evaluate(
+        players, "three_player", 2, time_limit=None, sealed=False, out=tmp_path, records=True
+    )
     assert [result.win_rate(name).mean for name in result.ranking] == [0.5, 0.5, 0]
     assert result.points("greedy").mean == 500
     for record in records.read(tmp_path / "games.jsonl"):
@@ -83,6 +85,6 @@ def test_an_agent_that_cannot_play_is_refused_before_anything_is_written(tmp_pat
 
     with pytest.raises(bz.BeziqueError, match="Picky cannot play three_player: it was made"):
         evaluate([Picky, "greedy"], "three_player", out=tmp_path / "out")
-    with pytest.raises(bz.BeziqueError, match="time_limit=None"):
+    with pytest.raises(bz.BeziqueError, match="time_limit=None, sealed=False"):
         evaluate([Rooted, "greedy"], out=tmp_path / "out")
     assert not (tmp_path / "out").exists()

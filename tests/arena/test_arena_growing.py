@@ -86,7 +86,7 @@ def test_a_stored_sample_opens_and_grows(name, tmp_path, played):
     result = evaluate(**SAMPLES[name], out=out, resume=True)
     assert not played
     assert result.summary.keys() >= stored.keys()
-    assert result.summary["agents"] == stored["agents"]
+    assert result.summary["agents"] == [one | {"trained_on": None} for one in stored["agents"]]
     for row in stored["standings"]:
         assert result.points(row["name"])._asdict() == pytest.approx(row["points"])
     assert games_of(out) == games_of(sample)

@@ -193,5 +193,5 @@ def test_a_users_agents_py_may_hold_a_bot(tmp_path, monkeypatch):
 
 def test_without_a_time_limit_a_bot_plays_in_this_process(tmp_path):
     write(tmp_path, {"bot.py": script(f"open({str(tmp_path)!r} + f'/{{os.getpid()}}', 'w')")})
-    evaluate([tmp_path / "bot.py", "greedy"], "mini", 1, time_limit=None)
+    evaluate([tmp_path / "bot.py", "greedy"], "mini", 1, time_limit=None, sealed=False)
     assert Path(tmp_path, str(os.getpid())).exists()

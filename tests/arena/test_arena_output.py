@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import socket
+from dataclasses import replace
 
 import pytest
 from arena_bots import Raises
@@ -85,7 +86,7 @@ def test_a_wrong_ray_address_is_refused_at_once(tmp_path):
 
 
 def test_cyclic_results_get_a_warning():
-    plan = plan_of(["random"] * 3, "mini", 100)
+    plan = replace(plan_of(["random"] * 3, "mini", 100), episode="match")
     fair, cyclic = Tally(plan), Tally(plan)
     for number, winner in enumerate([0, 2, 1]):  # of the pairings 0-1, 0-2 and 1-2
         played = Referee(plan, Launcher()).play(Block(number, 0, 100)).outcomes
@@ -110,7 +111,7 @@ def marked_up(tmp_path_factory):
     pytest.importorskip("matplotlib")
     out = tmp_path_factory.mktemp("report")
     players = [ChoosingAgent(Raises, MARKUP), "greedy", "random"]
-    return out, evaluate(players, "mini", 30, time_limit=None, out=out)
+    return out, evaluate(players, "mini", 30, time_limit=None, sealed=False, out=out)
 
 
 def test_a_name_stays_text(marked_up):

@@ -67,7 +67,7 @@ def log_of(folder):
 
 def conversation(folder, rules="mini", deals=2):
     players = {"bot": program(folder, "echo"), "greedy": "greedy"}
-    agents.evaluate(players, rules, deals, out=folder / "told")
+    agents.evaluate(players, rules, deals, out=folder / "told", sealed=False)
     return [json.loads(line) for line in log_of(folder / "told").splitlines() if line[0] == "{"]
 
 
@@ -89,7 +89,8 @@ def test_the_javascript_example_beats_random():
     assert not result.summary["agents"][0]["forfeits"]
 
 
-def test_a_program_is_told_of_each_games_start_and_end(tmp_path):
+def test_a_program_is_told_of_each_games_start_and_end(tmp_path, monkeypatch):
+    monkeypatch.setattr("agents.arena.plan.TOURNAMENT_DEALS", 0)  # which gives the sample's
     lines = conversation(tmp_path)
     assert [line["type"] for line in lines[:2]] == ["hello", "seed"]
     for game in range(4):

@@ -25,15 +25,15 @@ RIGHT_EDGE = "node => node.getBoundingClientRect().right"
         (
             ["random", "pretrained"],
             {},
-            "pretrained is first, and that is clear. Its lead over random is +",
+            "pretrained is first by points per deal, and that is clear. It is ahead of random by +",
         ),
-        (["greedy", "greedy"], {}, "greedy is first, but it is not clearly better than greedy#2."),
+        (["greedy", "greedy"], {}, "greedy is first by points per deal, but it is not"),
         (
             ["random", "pretrained"],
             {"against": "greedy", "same_deals": True},
-            "pretrained is first among the challengers, and that is clear.",
+            "pretrained is first among the challengers by points per deal, and that is clear.",
         ),
-        (["random"], {"against": "pretrained"}, "pretrained is first, and that is clear."),
+        (["random"], {"against": "pretrained"}, "pretrained is first by points per deal, and that"),
     ],
 )
 def test_the_answer(players, settings, said):
@@ -54,7 +54,9 @@ def crowded(tmp_path_factory):
     out = tmp_path_factory.mktemp("a crowd")
     players = {f"{PREFIX}{n:02}": f"pretrained:temperature={n}" for n in range(11)}
     players |= {"raises": Raises, "cheats": Cheats}
-    return out, agents.evaluate(players, "mini", 12, time_limit=None, out=out, records=True)
+    return out, agents.evaluate(
+        players, "mini", 12, time_limit=None, sealed=False, out=out, records=True
+    )
 
 
 def test_a_forfeit_is_explained_linked_and_can_be_replayed(crowded, capsys):

@@ -79,7 +79,7 @@ def test_each_example_parses(command, help_of, monkeypatch):
 def test_real_defaults_are_still_shown(help_of):
     shown = help_of("evaluate")
     assert "--deals INT" in shown and "--time-limit SECONDS" in shown
-    assert "(default: 10.0)" in shown and "(default: two_player)" in shown
+    assert "(default: 10.0)" in shown and "(default: deal)" in shown
 
 
 def test_values_that_the_help_leaves_out_still_parse():

@@ -242,9 +242,10 @@ def test_a_bot_that_changes_folder_does_not_move_the_game(play, tmp_path):
     assert saved(tmp_path / SAVED).actions and not list((tmp_path / "elsewhere").iterdir())
 
 
-def test_a_game_that_the_first_release_saved_goes_on(play):
+@pytest.mark.parametrize("sample", ["play_1.jsonl", "play_2.jsonl"])
+def test_a_game_that_any_release_saved_goes_on(play, sample):
     SAVED.parent.mkdir(parents=True)
-    SAVED.write_bytes((Path(__file__).parents[1] / "formats" / "play_1.jsonl").read_bytes())
+    SAVED.write_bytes((Path(__file__).parents[1] / "formats" / sample).read_bytes())
     before = saved().actions
     play(f"--resume {SAVED}", [MOVE] * 50)
     assert saved().result.over and saved().actions[: len(before)] == before != ()

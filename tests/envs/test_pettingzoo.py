@@ -99,7 +99,10 @@ def test_every_seat_observes_its_view_and_only_the_mover_has_a_mask(rules, encod
     env, rng = started(rules=rules, episode="deal", encoding=encoding), np.random.default_rng(0)
     while not env.game.over:
         for seat, agent in enumerate(env.agents):
-            seen, view = env.observe(agent), env.game.view(seat)
+            seen, game = env.observe(agent), env.game.copy()
+            if game.phase == "declare" and seat != game.to_move:
+                game.play("pass")
+            view = game.view(seat)
             assert np.array_equal(seen["observation"], view.encode(encoding))
             assert np.array_equal(seen["action_mask"], view.mask)
             assert seen["action_mask"].any() == (agent == env.agent_selection)
@@ -267,3 +270,24 @@ def test_torchrl(make):
     assert inner.game.over
     earned = [rollout["next", group, "reward"].sum(0).flatten().tolist() for group in env.group_map]
     assert np.ravel(earned) * 100 == pytest.approx(inner.game.margins, abs=0.01)
+
+
+@pytest.mark.parametrize("encoding", ["planes", "compact", "history"])
+def test_an_idle_seat_cannot_tell_whether_the_other_is_asked_to_declare(encoding):
+    def shown(swap):
+        """To seat 1, once seat 0 has won the first trick with or without a marriage in hand."""
+        top = ["AS", "KH", "9H" if swap else "QH", "7S", "8D", "9D", "8C"]
+        rules = bz.Rules(hand_size=3)
+        rest = list(rules.deck)
+        for card in top:
+            rest.remove(card)
+        rest.sort(key=lambda card: card in ("9H", "QH"))
+        env = bz.env(rules, encoding=encoding, full_info=True, render_mode="ansi", render_seat=1)
+        env.reset(seed=0, options={"deck": top + rest, "dealer": 1})
+        env.step("AS")
+        env.step("7S")
+        assert env.game.phase == ("play" if swap else "declare")
+        seen = {**env.observe("player_1"), **env.infos["player_1"]}
+        return env.render(), {key: np.asarray(value).tolist() for key, value in seen.items()}
+
+    assert shown(swap=False) == shown(swap=True)

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import warnings
 from collections import Counter
 from itertools import permutations
 from pathlib import Path
@@ -98,13 +97,59 @@ def test_a_policy_that_overrides_choose_is_measured_by_that():
     assert exact_exploitability(Highest, rules) == due != exact_exploitability(Sloped, rules)
 
 
-def test_a_random_bot_with_no_probabilities_is_sampled():
-    due = exact_exploitability(uniform, TINY)
-    with pytest.warns(UserWarning, match="plays at random"):
-        once = exact_exploitability(Dice, TINY)
-    with warnings.catch_warnings(action="error"):
-        often = exact_exploitability(Dice, TINY, samples=100)
-    assert abs(often - due) < (once - due) / 4
+class Moody:
+    """Draws once a game whether to play its first legal action or its last."""
+
+    def reset(self, seed):
+        self.place = -int(np.random.default_rng(seed).integers(2))
+
+    def choose(self, view):
+        return view.legal[self.place]
+
+
+class MoodyForAll(Moody):
+    """Draws once for all its games."""
+
+    def act(self, views):
+        return np.array([bz.action_id(self.choose(view)) for view in views])
+
+
+class Seldom(Dice):
+    def act(self, views):
+        is_rare = self.rng.random(len(views)) < 0.001
+        return np.where(is_rare, super().act(views), views.mask.argmax(axis=1))
+
+
+def either_end(views):
+    return (lowest(views) + np.eye(59)[58 - views.mask[:, ::-1].argmax(axis=1)]) / 2
+
+
+@pytest.mark.parametrize("bot", [Dice, Moody, MoodyForAll, Seldom])
+def test_a_bot_that_plays_at_random_and_states_no_chances_is_refused(bot):
+    with pytest.raises(bz.BeziqueError, match=r"plays at random.*distribution\(views\)"):
+        exact_exploitability(bot, TINY)
+
+
+def test_stated_chances_count_only_if_the_bot_forgets_its_draws():
+    class Remembering(Moody):
+        distribution = staticmethod(either_end)
+
+    class Forgetting(Remembering):
+        def reset(self, seed):
+            self.rng = np.random.default_rng(seed)
+
+        def choose(self, view):
+            return view.legal[-int(self.rng.integers(2))]
+
+    assert exact_exploitability(Forgetting, TINY) == exact_exploitability(either_end, TINY)
+    with pytest.raises(bz.BeziqueError, match="does not play as its"):
+        exact_exploitability(Remembering, TINY)
+
+
+def test_a_policy_is_measured_in_the_game_that_it_learned():
+    policy = Sloped()
+    policy.trained_on = as_rules(TINY)
+    assert exact_exploitability(policy) == exact_exploitability(lowest, TINY)
 
 
 class Counting:

@@ -13,10 +13,10 @@ from experiment_helpers import PLAN, TRAIN, figures, weights_written
 
 import agents
 import bezique_env as bz
+from agents.arena.blocks import EXPERIMENT_DEALS
 from agents.arena.duel import duel
 from agents.exact import exact_exploitability
 from agents.experiments import experiment, plots
-from agents.experiments.plan import DEALS_SEED
 from agents.training import PPO
 
 TINY = "mini:ranks=KQ7,suits=S,packs=2,hand_size=2"
@@ -53,7 +53,7 @@ class Net(torch.nn.Module):
 
 def test_the_figures_are_those_of_training_and_measuring_by_hand(done, tmp_path):
     run = agents.train(**TRAIN, learning_rate=0.001, seed=1, eval_deals=0, quiet=True, out=tmp_path)
-    due = duel(run.folder, "greedy", "mini", 30, DEALS_SEED)
+    due = duel(run.folder, "greedy", "mini", 30, EXPERIMENT_DEALS, own_deals=False)
     rows = {
         row["metric"]: row
         for row in done.rows

@@ -166,7 +166,9 @@ def test_counts_and_transcripts_are_the_same_wherever_the_model_runs():
     places = {"here": (agent, 1), "jobs": (agent, 2), "hosted": (f"{MODELS}:Stammering", 1)}
     for out, (player, jobs) in places.items():
         players = {"m": player, "r": "random"}
-        result = agents.evaluate(players, "mini", 12, jobs=jobs, out=out, records=True)
+        result = agents.evaluate(
+            players, "mini", 12, jobs=jobs, out=out, records=True, sealed=False
+        )
         assert usage_of(result) == asdict(agent.usage)
         assert result.summary["agents"][0]["forfeits"] == {}
         lines = transcripts(out)
@@ -225,7 +227,7 @@ def test_a_failing_model_stops_the_tournament_and_loses_no_game(trouble, jobs, c
     players = {"m": f"{MODELS}:Unreliable", "r": "random"}
     monkeypatch.setenv("TROUBLE_NOW", trouble)
     with pytest.raises(bz.BeziqueError, match=f"m cannot go on: .*{cause}.*can be resumed"):
-        agents.evaluate(players, "mini", 16, out="run", records=True, jobs=jobs)
+        agents.evaluate(players, "mini", 16, out="run", records=True, jobs=jobs, sealed=False)
     assert json.loads(Path("run/state.json").read_text())["tally"]["agents"][0]["forfeits"] == {}
 
 

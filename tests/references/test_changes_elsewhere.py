@@ -119,7 +119,7 @@ def test_a_tournaments_override_stays_on_its_record(capsys):
     assert change in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("sample", ["tournament_2_with_code", "tournament_3"])
+@pytest.mark.parametrize("sample", ["tournament_2_with_code", "tournament_3", "tournament_4"])
 def test_a_stored_tournament_with_code_extends_and_still_sees_an_edit(sample):
     shutil.copytree(FORMATS / sample, ".", dirs_exist_ok=True)
     players = ["bot.py:Bot,place=1", "greedy"]
@@ -255,12 +255,12 @@ def test_a_subclass_of_agent_that_chooses_gets_an_instance_for_each_game_and_sea
     kind = type(agents.load("bot.py").bot)
     player = kind if named == "class" else named
     bz.rollout("mini", player, 3)
-    agents.evaluate([player, "greedy"], "mini", 3, time_limit=None)
+    agents.evaluate([player, "greedy"], "mini", 3, time_limit=None, sealed=False)
     used = [bot for bot in kind.made if bot.seats]
     assert [(len(bot.seats), bot.cards) for bot in used] == [(1, 4)] * 12
     assert agents.load(player).name == "mine"
     with pytest.raises(bz.BeziqueError, match="too many"):
-        agents.evaluate([player, "greedy"], "three_player", 1, time_limit=None)
+        agents.evaluate([player, "greedy"], "three_player", 1, time_limit=None, sealed=False)
 
 
 SPAWNING = """\

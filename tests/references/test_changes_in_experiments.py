@@ -212,7 +212,7 @@ def test_an_arm_with_no_result_may_be_mended_and_leaving_fails_only_that_arm():
     assert Path("out/runs/a/superseded/seed_0-1/policy.safetensors").exists()
 
 
-@pytest.mark.parametrize("sample", ["experiment_1_with_code", "experiment_2"])
+@pytest.mark.parametrize("sample", ["experiment_1_with_code", "experiment_2", "experiment_3"])
 def test_a_stored_experiment_with_code_extends_and_still_sees_an_edit(sample, capsys):
     shutil.copytree(FORMATS / sample, ".", dirs_exist_ok=True)
     stored = json.loads(Path("out/summary.json").read_text())["groups"][0]["arms"][0]
@@ -225,4 +225,4 @@ def test_a_stored_experiment_with_code_extends_and_still_sees_an_edit(sample, ca
     assert (arm["settings"]["network"], arm["seeds"]) == ("mine.py:Net", [0, 1])
     for metric, figures in stored["metrics"].items():
         assert arm["metrics"][metric]["by_seed"]["0"] == figures["by_seed"]["0"]
-    assert "an earlier release stored less of it" in str(found)
+    assert ("an earlier release stored less of it" in str(found)) == (sample != "experiment_3")

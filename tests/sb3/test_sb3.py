@@ -205,12 +205,15 @@ def test_the_stored_sample_plays_without_touching_a_global_generator():
         agents.load(SAMPLE).check_rules(bz.Rules())
 
 
-def test_the_sample_of_version_2_is_whole_without_a_json_beside_it():
-    agent, game = agents.load(SAMPLE.with_name("sb3_model_2.zip")), bz.Game("mini", 0)
+@pytest.mark.parametrize(
+    ("version", "due"), [(2, [0.32746, 0.33466, 0.33789]), (3, [0.33323, 0.33336, 0.33341])]
+)
+def test_a_later_sample_is_whole_without_a_json_beside_it(version, due):
+    agent, game = agents.load(SAMPLE.with_name(f"sb3_model_{version}.zip")), bz.Game("mini", 0)
     assert (agent.trained_on.name, agent.reward) == ("mini", "points")
     view = game.view(game.to_move)
     found = agent.probabilities(view)[view.mask]
-    np.testing.assert_allclose(found, [0.32746, 0.33466, 0.33789], atol=2e-5)
+    np.testing.assert_allclose(found, due, atol=2e-5)
 
 
 class Marker:

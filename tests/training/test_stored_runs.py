@@ -79,7 +79,7 @@ def test_the_home_folder_is_understood(tmp_path, monkeypatch):
     assert (tmp_path / "home/runs/a/policy.safetensors").exists()
 
 
-@pytest.mark.parametrize("sample", ["run_1", "run_2", "run_3"])
+@pytest.mark.parametrize("sample", ["run_1", "run_2", "run_3", "run_4"])
 def test_a_stored_sample_plays_as_it_did_and_resumes_with_its_own_settings(sample, tmp_path):
     run = shutil.copytree(ROOT / "tests/formats" / sample, tmp_path / "run")
     stored = json.loads((run / "values.json").read_text())

@@ -31,9 +31,10 @@ class EvaluateFlags:
     """The agents that play. Each is a built-in name such as heuristic or pretrained, a run folder,
     a checkpoint, your own bot as file.py:Class, a folder of bots, or a program as exec:COMMAND. Put
     NAME= before one to name it. A bot is code, and runs with your rights."""
-    rules: str = "two_player"
+    rules: str | None = None
     """The rules of the game: a preset such as two_player or mini, a preset with changes such as
-    four_pack:players=3, or a TOML or JSON rules file."""
+    four_pack:players=3, or a TOML or JSON rules file. The default is the rules on which the agents
+    were trained, or else two_player."""
     deals: int | None = None
     """The number of mirrored deals for each pairing of agents. The default is 1000. With --sprt it
     is an upper limit, by default 100000."""
@@ -51,9 +52,9 @@ class EvaluateFlags:
     same_deals: bool = False
     """Give every pairing the same mirrored deals, and report the paired differences between
     agents."""
-    sealed: bool = False
-    """Give a bot a separate process for each seat, so that it cannot remember the other hand of a
-    mirrored deal. Use it for other people's bots."""
+    sealed: bool = True
+    """Give your bot a separate process for each seat, so that it cannot remember the other hand of
+    a mirrored deal. A stored tournament goes on as it began."""
     sprt: Annotated[float | None, tyro.conf.arg(metavar="ELO")] = None
     """Run a sequential test between two agents. It stops as soon as the first is shown to be
     stronger than the second, or not to be this many Elo points stronger."""
@@ -93,6 +94,8 @@ def main(arguments: Sequence[str]) -> int:
     options = read_flags(EvaluateFlags, "evaluate", arguments)
     settings = dataclasses.asdict(options)
     del settings["json"]
+    if options.sealed and "--sealed" not in arguments:
+        del settings["sealed"]  # which leaves it to a stored tournament
     try:
         # A bot's prints must not spoil the results.
         with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():

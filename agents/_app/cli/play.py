@@ -20,6 +20,7 @@ from agents._app.play.saved_game import SaveFile, Seating, read_saved
 from agents._app.play.sitting import agent_seed
 from agents._app.web.lobby import Terms
 from agents._support.references.spec import parse
+from agents.loading import rules_for
 from bezique_env import Agent, BeziqueError, Game, Rules
 from bezique_env.errors import require, whole_number
 from bezique_env.files import shell_word
@@ -43,7 +44,8 @@ class PlayFlags:
     or your own bot as file.py:Class. The default is champion, the shipped policy with search."""
     rules: str | None = None
     """The rules of the game: a preset such as two_player or mini, a preset with changes such as
-    four_pack:players=3, or a TOML or JSON rules file. The default is two_player."""
+    four_pack:players=3, or a TOML or JSON rules file. The default is the rules on which the
+    opponent was trained, or else two_player."""
     episode: Literal["match", "deal"] | None = None
     """Whether to play a match of several deals up to the target score, which is the default, or one
     deal."""
@@ -90,7 +92,8 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _new_game(options: PlayFlags) -> Record:
-    rules, episode = options.rules or "two_player", options.episode or "match"
+    rules = rules_for([options.agent] if options.agent else [], options.rules)
+    episode = options.episode or "match"
     return Record.from_game(Game(rules, options.seed, episode=episode))
 
 

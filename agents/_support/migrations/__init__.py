@@ -23,6 +23,7 @@ _STEPS: dict[str, list[Callable[[Json, Any], None] | None]] = {
         tournaments.check_digests,
         tournaments.of_entrants,
     ],
+    "bezique-tournament-summary": [tournaments.of_summary],
     "bezique-experiment": [experiments.keep_defaults],
     "bezique-experiment-run": [experiments.check_outlines, experiments.of_record],
 }

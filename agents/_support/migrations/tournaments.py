@@ -56,10 +56,35 @@ def check_digests(stored: Json, entrants: Mapping[str, EntrantNow] | None) -> No
 
 
 def of_entrants(stored: Json, _: object) -> None:
+    stored["settings"]["own_deals"] = False
     if stored["version"] == 3:  # or the last step has given it today's
         stored["fingerprints"] = {
             k: upgraded_fingerprint(v) for k, v in stored["fingerprints"].items()
         }
+
+
+def of_summary(stored: Json, _: object) -> None:
+    """It was ranked by Elo, and has no overall gaps: so the leads head to head stand for them."""
+    for name in ("changes", "doubts", "differences", "partners", "learning_curves"):
+        stored.setdefault(name, [])
+    for name, default in {"same_deals": False, "sealed": False, "not_loaded": {}}.items():
+        stored.setdefault(name, default)
+    stored["agents"] = [{"trained_on": None} | agent for agent in stored["agents"]]
+    stored["objective"] = figure = "win_rate" if stored["episode"] == "match" else "points"
+    rows = stored["standings"]
+    groups = [[row for row in rows if (row["name"] in stored["against"]) == one] for one in (0, 1)]
+    ranked = [row for one in groups for row in sorted(one, key=lambda row: -row[figure]["mean"])]
+    stored["standings"], stored["first"] = ranked, ranked[0]["name"]
+    even = 0.5 if figure == "win_rate" else 0.0
+    cells = {one["opponent"]: one for one in stored["matrix"] if one["agent"] == stored["first"]}
+    rivals = groups[0] if len(groups[0]) > 1 else ranked
+
+    def gap(row: Json) -> Json:
+        if cell := cells.get(row["name"]):
+            return {end: None if x is None else x - even for end, x in cell[figure].items()}
+        return {"mean": ranked[0][figure]["mean"] - row[figure]["mean"], "low": None, "high": None}
+
+    stored["behind"] = {row["name"]: gap(row) for row in ranked[1:] if row in rivals}
 
 
 def _files_digest(entrant: EntrantNow) -> str:

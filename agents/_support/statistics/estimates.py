@@ -165,6 +165,15 @@ def _pooled(groups: Sequence[Sums]) -> tuple[float, float, int]:
     return mean, scatter / total**2, int(sum(group.n - 1 for group in groups))
 
 
+def widening_for_a_stop(samples: int) -> float:
+    """By how much an interval must grow to hold after every sample at once, and so at a stop.
+
+    This is Robbins's normal mixture (Waudby-Smith et al. 2024), at its narrowest near 500 samples.
+    """
+    spread = samples * 8 / 500
+    return math.sqrt((1 + 1 / spread) * math.log((1 + spread) / 0.05**2)) / Z
+
+
 def expected_score(elo: Array | float) -> Array:
     """The share of games won by a player so much stronger."""
     return 1 / (1 + np.exp(-np.asarray(elo) / ELO))

@@ -11,6 +11,7 @@ import numpy as np
 from bezique_env.core.scoring import BRISQUE_POINTS, POINTS_A_REWARD
 from bezique_env.envs.openspiel.chance_tree import Node
 from bezique_env.errors import BeziqueError, one_of, require
+from bezique_env.fixed import Fixed
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.rewards import REWARDS
@@ -26,11 +27,12 @@ import pyspiel  # noqa: E402
 
 # OpenSpiel cannot read back a parameter with "=" in it, so `players` is one of its own.
 _DEFAULTS: dict[str, Any] = {
-    "rules": "two_player",
+    "rules": "",
     "players": 0,
     "reward": "points",
     "encoding": "",
 }
+_USUAL = {3: "three_player", 4: "four_pack:players=4"}  # where only `players` is given
 _GAME_TYPE = pyspiel.GameType(
     short_name="python_bezique",
     long_name="Bezique",
@@ -54,19 +56,24 @@ class BeziqueGame(pyspiel.Game):
     """One deal with explicit chance, in which player 0 leads.
 
     Args:
-        params: `rules`; `players`, 0 for the rules' own; `reward`, `points` or `win`; and
+        params: `rules`, by default the usual game for so many `players`, which may be left out;
+            `reward`, `points` or `win`; and
             `encoding`. The observation tensor is that encoding, by default `planes`. The
             information-state tensor is `history`, followed by the encoding if one is named.
         encoding: a function of `Views`, which OpenSpiel's parameters cannot hold.
     """
 
+    rules: Fixed[Rules] = Fixed()
+    encoding: Fixed[Encoding] = Fixed()
+
     def __init__(
         self, params: dict[str, Any] | None = None, encoding: EncodingLike | None = None
     ) -> None:
         settings = _DEFAULTS | (params or {})
-        rules = as_rules(settings["rules"])
-        if settings["players"]:
-            rules = Rules.from_dict(rules.to_dict() | {"players": settings["players"]})
+        players = settings["players"]
+        rules = as_rules(settings["rules"] or _USUAL.get(players, "two_player"))
+        if players:
+            rules = Rules.from_dict(rules.to_dict() | {"players": players})
         reward = one_of("reward", settings["reward"], REWARDS)
         named = encoding or settings["encoding"]
         layout = encodings.encoding(named or "planes", rules)
