@@ -46,7 +46,8 @@ class OpenSpielAgent(Policy):
     Args:
         game: the `python_bezique` game that the player was made for.
         player: a bot (`step(state)`), a policy (`action_probabilities(state)`) or a learner
-            (an `rl_agent`; NFSP plays its average policy). Or a list of them, one a seat.
+            (an `rl_agent`; NFSP plays its average policy). Players that were made for one
+            seat are given as a list, with one for each.
         seed: fixes the made-up states, and the moves drawn from a policy. A bot has its own seed.
         temperature: 1 plays a policy as it is, and 0 its likeliest action.
         use_observation: whether learners read the observation tensor, not the information state.
@@ -69,11 +70,15 @@ class OpenSpielAgent(Policy):
         self.players = list(player) if isinstance(player, Sequence) else [player] * seats
         if len(self.players) != seats:
             raise BeziqueError(f"give one player or {seats} of them, not {len(self.players)}")
+        is_shared = len(set(map(id, self.players))) < seats
         for seat, each in enumerate(self.players):
             if not isinstance(each, _SpielPlayer):
                 raise BeziqueError(f"{type(each).__name__} is no OpenSpiel bot, policy or learner")
-            if _is_learner(each) and getattr(each, "player_id", seat) != seat:
-                raise BeziqueError("a learner plays one seat: give a list of them, in their order")
+            if not _can_play(each, game, seat, is_shared):
+                raise BeziqueError(
+                    f"a {type(each).__name__} plays the one seat that it was made for: give a "
+                    f"list of {seats} of them, in their order"
+                )
         self.game, self.use_observation, self.trained_on = game, use_observation, game.rules
         self.name = name or type(self.players[0]).__name__
         super().__init__(seed, temperature)
@@ -110,6 +115,24 @@ class OpenSpielAgent(Policy):
         with mode:
             policy = RLAgentPolicy(self.game, player, seat, self.use_observation)
             return policy.action_probabilities(state)
+
+
+def _can_play(player: Any, game: BeziqueGame, seat: int, is_shared: bool) -> bool:
+    """OpenSpiel has no one way to say whose a player is, and a C++ bot crashes in another seat."""
+    import pyspiel
+
+    if type(player) is pyspiel.Bot:  # which does not tell its seat
+        if is_shared or not player.provides_policy():
+            return not is_shared
+        state = game.new_initial_state()
+        while state.current_player() != seat:
+            state.apply_action(state.legal_actions()[0])
+        player.restart_at(state)
+        return bool(player.get_policy(state))
+    own = getattr(player, "player_id", getattr(player, "_player_id", seat))
+    return (own() if callable(own) else own) == seat and seat in getattr(
+        player, "player_ids", [seat]
+    )
 
 
 def _is_learner(player: _SpielPlayer) -> bool:

@@ -26,6 +26,8 @@ jobs:
         include:
           - os: ubuntu-latest
             python: "3.13"
+          - os: ubuntu-latest
+            python: "3.14"
     env:
       # The tests run in two processes, so neither should start a thread for every core.
       OMP_NUM_THREADS: "1"

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bezique_env.core.layout import Array
 from bezique_env.envs.common import RENDER_FPS, RENDER_MODES, Observation, result_info
 from bezique_env.envs.one_seat import OneSeatEnv, OneSeatGames, Seeds
-from bezique_env.errors import BeziqueError, IllegalAction, one_of
+from bezique_env.errors import BeziqueError, IllegalAction, one_of, whole_number
 from bezique_env.game.game import Game
 from bezique_env.rules import RulesLike
 from bezique_env.rules.actions import ACTION_COUNT, action_id
@@ -96,12 +96,17 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
         rules: RulesLike = "two_player",
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
         name = one_of("autoreset_mode", _MODE_NAMES.get(autoreset_mode, autoreset_mode), _MODES)
         self.autoreset_mode = _MODES[name]
         self._adopt(table := OneSeatGames(num_envs, rules, **settings))
         self.num_envs, self.render_mode = len(table.games), table.renderer.mode
+        self._limit = None  # -1 is Gymnasium's word for none
+        if max_episode_steps not in (None, -1):
+            self._limit = whole_number("max_episode_steps", max_episode_steps, 1, None)
+        self._steps = np.zeros(self.num_envs, np.int64)  # of each episode, under a limit
         self._everywhere = np.ones(self.num_envs, np.bool_)
         self.metadata = {
             "autoreset_mode": self.autoreset_mode,
@@ -122,7 +127,9 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
         whose seed is None goes on to its next episode.
         """
         mask = options.get("reset_mask") if isinstance(options, dict) else None
-        self._table.reset(seed, options, None if mask is None else self._checked_mask(mask))
+        mask = None if mask is None else self._checked_mask(mask)
+        self._table.reset(seed, options, mask)
+        self._steps[self._everywhere if mask is None else mask] = 0
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))
         return self._observations(), self._info(np.zeros(self.num_envs, np.bool_))
@@ -132,6 +139,8 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
         table, size = self._table, self.num_envs
         table.check_started()
         over, rows = table.games.over, None
+        if self._limit:
+            over = over | (self._steps >= self._limit)
         if len(ended := over.nonzero()[0]):
             if self.autoreset_mode == AutoresetMode.DISABLED:
                 raise BeziqueError('a game is over: call reset(options={"reset_mask": terminated})')
@@ -141,16 +150,21 @@ class BeziqueVectorEnv(OneSeatEnv, VectorEnv):
             rows = (~over).nonzero()[0]
             actions = np.asarray(actions)[rows]
         rewards, done, illegal = table.step(actions, rows)
-        endings = {}
-        if np.count_nonzero(done):
-            endings = self._endings(done)
+        endings, truncated, is_last = {}, np.zeros(size, np.bool_), done
+        if self._limit:
+            self._steps += 1
+            truncated = (self._steps >= self._limit) & ~over
+            is_last = done | truncated
+        if np.count_nonzero(is_last):
+            endings = self._endings(done) if done.any() else {}
             if self.autoreset_mode == AutoresetMode.SAME_STEP:
-                endings = self._finals(done, self._info(illegal, done) | endings)
-                ended, illegal = done.nonzero()[0], illegal & ~done
+                endings = self._finals(is_last, self._info(illegal, is_last) | endings)
+                ended, illegal = is_last.nonzero()[0], illegal & ~is_last
         if len(ended):
             table.restart(ended)
+            self._steps[ended] = 0
         info = self._info(illegal) | endings
-        return self._observations(), rewards, done, np.zeros(size, np.bool_), info
+        return self._observations(), rewards, done, truncated, info
 
     def action_masks(self) -> Array:
         """The legal actions, as [games, 59]. An action that will be ignored can only be `pass`."""

@@ -421,7 +421,7 @@ def test_a_refused_action_is_explained_by_masks_only_if_a_mask_would_have_helped
     envs = started_vector(illegal="raise")
     with pytest.raises(bz.IllegalAction, match=r"row 0: .*action_masks\(\)"):
         envs.step([PASS, PASS])
-    for malformed in ([0], [0, 59], [0.5, 1]):
+    for malformed in ([0], [59, 0], [0.5, 1]):
         with pytest.raises(bz.IllegalAction) as refusal:
             envs.step(malformed)
         assert "mask" not in str(refusal.value)
@@ -441,3 +441,26 @@ def test_the_plain_eval_callback_is_told_of_the_maskable_one(native):
     model = sb3_contrib.MaskablePPO("MlpPolicy", make(), n_steps=4, batch_size=4, seed=0)
     with pytest.raises(bz.IllegalAction, match="evaluate with MaskableEvalCallback"):
         model.learn(4, callback=EvalCallback(make(), eval_freq=1))
+
+
+@pytest.mark.parametrize("mode", list(gym.vector.AutoresetMode)[:2])
+@pytest.mark.parametrize("limit", [3, 5])
+def test_a_vector_is_cut_short_as_single_environments_are(mode, limit):
+    settings = {
+        "rules": "mini",
+        "episode": "deal",
+        "opponent": "greedy",
+        "max_episode_steps": limit,
+    }
+    ours = gym.make_vec("Bezique-v0", 4, autoreset_mode=mode, **settings)
+    singles = [lambda: gym.make("Bezique-v0", **settings)] * 4
+    theirs = gym.vector.SyncVectorEnv(singles, autoreset_mode=mode)
+    ours.reset(seed=[0, 1, 2, 3])
+    masks, cut = theirs.reset(seed=[0, 1, 2, 3])[1]["action_mask"], 0
+    for _ in range(40):
+        found, due = (envs.step(masks.argmax(axis=1)) for envs in (ours, theirs))
+        for one, other in zip(found[:4], due[:4], strict=True):
+            np.testing.assert_allclose(one, other, atol=1e-6)
+        assert np.array_equal(found[4].get("_final_obs"), due[4].get("_final_obs"))
+        masks, cut = due[4]["action_mask"], cut + due[3].sum()
+    assert cut

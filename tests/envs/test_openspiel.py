@@ -8,6 +8,7 @@ import pyspiel
 import pytest
 from open_spiel.python import policy as policies
 from open_spiel.python.algorithms import cfr, exploitability, generate_playthrough, ismcts, mcts
+from open_spiel.python.bots.uniform_random import UniformRandomBot
 
 import agents
 import bezique_env as bz
@@ -280,3 +281,28 @@ def test_ismcts_enters_a_tournament_and_beats_random_play():
     result = agents.evaluate([OpenSpielAgent(game, bot), "random"], rules="mini", deals=40, jobs=1)
     assert result.ranking == ["ISMCTSBot", "random"]
     assert result.points("ISMCTSBot", "random").low > 0
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda game, seat: pyspiel.make_uniform_random_bot(seat, 1),
+        lambda game, seat: UniformRandomBot(seat, np.random.RandomState(1)),
+        lambda game, seat: policies.TabularPolicy(game, [seat]),
+    ],
+)
+def test_a_player_that_was_made_for_one_seat_is_given_no_other(make):
+    game = load(TINY)
+    first, second = make(game, 0), make(game, 1)
+    for wrong in (first, [first, first], [second, first]):
+        with pytest.raises(bz.BeziqueError, match="give a list of 2"):
+            OpenSpielAgent(game, wrong)
+    played = agents.evaluate([OpenSpielAgent(game, [first, second]), "random"], deals=8)
+    assert not played.summary["agents"][0]["forfeits"]
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_every_number_of_players_that_it_advertises_loads_alone(players):
+    game = pyspiel.load_game("python_bezique", {"players": players})
+    assert game.num_players() == players <= game.get_type().max_num_players
+    pyspiel.random_sim_test(game, num_sims=1, serialize=True, verbose=False)
