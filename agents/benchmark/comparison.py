@@ -8,14 +8,15 @@ import numpy as np
 from agents._support.reports.text import some_of
 from agents._support.statistics.estimates import Estimate, as_json
 from agents._support.statistics.seeds import over_seeds
-from agents.benchmark.stored import reference, rows_of
+from agents.benchmark.stored import reference, reference_arms, reference_set, rows_of
 from agents.benchmark.tasks import SEQUENCES, Task
 from agents.experiments import Experiment, wording
 from agents.experiments.measures import direction_of, title_of
 from agents.experiments.result import as_csv, spelled
+from agents.policy.inference import NUMPY_NETWORKS
 from bezique_env.files import write_atomically, write_json
 
-FORMAT, VERSION = "bezique-benchmark", 1
+FORMAT, VERSION = "bezique-benchmark", 2
 SUMMARY = "benchmark.json"
 Json = dict[str, Any]
 
@@ -31,8 +32,9 @@ def titles(task: Task) -> dict[str, str]:
     return {metric: own.get(metric) or title_of(metric) for metric in task.metrics}
 
 
-def compared(task: Task, entry: Json, references: list[Json], experiment: Json) -> Json:
+def compared(task: Task, entry: Json, experiment: Json) -> Json:
     """What `benchmark.json` holds. `experiment` is the summary of the entry's own runs."""
+    references, shared = reference_arms(task), reference_set(task)
 
     def without_batches(arm: Json) -> Json:
         return {key: value for key, value in arm.items() if key != "batches"}
@@ -43,6 +45,7 @@ def compared(task: Task, entry: Json, references: list[Json], experiment: Json) 
         "task": task.name,
         "metrics": titles(task),
         "entry": without_batches(entry),
+        "reference_set": shared,
         "references": list(map(without_batches, references)),
         "differences": [
             {
@@ -53,9 +56,41 @@ def compared(task: Task, entry: Json, references: list[Json], experiment: Json) 
             for metric in task.metrics
             for other in references
         ],
-        "notices": list(wording.notices(experiment)),
+        "notices": [*_unlike(entry, shared), *wording.notices(experiment)],
         "versions": experiment["versions"],
     }
+
+
+def _unlike(entry: Json, shared: Json | None) -> Iterator[str]:
+    """What, beside its algorithm, may explain an entry's difference from the references."""
+
+    def said(network: Json) -> str:
+        is_built_in = network["network"] in NUMPY_NETWORKS
+        return (
+            f"{network['network']} of width {network['width']}"
+            if is_built_in
+            else network["network"]
+        )
+
+    if shared and said(entry["network"]) != said(shared["network"]):
+        yield (
+            f"The entry's network is {said(entry['network'])}, and the references' is "
+            f"{said(shared['network'])}."
+        )
+    if shared and entry["privileged"]:
+        yield "The entry saw hidden cards in training, and the references did not."
+
+
+def provenance(summary: Json) -> str:
+    """Which references these are, and how much tuning each side had."""
+    tries, shared = summary["entry"]["tries"], summary["reference_set"]
+    own = (
+        f"is the best of {tries:,} settings" if tries else "does not say how many settings it tried"
+    )
+    if not shared:
+        return f"The entry {own}."
+    theirs = f"those of release {shared['release']}, each the best of {shared['tries']} settings"
+    return f"The references are {theirs}. The entry {own}."
 
 
 def answer(summary: Json) -> str:
@@ -74,7 +109,7 @@ def answer(summary: Json) -> str:
             is_clear = row["low"] is not None and row["low"] * row["high"] > 0
             is_ahead = row["mean"] * direction_of(metric) > 0
             (tied if not is_clear else better if is_ahead else worse).append(row["reference"])
-    said = [f"{verdict} {some_of(names, 'and', 4)}" for verdict, names in verdicts.items() if names]
+    said = [f"{verdict} {some_of(names, 'and', 5)}" for verdict, names in verdicts.items() if names]
     return f"On {summary['task']}, {summary['entry']['name']} {', and '.join(said)}."
 
 
@@ -97,7 +132,7 @@ def markdown(summary: Json) -> str:
         for metric, title in summary["metrics"].items():
             yield f"{title}. {wording.direction(metric)}".rstrip()
             yield wording.markdown_table(table(summary, metric))
-        yield from map(wording.escaped, [answer(summary), *summary["notices"]])
+        yield from map(wording.escaped, [answer(summary), *summary["notices"], provenance(summary)])
 
     return "\n\n".join(parts())
 
@@ -106,12 +141,15 @@ def write(task: Task, summary: Json, done: Experiment) -> None:
     """Add the comparison's files to the experiment's folder, and replace its report."""
     from agents._support.reports.charts import as_address
     from agents._support.reports.page import report_page
-    from agents.experiments.plots import curves
+    from agents.benchmark.paper import figure, latex
 
-    group = {"name": "", "clock": "cpu_seconds", "metrics": summary["metrics"]}
-    group["arms"] = [summary["entry"], *summary["references"]]
-    charts = {metric: as_address(curves([(group, metric)], "svg")) for metric in task.metrics}
+    arms, metrics = [summary["entry"], *summary["references"]], summary["metrics"]
+    charts = {
+        name: as_address(figure(arms, {name: title}, "svg", width=7))
+        for name, title in metrics.items()
+    }
     values = {"answer": answer(summary), "table": table, "say": wording, "spell": spelled}
+    values["provenance"] = provenance(summary)
     page = report_page(
         "benchmark/report.html.jinja",
         f"Bezique benchmark: {task.name}",
@@ -120,12 +158,14 @@ def write(task: Task, summary: Json, done: Experiment) -> None:
         charts=charts,
         **values,
     )
-    folder, panels = done.folder, [(group, metric) for metric in task.metrics]
-    rows = rows_of(task, done)
+    folder, rows = done.folder, rows_of(task, done)
     if summary["references"]:
         rows += reference(task)
         write_atomically(folder / "differences.csv", as_csv(summary["differences"]))
     write_atomically(folder / "curves.csv", as_csv(rows))
-    write_atomically(folder / "curves.svg", curves(panels, "svg"))
+    for kind in ("pdf", "svg", "png"):
+        write_atomically(folder / f"curves.{kind}", figure(arms, metrics, kind))
+    caption = " ".join([provenance(summary), *summary["notices"]])
+    write_atomically(folder / "table.tex", latex(summary, caption).encode())
     write_atomically(folder / "report.html", page.encode())
     write_json(folder / SUMMARY, summary)

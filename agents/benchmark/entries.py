@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,15 @@ from agents._support.references.labels import short_name
 from agents._support.references.reference import loaded
 from agents._support.runtime.output_folder import read_stored
 from agents.benchmark import comparison
-from agents.benchmark.stored import arms_of, reference_arms
+from agents.benchmark.stored import arms_of, reference_arms, reference_set
 from agents.benchmark.tasks import OVERSHOOT, Task, task_named
 from agents.experiments import Experiment
-from agents.experiments.driver import announce, conduct
+from agents.experiments.driver import announce, conduct, stored_basis
+from agents.experiments.measures import EXPLOITABILITY
+from agents.experiments.plan import Basis
 from agents.policy.agent import checked_temperature
 from agents.policy.opening import encoding_of
-from bezique_env.errors import require
+from bezique_env.errors import require, whole_number
 
 _FROM_SCRATCH = "training starts from scratch"
 # The trainer's settings that an entry may not give, and why.
@@ -58,7 +60,8 @@ def enter(
     out: str | os.PathLike[str] | None = None,
     *,
     name: str | None = None,
-    temperature: float = 0.0,
+    temperature: float | None = None,
+    tries: int | None = None,
     jobs: int = 1,
     ray: str | None = None,
     check: bool = False,
@@ -73,7 +76,9 @@ def enter(
         task: A name in `TASKS`.
         out: The folder for the runs and the report; by default `runs/TASK`.
         name: What to call the entry; by default, after its algorithm.
-        temperature: At which its policy is measured. It cannot be changed once there are results.
+        temperature: At which its policy is measured. It is 0 by default, but must be stated where
+            the measure is exploitability. It cannot be changed afterwards.
+        tries: How many settings you tried in all, this one included, for the report.
         jobs, ray, check, quiet: As for `agents.experiment`.
         settings: The trainer's, such as `algorithm=Mine`. One that breaks the rules is refused.
 
@@ -81,27 +86,36 @@ def enter(
         benchmark.enter("planes-v1", algorithm="dmc", exploration=0.03, jobs=2)
     """
     require("train", "torch")
-    task, temperature = task_named(task), checked_temperature(temperature)
+    task = task_named(task)
+    tries = None if tries is None else whole_number("tries", tries, 1, None)
     folder, references = Path(out or Path("runs", task.name)).expanduser(), reference_arms(task)
     name = name or short_name(settings.get("algorithm", "ppo")).rpartition(":")[2]
     if name in (arm["name"] for arm in references):
         name = f"my {name}"
-    arm = checked_settings(task, settings) | {"evaluate": {"temperature": temperature}}
-    _check_temperature(folder, name, temperature)
-    done = conduct(task.plan(), folder, jobs, ray, check, quiet, False, {"arms": {name: arm}})
-    entry = BenchmarkEntry(done, None if check or done.unfinished else _compared(task, done))
+    arm, basis = checked_settings(task, settings), stored_basis(folder)
+    if basis is None:
+        shared = reference_set(task)
+        basis = Basis({"width": shared["network"]["width"]} if shared else {})
+    stated = _stated_temperatures(folder) | basis.temperatures
+    stated[name] = _temperature(task, name, temperature, stated.get(name))
+    tables = {"arms": {name: arm | {"evaluate": {"temperature": stated[name]}}}}
+    basis = replace(basis, temperatures=stated)
+    done = conduct(
+        task.plan(), folder, jobs, ray, check, quiet, False, tables, basis, task.metrics[0]
+    )
+    entry = BenchmarkEntry(done, None if check or done.unfinished else _compared(task, done, tries))
     if not (check or quiet):
         announce(done, str(entry))
     return entry
 
 
-def _compared(task: Task, done: Experiment) -> dict[str, Any]:
+def _compared(task: Task, done: Experiment, tries: int | None) -> dict[str, Any]:
     if (most := max(row["steps"] for row in done.rows)) > task.steps * (1 + OVERSHOOT):
         raise bz.BeziqueError(
             f"a run made {most:,} decisions, over {OVERSHOOT:.0%} more than the {task.steps:,} "
             f"that {task.name} allows: play fewer games in each update"
         )
-    summary = comparison.compared(task, arms_of(task, done)[0], reference_arms(task), done.summary)
+    summary = comparison.compared(task, arms_of(task, done)[0] | {"tries": tries}, done.summary)
     comparison.write(task, summary, done)
     return summary
 
@@ -138,12 +152,27 @@ def checked_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _check_temperature(folder: Path, name: str, temperature: float) -> None:
+def _temperature(task: Task, name: str, given: float | None, stated: float | None) -> float:
     """Choosing it after seeing the results would be tuning on the task's own deals."""
-    if (file := folder / comparison.SUMMARY).is_file():
-        stored = read_stored(file, comparison.FORMAT, comparison.VERSION).get("entry", {})
-        if stored.get("name") == name and stored.get("temperature") != temperature:
-            raise bz.BeziqueError(
-                f"{name} was entered at temperature {stored.get('temperature')}, and an entry "
-                "states its temperature beforehand: tune it in an experiment, on other seeds"
-            )
+    if given is not None and stated not in (None, checked_temperature(given)):
+        raise bz.BeziqueError(
+            f"{name} was entered at temperature {stated}, and an entry states its temperature "
+            "beforehand: tune it in an experiment, on other seeds"
+        )
+    if given is None and stated is None and task.metrics[0] == EXPLOITABILITY:
+        used = ", ".join(
+            f"{one['temperature']:g} for {one['name']}" for one in reference_arms(task)
+        )
+        raise bz.BeziqueError(
+            f"exploitability depends much on the temperature, so an entry to {task.name} must "
+            "state one with --temperature" + (f". The references have {used}" if used else "")
+        )
+    return float((stated if given is None else given) or 0)
+
+
+def _stated_temperatures(folder: Path) -> dict[str, float]:
+    """That of the latest entry to finish, which is all that an earlier release kept."""
+    if not (file := folder / comparison.SUMMARY).is_file():
+        return {}
+    entry = read_stored(file, comparison.FORMAT, comparison.VERSION)["entry"]
+    return {entry["name"]: entry["temperature"]}

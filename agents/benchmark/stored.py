@@ -7,20 +7,20 @@ from typing import Any
 import msgspec
 
 from agents._support.runtime.output_folder import read_stored
-from agents.benchmark.tasks import Task, task_named
+from agents.benchmark.tasks import Task, is_published, task_named
 from agents.experiments import Experiment
 from agents.experiments.result import as_csv
 from bezique_env import BeziqueError
 from bezique_env.files import write_atomically
 
-FORMAT, VERSION = "bezique-benchmark-reference", 1
+FORMAT, VERSION = "bezique-benchmark-reference", 2
 FOLDER = Path(__file__).with_name("results")
 _WHOLE, _TEXT = ("seed", "steps"), ("group", "arm", "status", "metric")
 Json = dict[str, Any]
 
 
 def reference(task: str | Task) -> list[Json]:
-    """The stored results of PPO, MMD, DMC and NFSP: a row for each run, checkpoint and metric.
+    """The stored results of the reference algorithms: a row for each run, checkpoint and metric.
 
     Each is a dict with the columns of an experiment's `results.csv`, fit for `pandas.DataFrame`.
 
@@ -33,9 +33,9 @@ def reference(task: str | Task) -> list[Json]:
             return cell if column in _TEXT else None
         return int(cell) if column in _WHOLE else float(cell)
 
-    if not (stored := FOLDER / f"{task_named(task).name}.csv").is_file():
-        raise BeziqueError(f"{stored.stem} has no stored reference results")
-    with stored.open(newline="", encoding="utf-8") as file:
+    if not is_published(task := task_named(task)):
+        raise BeziqueError(f"{task.name} has no stored reference results")
+    with (FOLDER / f"{task.name}.csv").open(newline="", encoding="utf-8") as file:
         return [
             {key: typed(key, cell) for key, cell in row.items()} for row in csv.DictReader(file)
         ]
@@ -43,8 +43,20 @@ def reference(task: str | Task) -> list[Json]:
 
 def reference_arms(task: Task) -> list[Json]:
     """Each reference as in an experiment's summary, with its final figures by seed and batch."""
-    file = FOLDER / f"{task.name}.json"
-    return read_stored(file, FORMAT, VERSION)["arms"] if file.is_file() else []
+    return _stored(task)["arms"] if is_published(task) else []
+
+
+def reference_set(task: Task) -> Json | None:
+    """What the references share: the `release` that made them, their `network` and `tries`."""
+    if not is_published(task):
+        return None
+    stored = _stored(task)
+    about = {"release": stored["versions"]["bezique"], "tries": stored["tries"]}
+    return about | {"network": stored["arms"][0]["network"]}
+
+
+def _stored(task: Task) -> Json:
+    return read_stored(FOLDER / f"{task.name}.json", FORMAT, VERSION)
 
 
 def store(task: Task, done: Experiment, about: Json) -> None:

@@ -88,6 +88,16 @@ def sequences_by_deal(policy: bz.Agent, rules: bz.Rules) -> Array:
     return counts
 
 
+def is_published(task: Task) -> bool:
+    """Whether it is one of `TASKS`. One that only has the name of one is refused."""
+    published = TASKS.get(task.name.strip().lower())
+    if published not in (None, task):
+        raise bz.BeziqueError(
+            f"this is not the benchmark's {task.name}: give a task of your own a name of its own"
+        )
+    return published is not None
+
+
 def task_named(task: str | Task) -> Task:
     """A task from its name, in any letter case."""
     if isinstance(task, Task):

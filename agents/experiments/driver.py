@@ -85,8 +85,13 @@ def conduct(
     quiet: bool,
     allow_changes: bool,
     tables: Mapping[str, Any],
+    basis: Basis | None = None,
+    headline: str | None = None,
 ) -> Experiment:
-    """All of `experiment` but printing its result."""
+    """All of `experiment` but printing its result.
+
+    `basis` stands in for the folder's, and `headline` is the metric that progress shows.
+    """
     require("train", "torch")
     require("reports", "jinja2", "matplotlib")
     jobs = whole_number("jobs", jobs, 1, MOST_JOBS)
@@ -100,9 +105,9 @@ def conduct(
             print(line, flush=True)
 
     with OutputFolder(out, "experiment", _MARKER) as folder:
-        basis = Basis()
-        if (check and folder.marker.is_file()) or folder.claim(go_on=True):  # a check takes no lock
-            basis = validated(folder.marker, read_stored(folder.marker, FORMAT, VERSION), Basis)
+        if not (check and folder.marker.is_file()):  # a check takes no lock
+            folder.claim(go_on=True)
+        basis = basis or stored_basis(folder.path) or Basis()
         checked = read_plan({} if plan is None else plan, basis, **tables)
         # Seed by seed, so that an experiment cut short has treated its arms alike.
         runs = [
@@ -139,13 +144,21 @@ def conduct(
                 for number, run in enumerate(ended, 1):
                     is_news = number == len(left) or run.status() != "finished"
                     if is_news or pace.is_live or pace.is_due():
-                        say(f"[{number}/{len(left)}] done; latest is {run.label}: {_outcome(run)}")
+                        latest = f"{run.label}: {_outcome(run, headline)}"
+                        say(f"[{number}/{len(left)}] done; latest is {latest}")
         except KeyboardInterrupt:
             if not folder.marker.is_file():
                 raise
             interrupted = True
         write(found := _result(checked, folder.path, interrupted))
     return found
+
+
+def stored_basis(folder: Path) -> Basis | None:
+    """That of the experiment in a folder, if it holds one."""
+    if not (marker := folder / _MARKER).is_file():
+        return None
+    return validated(marker, read_stored(marker, FORMAT, VERSION), Basis)
 
 
 def _result(plan: ExperimentPlan, folder: Path, interrupted: bool) -> Experiment:
@@ -155,11 +168,12 @@ def _result(plan: ExperimentPlan, folder: Path, interrupted: bool) -> Experiment
     return Experiment(folder, summary, list(rows_of(runs)), interrupted, batches_of(runs))
 
 
-def _outcome(run: PlannedRun) -> str:
+def _outcome(run: PlannedRun, headline: str | None) -> str:
     status, record = run.status(), run.record()
     if status != "finished":
         return f"{status}: {record.error}" if record.error else status
-    metric, values = next(iter(run.metrics(record, TENTHS[-1]).items()))
+    metrics = run.metrics(record, TENTHS[-1])
+    values = metrics[metric := headline or next(iter(metrics))]
     return f"{wording.number(sum(values) / len(values))} ({title_of(metric)})"
 
 

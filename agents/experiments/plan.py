@@ -99,6 +99,7 @@ class Basis:
     defaults: Table = field(default_factory=dict)  # of the trainer, where they are not today's
     first_seed: int = EXPERIMENT_DEALS  # to which the `seed` of `evaluate` is added
     sealed: bool = True  # whether a user's opponent has a copy for each seat
+    temperatures: dict[str, float] = field(default_factory=dict)  # as benchmark entries stated them
 
 
 class BenchmarkSeed(int):

@@ -23,7 +23,7 @@ _LONGEST_LABEL = 56
 def curves(panels: Sequence[tuple[Json, str]], kind: str) -> bytes:
     """A picture with a row for each group and metric: by decisions, and by time."""
     names = list(dict.fromkeys(arm["name"] for group, _ in panels for arm in group["arms"]))
-    styles = {name: _style(number) for number, name in enumerate(names)}
+    styles = {name: style_of(number) for number, name in enumerate(names)}
     labels = told_apart(names, _LONGEST_LABEL)
     columns = max(1, min(len(names), 110 // (max(map(len, labels)) + 8)))
     with chart_style():
@@ -33,16 +33,19 @@ def curves(panels: Sequence[tuple[Json, str]], kind: str) -> bytes:
         for (group, metric), row in zip(panels, grid, strict=True):
             row[0].set_title(heading(group, metric), loc="left")
             for axes, clock in zip(row, ("steps", group["clock"]), strict=True):
-                _draw(axes, group, metric, clock, styles)
+                draw(axes, group["arms"], metric, clock, styles)
         handles = [Line2D([], [], **styles[name]) for name in names]
         # At the left, because a phone shows that side of the chart first.
         figure.legend(handles, labels, loc="outside lower left", ncols=columns, frameon=False)
         return saved(figure, kind)
 
 
-def _draw(axes: Axes, group: Json, metric: str, clock: str, styles: dict[str, Json]) -> None:
+def draw(
+    axes: Axes, arms: Sequence[Json], metric: str, clock: str, styles: dict[str, Json]
+) -> None:
+    """Each arm's curve, with its band."""
     means: list[float] = []
-    for arm in group["arms"]:
+    for arm in arms:
         if metric not in arm["metrics"]:
             continue
         curve, style = arm["metrics"][metric]["curve"], styles[arm["name"]]
@@ -66,7 +69,8 @@ def _draw(axes: Axes, group: Json, metric: str, clock: str, styles: dict[str, Js
     axes.set(xlabel=_AXES[clock], xlim=(0, 1.05 * axes.dataLim.xmax or 1))
 
 
-def _style(number: int) -> Json:
+def style_of(number: int) -> Json:
+    """Of an arm's line."""
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": _MARKERS[number % len(_MARKERS)],

@@ -66,6 +66,7 @@ class RunRecord(History):
     status: Status = "interrupted"
     error: str = ""
     stopped: bool = False  # early, by a callback
+    privileged: bool = False  # its algorithm was shown hidden cards
     checkpoints: list[Checkpoint] = field(default_factory=list)  # one a tenth, once it is trained
     measured: dict[str, dict[str, Metrics]] = field(default_factory=dict)  # by file, then measure
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # of settings and measures
@@ -227,6 +228,7 @@ class PlannedRun:
         if run.interrupted:
             raise KeyboardInterrupt
         record.stopped = run.stopped
+        record.privileged = any("privileged" in row for row in run.metrics)
         record.checkpoints = _at_tenths(self.arm.identity, run.metrics, checkpoints_of(self.folder))
         record.save(self.record_file)
 

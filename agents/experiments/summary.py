@@ -160,6 +160,8 @@ def _group(name: str, arms: list[_Finished]) -> Json:
             {
                 "name": one.arm.name,
                 "settings": {name: one.arm.identity.get(name) for name in one.arm.stated},
+                "network": {name: one.arm.identity[name] for name in ("network", "width")},
+                "privileged": any(record.privileged for record in one.records),
                 "measured_in": one.arm.rules.name,
                 "temperature": one.arm.temperature,
                 "seeds": [record.seed for record in one.records],

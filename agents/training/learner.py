@@ -69,6 +69,7 @@ class Learner:
             stored = self._dtype if self.encoding.built_in else torch.float32
         self._store = Store(self.encoding.size, stored)
         self._in_train_mode = self.config.network_mode == "train"
+        self._is_privileged = False  # whether the algorithm has asked for hidden cards
         self._last_step: int | None = None  # at which `play` cuts its games short
         self._networks: weakref.WeakSet[nn.Module] = weakref.WeakSet()
         self._seed_torch(self.config.seed % (1 << 63))
@@ -112,6 +113,7 @@ class Learner:
             games: How many, in each process; by default the algorithm's `games`.
         """
         games = games or self.algorithm.games
+        self._is_privileged |= privileged is not None
         counts = np.array_split(np.arange(games), min(self.config.threads, games))
         self._store.clear()
         actors = actors or [Actor(self.network)]
@@ -280,7 +282,9 @@ class Learner:
                 if isinstance(network, nn.Module):
                     self._processes.average_buffers(network)
         self.updates += 1
-        return metrics | self.opponents.metrics()
+        return (
+            metrics | self.opponents.metrics() | ({"privileged": 1} if self._is_privileged else {})
+        )
 
     def warm_up(self) -> None:
         """Compile the kernels of an update and try the user's parts, changing nothing."""

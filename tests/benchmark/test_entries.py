@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import Image
 from sb3_contrib import MaskablePPO
 from scipy import stats
 
@@ -16,6 +17,7 @@ import bezique_env as bz
 from agents import benchmark
 from agents._app.cli import main
 from agents.benchmark import comparison, stored, tasks
+from agents.experiments import wording
 from agents.policy.networks import Cards
 from agents.sb3.export import export
 from agents.sb3.policy import CardPolicy
@@ -51,6 +53,10 @@ def small(monkeypatch):
     monkeypatch.setattr(tasks, "TASKS", {SMALL.name: SMALL})
 
 
+def enter(out, **settings):
+    return benchmark.enter("small-v1", out, quiet=True, games=16, **settings)
+
+
 def test_an_entry_is_set_beside_the_stored_references(small, tmp_path, capsys):
     (tmp_path / "mine.py").write_text(MINE)
     out = tmp_path / "entry"
@@ -60,6 +66,7 @@ def test_an_entry_is_set_beside_the_stored_references(small, tmp_path, capsys):
     assert main(command) == 0
     said = capsys.readouterr().out
     assert "3 of 3 runs to do" in said and "On small-v1, Mine " in said
+    assert "those of release 1.1.0" in said and "does not say how many settings" in said
 
     summary = json.loads((out / "benchmark.json").read_bytes())
     assert summary.keys() >= json.loads((FORMATS / "benchmark_1.json").read_bytes()).keys()
@@ -98,16 +105,70 @@ def test_a_task_with_no_stored_results_still_measures_an_entry(tmp_path):
         benchmark.reference(task)
 
 
-def test_a_run_that_passes_the_budget_is_no_entry(tmp_path):
+def test_games_that_are_played_in_setup_count_towards_the_budget(tmp_path):
     class Early(PPO):
         def setup(self, learner):
             super().setup(learner)
-            learner.play()
+            self.free = len(learner.play(games=100))
 
-    task = dataclasses.replace(SMALL, seeds=(0,), steps=100)
-    with pytest.raises(bz.BeziqueError, match="more than the 100 that small-v1 allows"):
-        benchmark.enter(task, tmp_path, quiet=True, algorithm=Early, games=200, width=8)
-    assert not (tmp_path / "benchmark.json").exists()
+        def update(self, learner):
+            return super().update(learner) | {"free": self.free, "learned": learner.steps}
+
+    task = dataclasses.replace(SMALL, seeds=(0,))
+    entry = benchmark.enter(task, tmp_path, quiet=True, algorithm=Early, games=20, width=8)
+    [metrics] = tmp_path.glob("runs/*/seed_0/metrics.jsonl")
+    first, *_, last = map(json.loads, metrics.read_text().splitlines())
+    assert first["steps"] > first["free"] > 300
+    assert last["learned"] == entry.summary["entry"]["steps"] < 1.02 * task.steps
+
+
+def test_an_entry_inherits_the_network_and_says_how_it_differs(small, tmp_path):
+    class Peeking(PPO):
+        def update(self, learner):
+            learner.play(privileged=lambda games, rows: np.zeros((len(rows), 1), np.float32))
+            return super().update(learner)
+
+    plain = enter(tmp_path / "plain", tries=3)
+    assert plain.summary["entry"]["network"] == {"network": "scorer", "width": 8}
+    assert not plain.summary["notices"] and "The entry is the best of 3 settings" in str(plain)
+    other = enter(tmp_path / "other", width=12, algorithm=Peeking, name="50% & x_1")
+    for name in ("report.html", "table.tex"):
+        text = (tmp_path / "other" / name).read_text(encoding="utf-8")
+        assert "scorer of width 12, and the references" in text and "saw hidden cards" in text
+    final = wording.figure(other.summary["entry"]["metrics"]["points:heuristic"]["final"])
+    assert rf"50\% \& x\_1 & ${final.replace('±', chr(92) + 'pm')}$ &  \\" in text
+    assert b"/MediaBox [ 0 0 234 " in (tmp_path / "other/curves.pdf").read_bytes()
+    assert Image.open(tmp_path / "other/curves.png").width == 3.25 * 300
+    assert "CPU" not in (tmp_path / "other/curves.svg").read_text(encoding="utf-8")
+
+
+def test_a_stated_temperature_stays_whatever_else_uses_the_folder(small, tmp_path):
+    enter(tmp_path, temperature=0.5)
+    enter(tmp_path, name="second")
+    agents.experiment(SMALL.plan(), tmp_path, quiet=True, seeds=1, arms={"third": {"games": 16}})
+    with pytest.raises(bz.BeziqueError, match=r"was entered at temperature 0\.5"):
+        enter(tmp_path, temperature=0)
+    assert enter(tmp_path).summary["entry"]["temperature"] == 0.5
+
+
+def test_an_entry_to_midi_must_state_its_temperature(tmp_path):
+    with pytest.raises(bz.BeziqueError, match=r"must state one with --temperature.* for dmc"):
+        benchmark.enter("midi-v1", tmp_path / "entry")
+    assert not (tmp_path / "entry").exists()
+
+
+@pytest.mark.parametrize("name", ["midi-v1", "MIDI-v1"])
+def test_a_changed_task_cannot_keep_a_published_name(tmp_path, name):
+    task = dataclasses.replace(benchmark.TASKS["midi-v1"], name=name, steps=100)
+    with pytest.raises(bz.BeziqueError, match="a name of its own"):
+        benchmark.enter(task, tmp_path, temperature=1)
+
+
+def test_progress_shows_the_headline_measure(tmp_path, capsys):
+    task = dataclasses.replace(SMALL, seeds=(0,), opponents=("greedy", "heuristic"))
+    benchmark.enter(task, tmp_path, **QUICK)
+    [line] = (one for one in capsys.readouterr().out.splitlines() if "done; latest" in one)
+    assert line.endswith("(Lead over heuristic, points per deal)")
 
 
 @pytest.mark.parametrize(

@@ -28,15 +28,18 @@ class BenchmarkFlags:
     task: tyro.conf.Positional[str]
     """The task: compact-v1, planes-v1 or midi-v1."""
     algorithm: str | None = None
-    """The algorithm: ppo, mmd, dmc, nfsp, or your own as file.py:Class. The default is ppo."""
+    """The algorithm: ppo, emagnet, mmd, dmc, nfsp, or your own as file.py:Class. The default is
+    ppo."""
     network: str | None = None
-    """The network: a built-in one, or your own torch module as file.py:Class. By default it is
-    cards in a task with the planes encoding, and scorer in one with compact."""
+    """The network: a built-in one, or your own torch module as file.py:Class. By default it is the
+    one that the task's references have, at their width."""
     config: Path | None = None
     """Read the trainer's settings from a TOML file. Flags override the file."""
-    temperature: float = 0.0
-    """The softmax temperature at which the trained policy is measured; at 0 it always takes its
-    most likely action. It cannot be changed once there are results."""
+    temperature: float | None = None
+    """The softmax temperature at which the trained policy is measured. At the default of 0 it takes
+    its most likely action. An entry to midi-v1 must state one. It cannot be changed afterwards."""
+    tries: int | None = None
+    """How many settings you tried in all, for the report."""
     name: str | None = None
     """The entry's name in the report. By default it is named after its algorithm."""
     out: Path | None = None

@@ -25,6 +25,7 @@ _STEPS: dict[str, list[Callable[[Json, Any], None] | None]] = {
     ],
     "bezique-tournament-summary": [tournaments.of_summary],
     "bezique-experiment": [experiments.keep_defaults],
+    "bezique-benchmark-reference": [experiments.of_references],
     "bezique-experiment-run": [experiments.check_outlines, experiments.of_record],
 }
 

@@ -73,9 +73,18 @@ def check_outlines(stored: Json, arm: ArmNow | None) -> None:
 
 def of_record(stored: Json, arm: ArmNow | None) -> None:
     stored["settings"] |= AS_RELEASE_3
+    stored["privileged"] = stored["settings"].get("critic") == "state"
     stored["fingerprints"] = by_item(stored["settings"], stored["fingerprints"] or {})
     if arm and arm.measures and stored["checkpoints"]:
         _rekey_measures(stored, arm)
+
+
+def of_references(stored: Json, _: None) -> None:
+    stored["tries"] = 4
+    for arm in stored["arms"]:
+        given = {"network": "scorer", "width": 48} | arm["settings"]
+        arm["network"] = {name: given[name] for name in ("network", "width")}
+        arm["privileged"] = False
 
 
 def _rekey_measures(stored: Json, arm: ArmNow) -> None:

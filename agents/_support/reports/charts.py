@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
 _STYLE = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # since many publishers refuse Type 3
     "svg.hashsalt": "bezique",
     "text.parse_math": False,  # a name may hold dollar signs
     "text.usetex": False,
@@ -34,10 +35,11 @@ def chart_style() -> Iterator[None]:
         yield
 
 
-def saved(figure: Figure, kind: str) -> bytes:
-    """As `png` or `svg`, with no date in it."""
+def saved(figure: Figure, kind: str, dpi: int = 110) -> bytes:
+    """As `png`, `svg` or `pdf`, with no date in it."""
     picture = io.BytesIO()
-    figure.savefig(picture, format=kind, dpi=110, metadata={"Date": None})
+    undated = {"CreationDate" if kind == "pdf" else "Date": None}
+    figure.savefig(picture, format=kind, dpi=dpi, metadata=undated)
     return picture.getvalue()
 
 
