@@ -7,13 +7,14 @@ from agents.arena import evaluate
 from agents.language import LanguageAgent
 from agents.loading import load
 from bezique_env.errors import require
+from bezique_env.mixture import Mixture
 
 if TYPE_CHECKING:
     from agents.analysis import analyse
     from agents.experiments import experiment
     from agents.training.trainer import Run
 
-__all__ = ["LanguageAgent", "analyse", "evaluate", "experiment", "load", "train"]
+__all__ = ["LanguageAgent", "Mixture", "analyse", "evaluate", "experiment", "load", "train"]
 
 # Imported on demand, so that playing pays nothing for them.
 _HOMES = {"analyse": "agents.analysis", "experiment": "agents.experiments"}

@@ -27,7 +27,7 @@ LAYERS = {
         "observations",
         "game",
         "agent",
-        "batch",
+        "batch mixture",
         "records",
         "language",
         "render",

@@ -24,6 +24,7 @@ from agents.language import witnessed_by
 from agents.loading import load, shipped_class
 from bezique_env.agent import BatchedBot, ChoosingAgent, RandomAgent
 from bezique_env.game.protocols import LiveModel, supports
+from bezique_env.mixture import Mixture
 
 _PATIENT = Limits(60.0, 60.0)
 _CARDS_PLAYED, _MOST_TURNS = 64, 200  # by both sides, in one trial of an agent's play
@@ -43,6 +44,8 @@ def is_users(reference: Reference) -> bool:
     given = reference.given
     if reference.kind != "object":
         return reference.spec.runs_code
+    if type(given) is Mixture:
+        return any(is_users(Reference.of(member)) for member in given.members)
     kind = given if isinstance(given, type) else type(given)
     if not issubclass(kind, bz.Agent):
         return not supports(given, LiveModel)

@@ -54,7 +54,7 @@ def duel(
     rules = as_rules(rules)
     points = wins = Sums()
     squares = 0.0
-    for ended in _outcomes(agent, opponent, rules, deals, seed, episode, own_deals, True):
+    for ended in _outcomes([agent, opponent], rules, deals, seed, episode, own_deals, True):
         margins, played, shares = _by_shuffle(ended)
         points, wins = points.adding(margins, played), wins.adding(shares, rules.sides)
         squares += float(((ended.margins[:, 0] / ended.deals) ** 2).sum())
@@ -71,13 +71,15 @@ def shuffles(
     seed: int = 0,
     episode: str = "deal",
     sealed: bool = True,
+    partner: object = None,
 ) -> Iterator[tuple[Array, Array, Array]]:
     """A duel's samples, a block at a time, on the deals that `seed` gives a `GameArray`.
 
     For each shuffle, summed over its seatings: the agent's margin, the deals that were played,
-    and the agent's share of the wins.
+    and the agent's share of the wins. With a `partner`, the two change places at each shuffle.
     """
-    ended = _outcomes(agent, opponent, as_rules(rules), deals, seed, episode, False, sealed)
+    entrants = [agent, opponent] if partner is None else [agent, opponent, partner]
+    ended = _outcomes(entrants, as_rules(rules), deals, seed, episode, False, sealed)
     return map(_by_shuffle, ended)
 
 
@@ -91,8 +93,7 @@ def _by_shuffle(ended: Outcomes) -> tuple[Array, Array, Array]:
 
 
 def _outcomes(
-    agent: object,
-    opponent: object,
+    entrants: list[object],
     rules: Rules,
     deals: int,
     seed: int,
@@ -103,12 +104,16 @@ def _outcomes(
     deals = whole_number("deals", deals, 1, MOST_DEALS)
     seed = whole_number("seed", seed, 0, None)
     shuffling = seed + (TOURNAMENT_DEALS if own_deals else 0)
-    roles = np.arange(rules.players) % rules.sides != np.arange(rules.sides)[:, None]
+    seat = np.arange(rules.players)
+    roles = (seat % rules.sides != np.arange(rules.sides)[:, None]).astype(np.int64)
+    if len(entrants) > 2:
+        halves = [np.where((roles == 0) & (seat // rules.sides == n), 2, roles) for n in (1, 0)]
+        roles = np.concatenate(halves)
     with ExitStack() as stack:
         players: list[Agent] = []
         places: list[tuple[int, ...]] = []  # each one's role, and its number among any copies
         seatings = np.empty(roles.shape, np.int64)
-        for role, given in enumerate(map(Reference.of, (agent, opponent))):
+        for role, given in enumerate(map(Reference.of, entrants)):
             seats = roles == role
             is_sealed = sealed and is_users(given)
             made = _copies(given, int(seats.sum()), stack) if is_sealed else [load(given)]
@@ -123,7 +128,7 @@ def _outcomes(
             for place, player in zip(places, players, strict=True):
                 player.reset(agent_seed(seed, block, *place))
             games = deal_block(rules, episode, shuffling, block, rules.sides)
-            deque(turns(games, players, np.tile(seatings, (block.deals, 1))), maxlen=0)
+            deque(turns(games, players, np.resize(seatings, (len(games), rules.players))), maxlen=0)
             yield Outcomes.of(block, games)
 
 

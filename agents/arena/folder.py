@@ -242,13 +242,16 @@ class TournamentFolder(OutputFolder):
         if plan.sprt and entrants != plan.entrants:
             raise BeziqueError(f"it began as a test of {entrants[0].name}: name that first")
 
-        before = replace(plan, entrants=entrants, earlier_contestants=state.contestants)
+        before = replace(plan, entrants=entrants, pairs=(), earlier_contestants=state.contestants)
         teams = tuple(before.contestants)
         groups = state.pairings or tuple(pairing.contestants for pairing in before.pairings)
         if not (_within(teams, len(entrants)) and _within(groups, len(teams))):
             raise BeziqueError(f"{STATE} is damaged")
         everybody = (*entrants, *given.values())
-        return replace(plan, entrants=everybody, earlier_contestants=teams, earlier_pairings=groups)
+        plan = replace(plan, entrants=everybody, earlier_contestants=teams, earlier_pairings=groups)
+        if len(plan.contestants) > len(teams) and self.mode != "extend":
+            raise BeziqueError(f"it began without {plan.names[len(teams)]}: pass --extend")
+        return plan
 
     def _compare(self, was: _StoredAgent, now: Entrant, state: _State) -> None:
         before = state.fingerprints.get(was.name, {})

@@ -23,6 +23,7 @@ from agents.arena.blocks import (
 from agents.arena.entrants import MOST_ENTRANTS, Entrant
 from bezique_env import BeziqueError, GameArray, Rules
 from bezique_env.core.layout import NONE, Array
+from bezique_env.errors import did_you_mean
 from bezique_env.records import Record
 
 SMALLEST_BLOCK = 8
@@ -57,6 +58,7 @@ class TournamentPlan:
     deals: int
     seed: int
     cross_play: bool = False
+    pairs: tuple[tuple[str, ...], ...] = ()  # chosen partners, by name
     same_deals: bool = False
     sealed: bool = True
     own_deals: bool = True  # or those that a `Batch` has under the same seed
@@ -73,6 +75,12 @@ class TournamentPlan:
         if self.cross_play:
             mixing = [number for number, one in enumerate(self.entrants) if not one.in_field]
             teams += itertools.combinations(mixing, 2)
+        numbers = {one.name: number for number, one in enumerate(self.entrants) if not one.in_field}
+        for name in itertools.chain(*self.pairs):
+            if name not in numbers:
+                hint = did_you_mean(name, numbers)
+                raise BeziqueError(f"a pair is two of the agents, and {name!r} is none: {hint}")
+        teams += (tuple(sorted(numbers[name] for name in pair)) for pair in self.pairs)
         if len(teams) > MOST_ENTRANTS:
             raise BeziqueError(f"that makes {len(teams):,} pairs, and at most {MOST_ENTRANTS} play")
         return list(dict.fromkeys([*self.earlier_contestants, *teams]))

@@ -10,6 +10,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -19,13 +20,13 @@ from agents._support.migrations import upgraded
 from agents._support.reports.text import some_of
 from agents._support.statistics.estimates import Estimate
 from bezique_env import Rules
+from bezique_env.core.layout import Array
 from bezique_env.errors import BeziqueError, did_you_mean
 
 Summary = dict[str, Any]
 Figure = dict[str, Any]  # mean, low and high
 
 _MOST_PAIRS = 30  # more are left to the summary and the report
-_MOST_PARTNERS = 5
 _MANY_FALLBACKS = 0.05  # from this share of its decisions on, a model gets a warning
 _BAR = 24
 OBJECTIVES = {"points": "points per deal", "win_rate": "wins"}
@@ -87,6 +88,29 @@ class Result:
             opponent: One whom it met, or None for all its games.
         """
         return dict(self._row(agent, opponent)["sources"])
+
+    def payoffs(self) -> Array:
+        """[agents, agents]: the row's lead per deal over the column, in the order of `ranking`.
+
+        The diagonal is 0, and two agents that did not meet have NaN.
+        """
+        place = {name: number for number, name in enumerate(self.ranking)}
+        table = np.where(np.eye(len(place)), 0.0, np.nan)
+        for cell in self.summary["matrix"]:
+            table[place[cell["agent"]], place[cell["opponent"]]] = cell["points"]["mean"]
+        return table
+
+    def coordination(self, agent: str, partner: str) -> Estimate:
+        """A mixed pair's lead, less the mean of the leads that its members have beside themselves.
+
+        Args:
+            agent: One member's name.
+            partner: The other's.
+        """
+        for row in self.summary["mixed_pairs"]:
+            if {*row["members"]} == {agent, partner}:
+                return _estimate(row["coordination"])
+        raise BeziqueError(f"{agent} and {partner} were no pair: pass cross_play or pairs")
 
     def difference(self, agent: str, other: str) -> Estimate:
         """Under `same_deals`: one challenger's points per deal less another's.
@@ -277,7 +301,7 @@ def show(summary: Summary, console: Console) -> None:
         return Text(words, style)
 
     console.print(text(headline(summary), "bold"), soft_wrap=True)
-    for sheet in (_standings, models, _pairs, _differences, _partners, _learning_curves):
+    for sheet in (_standings, models, _pairs, _differences, mixed_pairs, _learning_curves):
         headers, rows, names = sheet(summary)
         if rows:
             table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -358,18 +382,13 @@ def _differences(summary: Summary) -> _Sheet:
     return _Sheet(["agent", "less", "points per deal", "wins"], rows, 2)
 
 
-def _partners(summary: Summary) -> _Sheet:
-    found = summary["partners"]
-    names = [row["name"] for row in found] if len(found) <= _MOST_PARTNERS else []
+def mixed_pairs(summary: Summary) -> _Sheet:
+    """What each pair gains or loses by being mixed."""
     rows = [
-        [
-            row["name"],
-            *(f"{row['with'][name]['mean']:+z.1f}" for name in names),
-            *(points(row[figure]) for figure in ("self_play", "cross_play", "gap")),
-        ]
-        for row in found
+        [row["name"], *(points(row[figure]) for figure in ("points", "unmixed", "coordination"))]
+        for row in summary["mixed_pairs"]
     ]
-    return _Sheet(["with", *names, "self-play", "cross-play", "gap"], rows, 1)
+    return _Sheet(["pair", "points per deal", "its members' mean", "coordination"], rows, 1)
 
 
 def _learning_curves(summary: Summary) -> _Sheet:

@@ -78,7 +78,7 @@ def summarise(
         "matrix": list(matrix.values()),
         "cycle": [plan.names[number] for number in cycle],
         "differences": _differences(tally, order) if plan.same_deals else [],
-        "partners": _partners(tally, order) if plan.cross_play else [],
+        "mixed_pairs": _mixed_pairs(tally, order),
         "learning_curves": _learning_curves(plan),
     }
     return _widened(summary, widening_for_a_stop(tally.done[0])) if plan.sprt else summary
@@ -99,15 +99,19 @@ def _ranked(tally: Tally) -> list[int]:
 def _gap(tally: Tally, kind: str, a: int, b: int) -> Estimate:
     """How much better `a` does than `b` would against the same opponents, in points or wins."""
     plan = tally.plan
-    count = len(plan.names)
-    if count == 2 or (a in plan.field) != (b in plan.field):
+    if len(plan.names) == 2 or (a in plan.field) != (b in plan.field):
         figure, even = ("lead", 0.0) if kind == "points" else ("ahead", 0.5)
         met = tally.estimate((figure, min(a, b), max(a, b)))
         gap = Estimate(*(end - even for end in met))
         return gap if a < b else _from(0, gap)
-    # In a round robin each is the other's opponent. Count it as drawing with itself too.
-    weight = 1.0 if plan.field else (count - 1) / count
-    return tally.contrast(kind, {a: weight, b: -weight})
+    return _contrast(tally, kind, {a: 1, b: -1})
+
+
+def _contrast(tally: Tally, kind: str, weights: dict[int, float]) -> Estimate:
+    """In a round robin each is the others' opponent, so it counts as drawing with itself too."""
+    count = len(tally.plan.names)
+    scale = 1.0 if tally.plan.field else (count - 1) / count
+    return tally.contrast(kind, {one: scale * weight for one, weight in weights.items()})
 
 
 def _widened(data: Any, factor: float, name: str = "") -> Any:
@@ -179,26 +183,21 @@ def _differences(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
     ]
 
 
-def _partners(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
-    """The cross-play matrix, a row an agent: its pair's points with each partner, and its gap."""
-    plan = tally.plan
-    team = {frozenset(pair): number for number, pair in enumerate(plan.contestants)}
-    ranked = (plan.contestants[number] for number in order if number not in plan.field)
-    agents = [a for a, b in ranked if a == b]
-    rows = []
-    for agent in agents:
-        teams = {partner: team[frozenset((agent, partner))] for partner in agents}
-        mixed = {teams[one]: 1 / (len(agents) - 1) for one in agents if one != agent}
-        gap = {teams[agent]: 1} | {number: -weight for number, weight in mixed.items()}
-        points = {
-            plan.entrants[partner].name: as_json(tally.estimate(("points", number)))
-            for partner, number in teams.items()
-        }
-        name = plan.entrants[agent].name
-        if mixed:
-            cross, gaps = (as_json(tally.contrast("points", weights)) for weights in (mixed, gap))
-            figures = {"self_play": points[name], "cross_play": cross, "gap": gaps}
-            rows.append({"name": name, "with": points, **figures})
+def _mixed_pairs(tally: Tally, order: list[int]) -> list[dict[str, Any]]:
+    """Each one's lead beside its members' own, so that their skill cancels."""
+    plan, rows = tally.plan, []
+    team = {pair: number for number, pair in enumerate(plan.contestants)}
+    for number in order:
+        if len(members := dict.fromkeys(plan.contestants[number])) == 2:
+            own = {team[one, one]: 0.5 for one in members}
+            figures = {
+                "points": _contrast(tally, "points", {number: 1}),
+                "unmixed": _contrast(tally, "points", own),
+                "coordination": _contrast(tally, "points", {number: 1} | dict.fromkeys(own, -0.5)),
+            }
+            names = [plan.entrants[one].name for one in members]
+            found = {name: as_json(figure) for name, figure in figures.items()}
+            rows.append({"name": plan.names[number], "members": names, **found})
     return rows
 
 

@@ -7,7 +7,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -48,6 +48,7 @@ def evaluate(
     against: object = (),
     checkpoints: bool = False,
     cross_play: bool = False,
+    pairs: Iterable[Sequence[str]] = (),
     same_deals: bool = False,
     sealed: bool | None = None,
     sprt: float | None = None,
@@ -78,6 +79,7 @@ def evaluate(
         against: A gauntlet's field. Neither group plays within itself.
         checkpoints: Enter every checkpoint of each run folder.
         cross_play: With partners, also enter each mixed pair.
+        pairs: Enter only these mixed pairs, each as the names of two of the agents.
         same_deals: Give every pairing the same mirrored deals, and report paired differences.
         sealed: Never show one shuffle twice to one process of a user's bot. It is on by default.
         sprt: Stop once the first of two agents is shown stronger, or not this many Elo stronger.
@@ -115,6 +117,9 @@ def evaluate(
         raise BeziqueError("records, resume, extend and overwrite need a folder: pass --out")
     if overwrite and (resume or extend):
         raise BeziqueError(f"pass --{'resume' if resume else 'extend'} or --overwrite, not both")
+    pairs = tuple((pair,) if isinstance(pair, str) else tuple(pair) for pair in pairs)
+    if any(len(set(pair)) != 2 or len(pair) != 2 for pair in pairs):
+        raise BeziqueError("a pair is the names of two different agents")
     if ray is not None:
         require("ray", "ray")
     entries = with_checkpoints(entries_of(agents)) if checkpoints else entries_of(agents)
@@ -134,11 +139,11 @@ def evaluate(
         rules = rules_for([one.source for one in entries if not one.is_script], chosen)
         if sealed is None:
             sealed = stored.settings.sealed if stored else True
-        if cross_play and not rules.teams:
+        if (cross_play or pairs) and not rules.teams:
             raise BeziqueError(f"cross-play mixes partners, and {rules.name} has none")
         if len(entries) < 2 and not stored:
             raise BeziqueError("a tournament needs two agents or more, such as: heuristic greedy")
-        if test and (len(entries) != 2 or cross_play):
+        if test and (len(entries) != 2 or cross_play or pairs):
             raise BeziqueError("a sequential test is between two agents, with no cross-play")
 
         isolate = time_limit is not None or sealed or jobs > 1 or ray is not None
@@ -160,7 +165,15 @@ def evaluate(
         manner["own_deals"] = stored.settings.own_deals if stored else True
         flags: Any = {name: bool(flag) for name, flag in (manner | {"records": records}).items()}
         plan = TournamentPlan(
-            tuple(entrants), rules, episode, deals, seed, sprt=test, limits=limits, **flags
+            tuple(entrants),
+            rules,
+            episode,
+            deals,
+            seed,
+            pairs=pairs,
+            sprt=test,
+            limits=limits,
+            **flags,
         )
         tally = folder.tally_for(plan, registrar.loaded) if folder else Tally(plan)
 

@@ -13,7 +13,7 @@ from agents.exact.tree import Tree, tree_of
 from agents.loading import rules_for
 from agents.policy import Policy
 from bezique_env import Agent, BeziqueError, GameArray, Rules, Views, encoding
-from bezique_env.agent import BatchedBot, RandomAgent, SubclassAgent, as_agent
+from bezique_env.agent import BatchedBot, ChoosingAgent, RandomAgent, SubclassAgent, as_agent
 from bezique_env.core.layout import Array
 from bezique_env.game.protocols import (
     AgentLike,
@@ -23,6 +23,7 @@ from bezique_env.game.protocols import (
     SupportsProbabilities,
     supports,
 )
+from bezique_env.mixture import Mixture
 from bezique_env.rules import RulesLike
 from bezique_env.rules.actions import ACTION_COUNT
 
@@ -61,8 +62,11 @@ def strategy_of(policy: Measured, tree: Tree) -> Array:
             return _asked(tree, bot)
     agent = as_agent(policy, seed=0)
     agent.check_rules(tree.rules)
-    if isinstance(policy, str | os.PathLike):
+    if type(agent) is Mixture:
+        return _of_mixture(agent, tree)
+    if isinstance(policy, str | os.PathLike | Agent):
         bot = agent.bot if isinstance(agent, SubclassAgent | BatchedBot) else agent
+        bot = agent.make_bot() if type(agent) is ChoosingAgent else bot
     if isinstance(bot, Policy):
         if type(bot).act is Policy.act:
             return _asked(tree, bot.distribution, agent.act if bot.recurrent else None)
@@ -88,6 +92,16 @@ def strategy_of(policy: Measured, tree: Tree) -> Array:
             "remembers its draws: that must give each action's chance, given the view alone"
         )
     return strategy
+
+
+def _of_mixture(mixture: Mixture, tree: Tree) -> Array:
+    """Each member counts by how likely its own play is to lead to the position."""
+    reach = np.zeros(tree.sequences)
+    for member, weight in zip(mixture.members, mixture.weights, strict=True):
+        if weight:
+            strategy = strategy_of(member, tree)
+            reach += weight * (tree.reach(strategy, 0) + tree.reach(strategy, 1))
+    return tree.normalised(reach)
 
 
 def _asked(tree: Tree, ask: Ask, remind: Ask | None = None) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agents._support.identity import agent_fingerprint, code_fingerprint
-from agents._support.references.fingerprint import Fingerprint
+from agents._support.references.fingerprint import Fingerprint, digest
 from agents._support.references.observing import Observation
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
@@ -33,7 +33,7 @@ class Measure:
         touched: What they touched in its latest use, as more parts of that.
     """
 
-    def __init__(self, name: str, terms: object, named: Reference | None = None) -> None:
+    def __init__(self, name: str, terms: Any, named: Reference | None = None) -> None:
         self.name, self.terms = name, terms
         self._named = Snapshot(named)
         self.fingerprint: Fingerprint = {}
@@ -64,7 +64,7 @@ class Exploitability(Measure):
 
 
 class Against(Measure):
-    """The lead over one opponent, and the share of wins, on mirrored deals."""
+    """The lead over one opponent, and the share of wins, on mirrored deals, beside any partner."""
 
     def __init__(
         self,
@@ -75,6 +75,7 @@ class Against(Measure):
         seed: int,
         episode: str,
         sealed: bool = True,
+        partner: Reference | None = None,
     ) -> None:
         super().__init__(name, None, opponent)
         self._games, self._sealed = (deals, seed, episode), sealed
@@ -86,10 +87,16 @@ class Against(Measure):
         # Stored figures are found by this list, so it keeps its shape.
         shipped = opponent.label if opponent.is_shipped else None
         self.terms = [name, shipped, agent.version, None, *self._games]
+        self._partner = Snapshot(partner)
+        with self._partner.copy() as copy:
+            if copy is not None:
+                load(copy).check_rules(rules)
+                self.terms.append(digest(sorted(agent_fingerprint(copy, rules).items())))
 
     def _of(self, policy: object, rules: Rules, named: Reference) -> Metrics:
-        played = shuffles(policy, named, rules, *self._games, self._sealed)
-        margins, deals, wins = map(np.concatenate, zip(*played, strict=True))
+        with self._partner.copy() as partner:
+            played = shuffles(policy, named, rules, *self._games, self._sealed, partner)
+            margins, deals, wins = map(np.concatenate, zip(*played, strict=True))
         return {
             f"{POINTS}:{self.name}": batch_values(margins, deals).tolist(),
             f"{WINS}:{self.name}": batch_values(wins, np.full(len(wins), rules.sides)).tolist(),

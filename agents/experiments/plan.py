@@ -26,7 +26,7 @@ from agents.experiments.measures import (
     function_of,
 )
 from agents.policy.agent import checked_temperature
-from agents.training.config import Config, flattened, overridden
+from agents.training.config import Config, flattened, is_schedule, overridden
 from agents.training.named_parts import (
     TOUCHED,
     fingerprints_of,
@@ -49,7 +49,7 @@ DEFAULTS: dict[str, Any] = {"quiet": True, "eval_deals": 0}  # unlike the traine
 _GROUP_KEYS = ("train", "grid", "arms", "evaluate")
 _EVALUATE_KEYS = (
     *("against", "deals", "curve_deals", "seed", "episode", "exploitability", "measures"),
-    *("checkpoints", "temperature", "rules"),
+    *("checkpoints", "temperature", "rules", "partner"),
 )
 _RESERVED = {
     "seed": "give seeds at the top of the plan",
@@ -247,10 +247,15 @@ def _settings(layers: list[Table]) -> Table:
     return settings
 
 
-def _changed_rules(rules: Rules, given: Any) -> Rules:
+def _changed_rules(rules: Any, given: Any) -> Any:
+    """`Rules`; or a list of them, or a function that draws them, as the trainer takes."""
+    if isinstance(given, list | tuple):
+        return [_changed_rules(rules, one) for one in given]
     if isinstance(given, Mapping) and "preset" not in (table := _table("rules", given)):
+        if not isinstance(rules, Rules):
+            raise BeziqueError("rules that vary cannot be changed by a table: name a preset in it")
         return as_rules(_merged(rules.to_dict(), table))
-    return as_rules(given)
+    return given if is_schedule(given) else as_rules(given)
 
 
 def measure_key(rules: Rules, temperature: float, terms: object) -> str:
@@ -267,7 +272,7 @@ def _arm(draft: _Draft, basis: Basis) -> Arm:
     config = Config.of(DEFAULTS | settings)
     with within("evaluate"):
         _refuse_unknown(evaluate, _EVALUATE_KEYS)
-        rules = _changed_rules(as_rules(config.rules), evaluate.get("rules", {}))
+        rules = as_rules(_changed_rules(config.first_rules, evaluate.get("rules", {})))
         temperature = checked_temperature(evaluate.get("temperature", 0))
         tenths = _tenths(evaluate.get("checkpoints", "all"))
 
@@ -323,9 +328,12 @@ def _measures(evaluate: Table, rules: Rules, basis: Basis) -> list[Measure]:
             raise BeziqueError("against has two opponents of one name: give a table of names")
     if FIELD in opponents:
         raise BeziqueError(f"{FIELD!r} is the name of all the opponents together")
+    partner = Reference.of(evaluate["partner"]) if "partner" in evaluate else None
+    if partner and not (rules.teams and opponents):
+        raise BeziqueError("a partner needs rules with teams, and opponents under against")
     measures: list[Measure] = [Exploitability(rules)] if exact else []
     measures += [
-        Against(str(name), Reference.of(one), rules, deals, seed, episode, basis.sealed)
+        Against(str(name), Reference.of(one), rules, deals, seed, episode, basis.sealed, partner)
         for name, one in opponents.items()
     ]
     measures += _own_measures(evaluate.get("measures", []))

@@ -62,12 +62,13 @@ class Policy(bz.Agent):
         raise NotImplementedError
 
     def check_rules(self, rules: bz.Rules) -> None:
-        trained = self.trained_on
-        if trained is None or rules == trained or rules in self._accepted:
+        if self.trained_on is None or rules == self.trained_on or rules in self._accepted:
             return
         self.check_encoding(rules)
         self._accepted |= {rules}
-        warnings.warn(f"{self.name} was trained on {trained.name}, not {rules.name}", stacklevel=2)
+        if (trained := self.rules_learned(rules)) and trained != rules:
+            message = f"{self.name} was trained on {trained.name}, not {rules.name}"
+            warnings.warn(message, stacklevel=2)
 
     def rules_learned(self, rules: bz.Rules) -> bz.Rules | None:
         """Those on which the weights that play `rules` were trained, if known."""

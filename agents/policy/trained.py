@@ -24,6 +24,12 @@ class TrainedPolicy(Policy):
         self.description, self.encoding = description, encoding
         self.trained_on, self.reward = description.rules, description.reward
 
+    def rules_learned(self, rules: bz.Rules) -> bz.Rules | None:
+        varied = self.description.training.get("rules", ())
+        if varied == "any":  # a function drew them
+            return None
+        return rules if rules.name in varied else self.trained_on
+
     def weights(self) -> Mapping[str, Array]:
         """The network's arrays, under their names in its `state_dict`."""
         raise NotImplementedError

@@ -12,19 +12,20 @@ import numpy as np
 from msgspec import Meta
 
 from agents._support.references.labels import label
-from agents._support.references.reference import Reference
+from agents._support.references.reference import Reference, loaded
 from agents._support.references.spec import names_code
 from agents._support.setting_types import Positive, converted
 from agents.loading import rules_for
 from agents.policy.inference import NUMPY_NETWORKS
 from agents.training.algorithm import Algorithm
-from bezique_env import BeziqueError
-from bezique_env.errors import one_of
+from bezique_env import BeziqueError, Rules
+from bezique_env.errors import one_of, whole_number
 from bezique_env.observations.encodings import NAMES as ENCODINGS
 from bezique_env.options import Word, pairs
 from bezique_env.rules import as_rules, rules_file
 
 DEFAULT_MINUTES = 5.0
+MOST_RULES, _SAMPLED_RULES = 1000, 33
 # Each is the module of that name in `algorithms/`, with its class.
 ALGORITHMS = {"ppo": "PPO", "emagnet": "EMAgnet", "mmd": "MMD", "dmc": "DMC", "nfsp": "NFSP"}
 
@@ -42,7 +43,7 @@ class Config:
     rules: str = "two_player"
     """The rules of the game: a preset such as two_player or mini, a preset with changes such as
     four_pack:players=3, or a TOML or JSON rules file. With init, the default is the rules on which
-    those weights were trained."""
+    those weights were trained. Give several, or file.py:function, and each update draws one."""
     minutes: Positive | None = None
     """Train for this many minutes, not counting compilation. If neither minutes nor steps is given,
     the budget is 5 minutes."""
@@ -133,12 +134,31 @@ class Config:
             object.__setattr__(self, "minutes", DEFAULT_MINUTES)
         if not self.opponents:
             raise BeziqueError("opponents must list at least one of self, pool or an agent")
-        rules = as_rules(self.rules)
         object.__setattr__(self, "out", self.out.expanduser())
+        if not is_schedule(self.rules):
+            for rules in self.rule_sets:
+                self.check_rules(rules)
+
+    def check_rules(self, rules: Rules) -> None:
+        """Refuse those in which this run cannot learn."""
         if rules.hand_size == 1:
             raise BeziqueError("hands of one card leave the learner nothing to decide")
         if self.partner != "self" and rules.sides == rules.players:
             raise BeziqueError(f"{rules.name} has no teams, so it takes no partner")
+
+    @property
+    def rule_sets(self) -> list[Rules]:
+        """All that are listed; or a sample of what a function draws, from the start to the end."""
+        given: Any = self.rules
+        if is_schedule(given):
+            draw, rng = loaded(given), np.random.default_rng(0)
+            given = tuple(draw(rng, share) for share in np.linspace(0, 1, _SAMPLED_RULES).tolist())
+        return [*dict.fromkeys(map(as_rules, given if isinstance(given, tuple) else [given]))]
+
+    @property
+    def first_rules(self) -> Rules:
+        """Those in which the run reports, and which its policy plays by default."""
+        return self.rule_sets[0]
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Config":
@@ -178,6 +198,12 @@ SEVERAL = ("opponents", "callbacks")
 WEIGHT_DECAYS = {"muon": 0.02, "adam": 0.0}  # unless the algorithm sets one
 
 
+def is_schedule(rules: object) -> bool:
+    """Whether the setting `rules` is a function that draws them, or names one."""
+    is_named = isinstance(rules, str) and ".py:" in rules and names_code(rules)
+    return is_named or callable(rules) or isinstance(rules, Reference)
+
+
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
     """With the algorithm's settings beside the trainer's, as they are stored and compared."""
     arguments = _keywords("algorithm_args", settings.get("algorithm_args", {}))
@@ -209,13 +235,22 @@ def _converted(name: str, value: Any) -> Any:
     if kind is None or (value is None and type(None) in typing.get_args(kind)):
         return value
     if name == "rules":
-        return as_rules(value).name  # spelled out, so that a run outlives its rules file
+        return _rules(value)
     if typing.get_origin(kind) is dict:
         return _keywords(name, value)
     if name in SEVERAL:
         items = value if isinstance(value, list | tuple | np.ndarray) else [value]
         return tuple(_one(name, item, str) for item in items)
     return _one(name, value, kind)
+
+
+def _rules(value: Any) -> Any:
+    """Spelled out, so that a run outlives its rules file."""
+    if isinstance(value, list | tuple):
+        if whole_number("the number of rules", len(value), 1, MOST_RULES) > 1:
+            return tuple(as_rules(one).name for one in value)
+        [value] = value
+    return value if is_schedule(value) else as_rules(value).name
 
 
 def _one(name: str, value: object, kind: object) -> object:

@@ -161,7 +161,12 @@ class Store:
     def add(self, encoding: Encoding, views: Views) -> tuple[Array, Array]:
         """Encode some views and keep the rows. Returns their places, and the observations."""
         is_direct = isinstance(encoding, BuiltIn) and self._rows.dtype != torch.bfloat16
-        observations = None if is_direct else np.require(encoding(views), None, ("C", "W"))
+        observations = None
+        if not isinstance(encoding, BuiltIn):
+            observations = np.require(encoding(views), None, ("C", "W"))
+        elif not is_direct:  # in this layout, which may have room for larger hands than these
+            observations = np.empty((len(views), encoding.size), encoding.dtype)
+            encoding.write_views(views, observations)
         with self._lock:
             start, self._count = self._count, self._count + len(views)
             if self._count > len(self._rows):

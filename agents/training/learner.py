@@ -41,6 +41,8 @@ from bezique_env.rules.actions import ACTION_COUNT
 T = TypeVar("T")
 _CHUNK = 1024  # rows at a time in `map`, so that the activations stay in the cache
 
+_RULES_STREAM = 1 << 30  # beside those of `_reseed`, and the same in every process
+
 
 class Learner:
     """What an `Algorithm` works with.
@@ -74,7 +76,9 @@ class Learner:
         self._networks: weakref.WeakSet[nn.Module] = weakref.WeakSet()
         self._seed_torch(self.config.seed % (1 << 63))
         self.network = self.new_network()
-        self.opponents = Opponents(recipe.config, self.rules, partial(self.policy, temperature=1.0))
+        self.opponents = Opponents(
+            recipe.config, recipe.curriculum.sets, partial(self.policy, temperature=1.0)
+        )
         self.algorithm = recipe.algorithm
         self._reseed()
 
@@ -235,12 +239,15 @@ class Learner:
     def policy(self, weights: Weights | None = None, temperature: float = 0.0) -> TrainedPolicy:
         """An agent with a copy of the present weights of the policy's network, or with others."""
         weights = self.policy_weights() if weights is None else weights
-        described = replace(self._recipe.description, training={"steps": self.steps})
+        training: dict[str, object] = {"steps": self.steps}
+        if names := self._recipe.curriculum.names:
+            training["rules"] = names
+        described = replace(self._recipe.description, training=training)
         if described.network in NUMPY_NETWORKS:
             return NumpyPolicy(weights, described, self.encoding, 0, temperature)
         network = copied(self.network).eval()
         load_weights(network, weights, "the snapshot")
-        policy = TorchPolicy(network, self.encoding, self.rules, 0, temperature)
+        policy = TorchPolicy(network, self.encoding, self._recipe.rules, 0, temperature)
         policy.description, policy.reward = described, described.reward
         return policy
 
@@ -272,6 +279,9 @@ class Learner:
         self.progress = progress
         self._last_step = self.config.steps if self.config.exact_steps else None
         self._reseed()
+        if self._recipe.curriculum.names:
+            lots = np.random.default_rng([self.config.seed, self.updates, _RULES_STREAM])
+            self.rules = self.opponents.rules = self._recipe.curriculum.draw(lots, progress)
         rng = self._own_rng if self.updates else copy.deepcopy(self._own_rng)
         self._seed_torch(int(rng.integers(1 << 63)))
         self.opponents.begin_update(self.updates, partial(weights_of, self.network))

@@ -25,6 +25,7 @@ _REPORT_SEED = 0x7EA1_0000_0000
 class Monitor:
     def __init__(self, learner: Learner, silent: bool) -> None:
         self._learner, self._config = learner, learner.config
+        self._rules = learner.rules  # the first, if they vary
         self._bots = {name: load(name) for name in BOTS}
         self._console = Console(quiet=silent, highlight=False, markup=False, soft_wrap=True)
         self._bar = Bar(
@@ -60,13 +61,13 @@ class Monitor:
             return {}
         learner = self._learner
         found: dict[str, float] = {}
-        terms = learner.rules, max(deals, 2), _REPORT_SEED, self._config.episode
+        terms = self._rules, max(deals, 2), _REPORT_SEED, self._config.episode
         jobs = [partial(duel, learner.policy(), bot, *terms, False) for bot in self._bots.values()]
         duels = learner.in_threads(jobs) if self._config.threads > 1 else [job() for job in jobs]
         for bot, result in zip(BOTS, duels, strict=True):
             for name, figure in ((bot, result.points), (f"{bot}_win_rate", result.win_rate)):
                 found |= {name: figure.mean, f"{name}_error": (figure.high - figure.low) / 2}
-        if learner.rules == bz.Rules.preset("mini"):
+        if self._rules == bz.Rules.preset("mini"):
             from agents.exact import exact_exploitability
 
             found["exploitability"] = exact_exploitability(learner.policy(temperature=1.0))

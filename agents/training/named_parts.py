@@ -15,13 +15,13 @@ from agents._support.references.observing import Touch, completed, parts_of
 from agents._support.references.probes import fixed_views
 from agents._support.references.reference import Reference, word_fingerprint
 from agents._support.references.spec import SHIPPED, file_of, names_code
-from agents.training.config import AGENTS, CODE, KINDS, SEVERAL, Config, flattened
+from agents.training.config import AGENTS, CODE, KINDS, SEVERAL, Config, flattened, is_schedule
 from bezique_env.rules import as_rules
 
 FILES = ("init", "imitate")
 # Beside the fingerprints of the settings: whatever else the user's code touches as it trains.
 TOUCHED = "code"
-_NAMING = (*CODE, *AGENTS, *FILES)
+_NAMING = (*CODE, *AGENTS, *FILES, "rules")
 _ARGUMENTS = ("network_args", "algorithm_args")
 _TRIAL_DEALS, _TRIAL_VIEWS = 8, 64
 
@@ -72,7 +72,7 @@ def references_in(config: Config) -> dict[str, Reference]:
 
 def fingerprints_of(config: Config, to_resume: bool = False) -> dict[str, Fingerprint]:
     """By key. A run that is resumed may change its callbacks, and brings its network's weights."""
-    rules, found = as_rules(config.rules), {}
+    rules, found = config.first_rules, {}
     trials: dict[str, Callable[[Any], Any]] = {
         "encoding": lambda code: bz.encoding(code, rules)(fixed_views(rules, _TRIAL_VIEWS)),
         "reward": lambda code: bz.rollout(rules, "random", _TRIAL_DEALS, 0, "deal", code).rewards,
@@ -150,12 +150,20 @@ def comparisons(
             cause = "it is now given in another form" if stored else EARLIER
             doubt = {} if present.get(SOURCE) in SHIPPED else {UNKNOWN: cause}
             yield Comparison(name, present | doubt, present, False)
-        elif was != value and not (name == "rules" and as_rules(str(was)) == as_rules(now[name])):
+        elif was != value and not (name == "rules" and _are_same_rules(was, value)):
             part = SOURCE if key == name else key
             was, value = ({part: str(one)} for one in (was, value))
             yield Comparison(name, was, value, not present)
     if stored := known.get(TOUCHED):
         yield Comparison(TOUCHED, stored, found[TOUCHED], False)
+
+
+def _are_same_rules(*settings: Any) -> bool:
+    """However they are spelt."""
+    if any(is_schedule(one) or holds_label(one) for one in settings):
+        return False
+    listed = (one if isinstance(one, list) else [one] for one in settings)
+    return len({tuple(map(as_rules, one)) for one in listed}) == 1
 
 
 def _names_the_object(one: object, other: object) -> bool:
@@ -177,6 +185,8 @@ def _mapped(config: Config, convert: Callable[[str, object], object]) -> Config:
 
 
 def _is_built_in(name: str, value: object) -> bool:
+    if name == "rules":
+        return not is_schedule(value)
     if not isinstance(value, str):  # a built-in algorithm's settings are compared one by one
         kind = value if isinstance(value, type) else type(value)
         return kind.__module__.startswith("agents.training.algorithms.")

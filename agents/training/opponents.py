@@ -76,9 +76,10 @@ class Opponents:
     """The opponents and the partner of a run. `past_self` makes an agent of some weights."""
 
     def __init__(
-        self, config: Config, rules: bz.Rules, past_self: Callable[[Weights], bz.Agent]
+        self, config: Config, sets: list[bz.Rules], past_self: Callable[[Weights], bz.Agent]
     ) -> None:
-        self._rules, self._threads, self._past_self = rules, config.threads, past_self
+        self.rules, self._sets = sets[0], sets  # of this update, and of the run
+        self._threads, self._past_self = config.threads, past_self
         named = {"uniform": uniform, "prioritised": prioritised}
         schedule = loaded(config.schedule)
         self._schedule = named[schedule] if isinstance(schedule, str) else schedule
@@ -99,7 +100,7 @@ class Opponents:
         for rival in self._listed + self._pool:
             weight = rival.weight or self._pool_weight / len(self._pool)
             games, wins, margins = rival.results.tolist()
-            win_rate = (wins + 1 / self._rules.sides) / (games + 1)
+            win_rate = (wins + 1 / self.rules.sides) / (games + 1)
             found.append(Opponent(rival.name, weight, games, win_rate, margins / (games + 1)))
         return found
 
@@ -131,7 +132,7 @@ class Opponents:
         self, probabilities: Array, actors: Array, count: int, thread: int, rng: np.random.Generator
     ) -> Lineup:
         """Seat `count` games. `actors` has each actor's probability of taking a learner's seat."""
-        rules, everybody, first = self._rules, self._listed + self._pool, len(self._listed)
+        rules, everybody, first = self.rules, self._listed + self._pool, len(self._listed)
         rivals = rng.choice(len(everybody), count, p=probabilities)
         if (is_past := rivals >= first).any():  # one past self, since each costs a call a move
             rivals[is_past] = rivals[is_past][0]
@@ -195,7 +196,8 @@ class Opponents:
         if _is_word(player, "self"):
             return []
         agents = [load(player, seed=0)]
-        agents[0].check_rules(self._rules)
+        for rules in self._sets:
+            agents[0].check_rules(rules)
         if isinstance(player, str | Reference):
             return agents + [load(player, seed=0) for _ in range(self._threads - 1)]
         self._objects.append(agents)

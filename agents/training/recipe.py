@@ -31,11 +31,11 @@ from agents.policy.opening import encoding_of
 from agents.policy.pretrained import weights_for
 from agents.training.algorithm import Algorithm
 from agents.training.config import ALGORITHMS, KINDS, WEIGHT_DECAYS, Config
+from agents.training.curriculum import Curriculum
 from agents.training.named_parts import as_given
 from bezique_env.core.layout import Array
 from bezique_env.errors import check_memory, did_you_mean
 from bezique_env.options import Word
-from bezique_env.rules import as_rules
 
 _SAMPLE_DEALS = 256
 _IMITATION_RATES = {"muon": 0.025, "adam": 0.003}
@@ -54,6 +54,7 @@ class Recipe:
     reward: Any
     starts: Any
     description: Description
+    curriculum: Curriculum
 
     def settings(self) -> Config:
         """As they are stored, and as users' code is shown them."""
@@ -90,7 +91,7 @@ def starting_point(config: Config) -> tuple[dict[str, Array], Description]:
     """The checkpoint that `init` names."""
     init = Reference.of(config.init)
     if init.spec.built_in == "pretrained":
-        return checkpoint.read(weights_for(as_rules(config.rules), load(init).version))
+        return checkpoint.read(weights_for(config.first_rules, load(init).version))
     if not init.path.exists():
         raise bz.BeziqueError(f"init must be pretrained, a run folder or a checkpoint: no {init}")
     return checkpoint.read(checkpoint.weights_file(init.path))
@@ -120,7 +121,7 @@ def inherited(config: Config, weights: dict[str, Array], source: Description) ->
 
 def recipe_of(config: Config) -> Recipe:
     """Resolve the settings, which runs any code that they name. Refuse those that cannot work."""
-    rules = as_rules(config.rules)
+    rules = config.first_rules
     config, algorithm = _with_algorithm(config)
     config, network, encoding = _with_network(config, rules)
     is_class = built_in_name(network) and isinstance(network, type)
@@ -142,8 +143,11 @@ def recipe_of(config: Config) -> Recipe:
         _survey(config, rules, reward, algorithm.games, encoding),
         {} if built_in_name(network) else label(config.network_args),
     )
-    parts = algorithm, network, arguments, encoding, reward, starts
-    return Recipe(config, rules, *parts, description)
+    curriculum = Curriculum.of(config, encoding, built_in_name(network) == "scorer")
+    if starts is not None and curriculum.names:
+        raise bz.BeziqueError("games from starts have their own rules, so rules cannot vary")
+    parts = algorithm, network, arguments, curriculum.layout, reward, starts
+    return Recipe(config, rules, *parts, description, curriculum)
 
 
 def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
@@ -236,8 +240,8 @@ def _best_precision(config: Config, network: Any, arguments: Any, encoding: bz.E
     if (kind and kind.is_faster_in_float32) or config.device.lower() != "cpu" or not has_bfloat16():
         return "float32"
     with torch.random.fork_rng(devices=[]):
-        call = Caller(build_network(network, encoding, as_rules(config.rules), arguments))
-        observations = as_tensor(encoding(fixed_views(as_rules(config.rules), 4)))
+        call = Caller(build_network(network, encoding, config.first_rules, arguments))
+        observations = as_tensor(encoding(fixed_views(config.first_rules, 4)))
         observations = observations.bfloat16() if encoding.built_in else observations
         try:
             with torch.no_grad():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bezique_env.agent import Agent, as_agent
+from bezique_env.agent import Agent
 from bezique_env.batch.game_array import GameArray, Rows
 from bezique_env.batch.rollout import play_round
 from bezique_env.compiler.intrinsics import expand_bits
@@ -38,6 +38,7 @@ from bezique_env.game.protocols import (
 )
 from bezique_env.game.rewards import RewardLike
 from bezique_env.game.view import name_of
+from bezique_env.mixture import Mixture, drawn
 from bezique_env.observations.encodings import BuiltIn, Encoding
 from bezique_env.rules import Rules, RulesLike, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, PASS
@@ -57,28 +58,28 @@ _RECENT_STEPS, _RECENT_GAMES = 3, 8
 
 # Kernels, since each of NumPy's calls costs more than a move does in a few games.
 @helper
-def _lot(state: State, lot: int, choices: int) -> int:
+def _lot(state: State, lot: int) -> np.uint64:
     """Lots come from each game's own stream, so they do not depend on the number of games."""
-    return below(branch(branch(state.stream, state.episode), lot), choices)
+    return branch(branch(state.stream, state.episode), lot)
 
 
 @kernel
 def _draw_seats(states: Array, rows: Array, players: int, seats: Array) -> None:
     for row in rows:
-        seats[row] = _lot(states[row], _SEAT_LOT, players)
+        seats[row] = below(_lot(states[row], _SEAT_LOT), players)
 
 
 @kernel
 def _draw_agents(
-    states: Array, rows: Array, seats: Array, opponents: int, partners: int, seating: Array
+    states: Array, rows: Array, seats: Array, opponents: Array, partners: Array, seating: Array
 ) -> None:
     players = seating.shape[1]
     for row in rows:
         for seat in range(players):
-            seating[row, seat] = _lot(states[row], _OPPONENT_LOT, opponents)
-        if partners:
+            seating[row, seat] = drawn(opponents, _lot(states[row], _OPPONENT_LOT))
+        if len(partners):
             across = (seats[row] + players // 2) % players
-            seating[row, across] = opponents + _lot(states[row], _PARTNER_LOT, partners)
+            seating[row, across] = len(opponents) + drawn(partners, _lot(states[row], _PARTNER_LOT))
         seating[row, seats[row]] = NONE
 
 
@@ -112,7 +113,7 @@ class OneSeatGames:
         size: the number of games.
         rules: a `Rules`, a preset's name or a rules file.
         opponent: an agent, its name or path, a bot, a function of a view, or a live SB3 model.
-            From a list, one is drawn each episode for all the opposing seats.
+            A list is an even `Mixture`: one is drawn each episode for all the opposing seats.
         partner: the same choices, where the rules have teams; by default the opponent.
         seat: the learner's; by default it is drawn each episode.
         episode: `match` or `deal`.
@@ -168,6 +169,7 @@ class OneSeatGames:
         self._agent_seeds: np.random.SeedSequence | None = None
         self.given: dict[str, Players | None] = {}
         self._agents: dict[str, list[Agent]] = {"opponent": [], "partner": []}
+        self._bounds = dict.fromkeys(self._agents, np.empty(0))  # of each role's mixture
         self.set_players("opponent", opponent)
         self.set_players("partner", partner)
 
@@ -180,13 +182,15 @@ class OneSeatGames:
             raise BeziqueError(f"{self.rules.name} has no partners, so leave partner out")
         elif not listed:
             raise BeziqueError(f"the {role} list is empty")
-        agents = [as_agent(player) for player in listed]
-        for agent in agents:
-            agent.check_rules(self.rules)
+        agents, bounds = [], np.empty(0)
+        if listed:  # the members sit at the table themselves, so that the lots are the games' own
+            mixture = players if type(players) is Mixture else Mixture(listed)
+            mixture.check_rules(self.rules)
+            agents, bounds = list(mixture.members), mixture.bounds
         # An agent that stays keeps its chance and its memory.
         kept = {id(agent) for agent in self._players}
         self._seed_agents([agent for agent in agents if id(agent) not in kept])
-        self.given[role], self._agents[role] = players, agents
+        self.given[role], self._agents[role], self._bounds[role] = players, agents, bounds
         self._seat_agents(self._all_rows)
 
     def reset(
@@ -313,7 +317,7 @@ class OneSeatGames:
         self._play_others(rows)
 
     def _seat_agents(self, rows: Array) -> None:
-        opponents, partners = map(len, self._agents.values())
+        opponents, partners = self._bounds.values()
         _draw_agents(self.games.states, rows, self.seats, opponents, partners, self._seating)
 
     def _play_others(self, rows: Array) -> None:

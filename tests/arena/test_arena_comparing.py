@@ -138,22 +138,37 @@ def test_a_forfeit_is_booked_as_a_fine():
     assert sum(result.sources("<lambda>").values()) == pytest.approx(-1000)
 
 
-def test_cross_play_gives_a_matrix_and_each_agents_gap():
-    names = ["heuristic", "heuristic#2", "random"]
+def test_coordination_leaves_out_the_partners_skill():
     settings = {"against": "greedy", "cross_play": True, "same_deals": True}
-    result = evaluate(["heuristic", "heuristic", "random"], "partnership", 40, **settings)
-    rows = {row["name"]: row for row in result.summary["partners"]}
-    assert set(rows) == set(names)
-    for name, row in rows.items():
-        assert row["self_play"] == result.points(name)._asdict()
-        assert all(row["with"][other] == rows[other]["with"][name] for other in names)
-        mixed = [row["with"][other]["mean"] for other in names if other != name]
-        assert row["cross_play"]["mean"] == pytest.approx(sum(mixed) / 2)
-        assert row["gap"]["mean"] == pytest.approx(row["self_play"]["mean"] - sum(mixed) / 2)
-    assert rows["heuristic"]["with"]["heuristic#2"] == rows["heuristic"]["self_play"]
-    assert rows["heuristic"]["with"]["random"] == result.points("heuristic + random")._asdict()
-    assert rows["heuristic"]["gap"]["low"] > 0 > rows["random"]["gap"]["high"]
-    assert "self-play" in repr(result)
+    result = evaluate(["heuristic", "heuristic", "greedy"], "partnership", 200, **settings)
+    assert len(result.summary["mixed_pairs"]) == 3
+    assert result.coordination("heuristic", "heuristic#2").mean == 0
+    pair, *own = (
+        result.points(name).mean for name in ("heuristic + greedy", "heuristic", "greedy")
+    )
+    found = result.coordination("greedy", "heuristic")
+    assert found.mean == pytest.approx(pair - sum(own) / 2)
+    assert -25 < found.low < found.high < 15 and own[0] - pair > 40
+    assert "coordination" in repr(result)
+
+
+def test_one_chosen_pair_is_entered_and_another_needs_an_extension(tmp_path):
+    names, settings = ["heuristic", "greedy", "random"], {"deals": 2, "out": tmp_path}
+    result = evaluate(names, "partnership", pairs=[("random", "heuristic")], **settings)
+    assert set(result.ranking) == {*names, "heuristic + random"}
+    with pytest.raises(bz.BeziqueError, match=r"without heuristic \+ greedy: pass --extend"):
+        evaluate(names, pairs=[names[:2]], resume=True, **settings)
+    assert len(evaluate(names, pairs=[names[:2]], extend=True, **settings).ranking) == 5
+    with pytest.raises(bz.BeziqueError, match="did you mean 'greedy'"):
+        evaluate(names, "partnership", pairs=[("gredy", "random")])
+
+
+def test_payoffs_are_the_leads_in_the_order_of_the_ranking():
+    result = evaluate(["random", "heuristic"], "mini", 20, against="greedy")
+    table, first, field, last = result.payoffs(), *result.ranking
+    assert (first, table[0, 1]) == ("heuristic", result.points(first, field).mean)
+    assert table[2, 1] == -table[1, 2] == result.points(last, field).mean
+    assert np.isnan(table[0, 2]) and not table.diagonal().any()
 
 
 def test_checkpoints_give_a_learning_curve(tmp_path, monkeypatch):

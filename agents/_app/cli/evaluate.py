@@ -49,6 +49,8 @@ class EvaluateFlags:
     """Enter every checkpoint of each run folder, which gives its learning curve."""
     cross_play: bool = False
     """In a game of teams, also enter each pair of different agents as partners."""
+    pairs: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME NAME ...")] = ()
+    """In a game of teams, also enter these agents as partners, taken two at a time."""
     same_deals: bool = False
     """Give every pairing the same mirrored deals, and report the paired differences between
     agents."""
@@ -94,6 +96,7 @@ def main(arguments: Sequence[str]) -> int:
     options = read_flags(EvaluateFlags, "evaluate", arguments)
     settings = dataclasses.asdict(options)
     del settings["json"]
+    settings["pairs"] = [options.pairs[n : n + 2] for n in range(0, len(options.pairs), 2)]
     if options.sealed and "--sealed" not in arguments:
         del settings["sealed"]  # which leaves it to a stored tournament
     try:

@@ -33,6 +33,10 @@ class TrainFlags(Config):
     Example: bezique train --minutes 2 --out runs/first
     """
 
+    rules: Annotated[tuple[str, ...], tyro.conf.arg(metavar="RULES ...")] = ()  # type: ignore[assignment]
+    """The rules of the game: a preset such as two_player or mini, a preset with changes such as
+    four_pack:players=3, or a TOML or JSON rules file. The default is two_player, or the rules of
+    --init. Give several, or file.py:function, and each update draws one."""
     network_args: _Keywords = ()  # type: ignore[assignment]
     """Keyword arguments for your own network's class, such as layers=2."""
     algorithm_args: _Keywords = ()  # type: ignore[assignment]

@@ -65,7 +65,7 @@ def of_entrants(stored: Json, _: object) -> None:
 
 def of_summary(stored: Json, _: object) -> None:
     """It was ranked by Elo, and has no overall gaps: so the leads head to head stand for them."""
-    for name in ("changes", "doubts", "differences", "partners", "learning_curves"):
+    for name in ("changes", "doubts", "differences", "mixed_pairs", "learning_curves"):
         stored.setdefault(name, [])
     for name, default in {"same_deals": False, "sealed": False, "not_loaded": {}}.items():
         stored.setdefault(name, default)

@@ -48,10 +48,7 @@ class PPO(Algorithm):
     }
 
     def setup(self, learner: Learner) -> None:
-        if self.advantages == "mover" and (
-            learner.rules.sides != 2 or learner.config.reward not in ("points", "win")
-        ):
-            raise BeziqueError("advantages from the next mover need two sides, and points or win")
+        self._check(learner)
         modules = {"network": learner.network}
         if self.critic == "state":
             modules["critic"] = self.privileged_critic = PrivilegedCritic(learner.encoding)
@@ -60,8 +57,15 @@ class PPO(Algorithm):
     def update(self, learner: Learner) -> dict[str, float]:
         return learner.fit(self.optimizer, self._play(learner), partial(self._loss, learner))
 
+    def _check(self, learner: Learner) -> None:
+        if self.advantages == "mover" and (
+            learner.rules.sides != 2 or learner.config.reward not in ("points", "win")
+        ):
+            raise BeziqueError("advantages from the next mover need two sides, and points or win")
+
     def _play(self, learner: Learner) -> Decisions:
         """An update's decisions, with their targets and advantages."""
+        self._check(learner)  # again, since the rules may vary
         sees_all = self.critic == "state"
         played = learner.play(privileged=hidden_features if sees_all else None)
         values = played.values
