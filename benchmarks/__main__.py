@@ -16,7 +16,7 @@ from bezique_env.errors import MissingExtra, require
 
 @dataclass(frozen=True)
 class Options:
-    """Time Bezique beside Pgx, OpenSpiel, RLCard and PettingZoo, in about two minutes."""
+    """Time Bezique beside Pgx, EnvPool, OpenSpiel, RLCard and PettingZoo, in about four minutes."""
 
     peers: Path
     """The Python of an environment that has benchmarks/requirements.txt."""

@@ -22,6 +22,7 @@ from agents._app.speed.workloads import (
     vector_steps,
 )
 from benchmarks import peers
+from benchmarks.paths import PATHS
 
 AEC, HEURISTIC, ONE_THREAD, TWO_THREADS = "AEC", "heuristic", "one thread", "two threads"
 COMPACT, GYMNASIUM, VECTOR = "compact", "Gymnasium", "Gymnasium vector"
@@ -48,6 +49,7 @@ def measure(peers_python: Path, budget: Budget) -> dict[str, Any]:
         versions: dict[str, str] = {}
         for name in peers.PEERS:
             timers[name] = stack.enter_context(peer(peers_python, name, versions))
+        timers[peers.JAX] = stack.enter_context(peer(Path(sys.executable), peers.JAX, versions))
         rounds = interleave(timers | _our_timers(budget), budget)
     progress("start-up and memory")
     return {
@@ -76,6 +78,9 @@ def _our_timers(budget: Budget) -> dict[str, Timer]:
     works[AEC] = aec_decisions()
     works[GYMNASIUM], works[VECTOR] = gymnasium_steps(), vector_steps(VECTOR_GAMES)
     works[HEURISTIC] = agent_deals(agents.load("heuristic", seed=0), 1024)
+    works |= {name: make() for name, make in PATHS.items()}
+    for work in works.values():
+        work()
     timers: dict[str, Timer] = {
         name: _on_one_core()(partial(rate, work)) for name, work in works.items()
     }

@@ -1,4 +1,4 @@
-"""One peer, timed on request. It runs in the peers' environment, so it imports nothing of ours.
+"""One peer, timed on request. It runs in the peers' environment, so no peer imports ours.
 
 `python peers.py NAME` warms up and prints the versions in use. Then, for each number of seconds
 that it reads, it prints the decisions per second. A decision includes a random legal action, the
@@ -16,22 +16,22 @@ from typing import Any
 
 Work = Callable[[], int]
 
-PGX_BATCH = 4096
+PGX_BATCH, JAX_BATCH = 4096, 1024
 _PGX_STEPS = 16
 
 
-def pgx_leduc() -> Work:
+def scanned(init: Any, step: Any, games: int) -> Work:
+    """Any environment of Pgx's shape whose `step` restarts its games, in a jitted `scan`."""
     import jax
-    import pgx
-    from pgx.experimental import act_randomly, auto_reset
-
-    env = pgx.make("leduc_holdem")
-    step = jax.vmap(auto_reset(env.step, env.init))
 
     def advance(state: Any, key: Any) -> tuple[Any, Any]:
         action_key, step_key = jax.random.split(key)
-        actions = act_randomly(action_key, state.legal_action_mask)
-        state = step(state, actions, jax.random.split(step_key, PGX_BATCH))
+        # One number a game, where Pgx's own chooser would draw one for every action.
+        counts = state.legal_action_mask.cumsum(axis=1, dtype="int8")
+        lots = jax.random.uniform(action_key, (games, 1)) * counts[:, -1:]
+        state = jax.vmap(step)(
+            state, (counts <= lots).sum(axis=1), jax.random.split(step_key, games)
+        )
         # Returned, or the compiler would leave out the observations.
         return state, (state.observation, state.legal_action_mask, state.rewards)
 
@@ -41,12 +41,45 @@ def pgx_leduc() -> Work:
         return keys[0], *jax.lax.scan(advance, state, keys[1:])
 
     key = jax.random.PRNGKey(0)
-    state = jax.jit(jax.vmap(env.init))(jax.random.split(key, PGX_BATCH))
+    state = jax.jit(jax.vmap(init))(jax.random.split(key, games))
 
     def work() -> int:
         nonlocal state, key
         key, state, _ = jax.block_until_ready(rollout(state, key))
-        return PGX_BATCH * _PGX_STEPS
+        return games * _PGX_STEPS
+
+    return work
+
+
+def pgx_game(name: str, games: int) -> Work:
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env = pgx.make(name)
+    return scanned(env.init, auto_reset(env.step, env.init), games)
+
+
+def bezique_jax() -> Work:
+    """This one runs in the project's own environment."""
+    from bezique_env.envs.jax import BeziqueJaxEnv
+
+    env = BeziqueJaxEnv(auto_reset=True)
+    return scanned(env.init, env.step, JAX_BATCH)
+
+
+def envpool_leduc() -> Work:
+    import envpool
+    import numpy as np
+
+    envs = envpool.make_gymnasium("LeducHoldem-v1", num_envs=JAX_BATCH, num_threads=1, seed=0)
+    info, rng, ended = envs.reset()[1], np.random.default_rng(0), 0
+
+    def work() -> int:
+        nonlocal info, ended
+        mask, decisions = info["legal_action_mask"], JAX_BATCH - ended  # the rest only restart
+        _, _, terminated, _, info = envs.step((mask * rng.random(mask.shape)).argmax(axis=1))
+        ended = int(terminated.sum())
+        return decisions
 
     return work
 
@@ -109,10 +142,13 @@ def pettingzoo_holdem() -> Work:
 
 
 PGX, HOLDEM = "Pgx Leduc hold'em", "PettingZoo texas_holdem"
+MAHJONG, GIN_RUMMY, JAX = "Pgx Sparrow Mahjong", "OpenSpiel gin rummy", "Bezique under JAX"
 PEERS: dict[str, tuple[Callable[[], Work], tuple[str, ...]]] = {
-    PGX: (pgx_leduc, ("pgx", "jax")),
+    PGX: (partial(pgx_game, "leduc_holdem", PGX_BATCH), ("pgx", "jax")),
+    MAHJONG: (partial(pgx_game, "sparrow_mahjong", JAX_BATCH), ("pgx", "jax")),
+    "EnvPool Leduc hold'em": (envpool_leduc, ("envpool",)),
     "OpenSpiel Skat": (partial(open_spiel, "skat"), ("open_spiel",)),
-    "OpenSpiel gin rummy": (partial(open_spiel, "gin_rummy"), ("open_spiel",)),
+    GIN_RUMMY: (partial(open_spiel, "gin_rummy"), ("open_spiel",)),
     "RLCard gin rummy": (rlcard_gin_rummy, ("rlcard",)),
     HOLDEM: (pettingzoo_holdem, ("pettingzoo",)),
 }
@@ -120,7 +156,7 @@ PEERS: dict[str, tuple[Callable[[], Work], tuple[str, ...]]] = {
 
 def serve(name: str) -> None:
     replies, sys.stdout = sys.stdout, sys.stderr  # some peers print a greeting
-    make, packages = PEERS[name]
+    make, packages = (bezique_jax, ()) if name == JAX else PEERS[name]
     work = make()
     work()
     work()

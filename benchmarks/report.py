@@ -16,13 +16,15 @@ from benchmarks.measuring import (
     VECTOR,
     VECTOR_GAMES,
 )
-from benchmarks.peers import HOLDEM, PEERS, PGX, PGX_BATCH
+from benchmarks.paths import PATHS, SPIEL_MOVE
+from benchmarks.peers import GIN_RUMMY, HOLDEM, JAX, MAHJONG, PEERS, PGX, PGX_BATCH
 from bezique_env import BeziqueError
 from bezique_env.files import write_atomically
 
 _MAIN = "two_player"
 _SUMMARY_HEAD = "| One core, unless stated | Measured |\n|---|---|\n"
 _ENVIRONMENTS = {
+    JAX: "Bezique under JAX, planes",
     VECTOR: f"Bezique gym.make_vec, {VECTOR_GAMES} games",
     AEC: "Bezique AEC, one game",
     GYMNASIUM: "Bezique gym.make, one game",
@@ -50,9 +52,16 @@ def markdown(results: dict[str, Any]) -> str:
         f"- two threads: {ratio(rounds, TWO_THREADS, ONE_THREAD):.2f} times one",
         f"- heuristic against itself: {median(rounds[HEURISTIC]):,.0f} deals per second",
     ]
+    lines += [f"- {name}: {measured}" for name, measured in _paths(rounds).items()]
     for figure in results["start"] + results["memory"]:
         lines.append("- {name}: {value:,.1f} {unit}".format(**figure))
     return "\n".join(lines) + "\n"
+
+
+def _paths(rounds: dict[str, list[float]]) -> dict[str, str]:
+    times = {name: f"{float(f'{1e6 / median(rounds[name]):.2g}'):g} µs" for name in PATHS}
+    times[SPIEL_MOVE] += f"; {ratio(rounds, SPIEL_MOVE, GIN_RUMMY):.1f} times its gin rummy's speed"
+    return times
 
 
 def summary(results: dict[str, Any]) -> str:
@@ -79,6 +88,10 @@ def summary(results: dict[str, Any]) -> str:
         "`planes` in the other presets": (
             "from {:.1f} times Pgx (`{}`) to {:.1f} (`{}`)".format(*others[0], *others[-1])
         ),
+        "`BeziqueJaxEnv` with `planes`, in a jitted `scan`": (
+            f"{rate(JAX)}; {ratio(rounds, JAX, PGX):.1f} times Pgx's Leduc hold'em, and "
+            f"{ratio(rounds, JAX, MAHJONG):.0f} times its Sparrow Mahjong"
+        ),
         f"Two threads, {results['budget']['large_batch']:,} games": (
             f"{ratio(rounds, TWO_THREADS, ONE_THREAD):.1f} times one thread"
         ),
@@ -89,6 +102,7 @@ def summary(results: dict[str, Any]) -> str:
             f"{ratio(rounds, AEC, HOLDEM):.0f} times `texas_holdem`"
         ),
         "`heuristic` against itself": f"{rate(HEURISTIC)} deals per second",
+        **_paths(rounds),
         "First use, compiling; a later start": (
             f"{figures['first use, compiling']:.0f} s; {figures['later start']:.1f} s"
         ),
@@ -118,7 +132,7 @@ def draw_chart(results: dict[str, Any], path: Path) -> None:
     shown = _MAIN, COMPACT, *_ENVIRONMENTS, *PEERS
     rates = {name: median(results["rounds"][name]) for name in shown}
     names = sorted(rates, key=rates.__getitem__)
-    figure = Figure(figsize=(8, 3.8), dpi=120, layout="constrained")
+    figure = Figure(figsize=(8, 4.6), dpi=120, layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(
         [_label(name) for name in names],

@@ -14,7 +14,7 @@ MODULES = (
     *("bezique_env", "bezique_env.language", "bezique_env.records", "bezique_env.render"),
     *("agents", "agents.policy", "agents.policy.networks", "agents.training", "agents.arena"),
     *("agents.experiments", "agents.exact", "agents.analysis", "agents.export", "agents.language"),
-    "agents.benchmark",
+    *("agents.benchmark", "agents.search", "bezique_env.envs.jax"),
 )
 # What users are handed, but never import.
 RETURNED = {

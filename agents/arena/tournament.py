@@ -117,8 +117,8 @@ def evaluate(
         raise BeziqueError("records, resume, extend and overwrite need a folder: pass --out")
     if overwrite and (resume or extend):
         raise BeziqueError(f"pass --{'resume' if resume else 'extend'} or --overwrite, not both")
-    pairs = tuple((pair,) if isinstance(pair, str) else tuple(pair) for pair in pairs)
-    if any(len(set(pair)) != 2 or len(pair) != 2 for pair in pairs):
+    teams = tuple((pair,) if isinstance(pair, str) else tuple(pair) for pair in pairs)
+    if any(len(set(pair)) != 2 or len(pair) != 2 for pair in teams):
         raise BeziqueError("a pair is the names of two different agents")
     if ray is not None:
         require("ray", "ray")
@@ -139,11 +139,11 @@ def evaluate(
         rules = rules_for([one.source for one in entries if not one.is_script], chosen)
         if sealed is None:
             sealed = stored.settings.sealed if stored else True
-        if (cross_play or pairs) and not rules.teams:
+        if (cross_play or teams) and not rules.teams:
             raise BeziqueError(f"cross-play mixes partners, and {rules.name} has none")
         if len(entries) < 2 and not stored:
             raise BeziqueError("a tournament needs two agents or more, such as: heuristic greedy")
-        if test and (len(entries) != 2 or cross_play or pairs):
+        if test and (len(entries) != 2 or cross_play or teams):
             raise BeziqueError("a sequential test is between two agents, with no cross-play")
 
         isolate = time_limit is not None or sealed or jobs > 1 or ray is not None
@@ -170,7 +170,7 @@ def evaluate(
             episode,
             deals,
             seed,
-            pairs=pairs,
+            pairs=teams,
             sprt=test,
             limits=limits,
             **flags,

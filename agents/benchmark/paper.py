@@ -32,11 +32,11 @@ def figure(
 ) -> bytes:
     """A panel for each metric, by decisions: the arms' CPU times are from different machines."""
     styles = {arm["name"]: style_of(number) for number, arm in enumerate(arms)}
-    letters, sizes = int(width * 15), {"font.size": 8, "axes.titlesize": 8}
+    letters, size = int(width * 15), 8 if width == COLUMN else 10
     labels = [textwrap.fill(name, letters - 8) for name in styles]
     columns = max(1, min(len(labels), letters // (max(map(len, styles)) + 8)))
     lines = -(-len(labels) // columns) + sum(label.count("\n") for label in labels)
-    with chart_style(), matplotlib.rc_context(sizes if width == COLUMN else {}):
+    with chart_style(), matplotlib.rc_context({"font.size": size, "axes.titlesize": size}):
         height = (1.3 + 0.22 * width) * len(titles) + 0.2 * lines + 0.3
         picture = Figure(figsize=(width, height), layout="constrained")
         panels = picture.subplots(len(titles), squeeze=False, sharex=True)[:, 0]

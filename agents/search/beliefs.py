@@ -15,8 +15,9 @@ from safetensors.numpy import load_file
 from agents._support.references.reference import loaded
 from agents.search.evidence import evidence
 from agents.search.hidden_hands import deal_worlds
-from bezique_env import BeziqueError, Views
+from bezique_env import BeziqueError, GameArray, Views
 from bezique_env.core.layout import Array
+from bezique_env.core.rng import Seed
 from bezique_env.game.view import name_of
 
 WEIGHTS_FILE = Path(__file__).with_name("beliefs.safetensors")
@@ -48,6 +49,17 @@ class Beliefs:
         self.odds = np.concatenate([cards, traits], axis=-1)
         probabilities = np.exp(styles - styles.max(axis=-1, keepdims=True))
         self.styles = probabilities / probabilities.sum(axis=-1, keepdims=True)
+
+    def sample(self, n: int, seed: Seed = None, draw: str = "order") -> GameArray:
+        """As `Views.sample`, with each hidden hand as likely as these beliefs make it.
+
+        Each world is one deal. In a match, its scores start from 0.
+        """
+
+        def deal(keys: Array, states: Array) -> None:
+            self.deal(np.arange(len(self.views)), keys, range(n), states)
+
+        return GameArray.of_worlds(self.views, n, seed, draw, deal)
 
     def deal(self, rows: Array, keys: Array, worlds: range, states: Array) -> None:
         """Fill `states`, as [rows, worlds], with the numbered worlds of each row's key."""

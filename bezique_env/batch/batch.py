@@ -137,13 +137,12 @@ class Batch:
             self._check_buffers(out)
         # A copy, since the caller's array might be one of the buffers about to be written.
         actions = games._checked_actions(self._rows, actions, self._legal_sets).copy()
+        out.final_scores.fill(0)
+        out.final_margins.fill(0)
+        out.winner.fill(NONE)
         if callable(games.reward):
             self._step_shaped(actions, out)
             actions = _NO_ACTIONS
-        else:
-            out.final_scores.fill(0)
-            out.final_margins.fill(0)
-            out.winner.fill(NONE)
         self._run(actions, out)
         return out
 
@@ -187,12 +186,12 @@ class Batch:
         """A reward function must see a finished game before it restarts."""
         games = self._games
         self._started = False  # if the function fails, only a reset can go on from there
-        out.rewards[:], out.done[:], out.illegal[:] = games.advance(None, actions)
-        scores, margins, winner = games.results()
-        out.final_scores[:] = scores * out.done[:, None]
-        out.final_margins[:] = np.where(out.done[:, None], margins, 0)
-        out.winner[:] = winner
-        games.restart(out.done)
+        out.rewards[:], out.done[:], out.illegal[:] = games._move(self._rows, actions)
+        if len(ended := np.flatnonzero(out.done)):
+            finals = out.final_scores, out.final_margins, out.winner
+            for final, found in zip(finals, games.results(), strict=True):
+                final[ended] = found[ended]
+            games.restart(ended)
         self._started = True
 
     def _run(self, actions: Array, out: Step) -> None:
@@ -210,7 +209,7 @@ class Batch:
             for other in others:
                 other.result()
         if not isinstance(self.encoding, BuiltIn):
-            self._games.encode(self.encoding, out=out.observation)
+            out.observation[...] = self.encoding(self._games._views(self._rows, self._movers))
 
     def _run_share(self, actions: Array, out: Step, start: int, stop: int) -> None:
         games = self._games

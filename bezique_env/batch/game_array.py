@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from bezique_env.compiler.jit import kernel
 from bezique_env.compiler.memory import aligned, empty_records
 from bezique_env.core import kernels
 from bezique_env.core.layout import NONE, OVER, STATE, VIEW, Array
-from bezique_env.core.rng import seed_key
+from bezique_env.core.rng import Seed, seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, IllegalAction, check_memory, one_of, whole_number
 from bezique_env.fixed import Fixed
@@ -78,21 +78,31 @@ class GameArray:
         first_row: int = 0,
         extra_bytes: int = 0,
     ) -> None:
-        self.rules = as_rules(rules)
-        self.specs = spec_of(self.rules)
-        self.reward = checked_reward(reward)
-        self.by_points = self.reward != "win"  # a function is given the points
-        self.on_illegal = ILLEGAL_MODES.index(one_of("illegal", illegal, ILLEGAL_MODES))
         single_deal = one_of("episode", episode, EPISODES) == "deal"
         draw_by_seat = one_of("draw", draw, DRAWS) == "seat"
-        size = whole_number("the number of games", size, 1, None)
-        check_memory(size, "games", STATE.itemsize + VIEW.itemsize + extra_bytes)
-        self.states = aligned((size,), STATE, np.zeros)
+        self._allocate(as_rules(rules), size, reward, illegal, extra_bytes, np.zeros)
         self.states["table"]["single_deal"] = single_deal
         self.states["table"]["phase"] = OVER
         self.states["draw_by_seat"] = draw_by_seat
-        self._earlier_episodes = np.zeros(size, np.int64)
         self.reseed(seed, first_row)
+
+    def _allocate(
+        self,
+        rules: Rules,
+        size: int,
+        reward: RewardLike,
+        illegal: str,
+        extra_bytes: int,
+        make: Callable[..., Array],
+    ) -> None:
+        self.rules, self.specs, self.origin = rules, spec_of(rules), Origin()
+        self.reward = checked_reward(reward)
+        self.by_points = self.reward != "win"  # a function is given the points
+        self.on_illegal = ILLEGAL_MODES.index(one_of("illegal", illegal, ILLEGAL_MODES))
+        size = whole_number("the number of games", size, 1, None)
+        check_memory(size, "games", STATE.itemsize + VIEW.itemsize + extra_bytes)
+        self.states = aligned((size,), STATE, make)
+        self._earlier_episodes = np.zeros(size, np.int64)
 
     def __len__(self) -> int:
         return len(self.states)
@@ -111,6 +121,18 @@ class GameArray:
         for row, game in enumerate(games):
             array.put(row, game)
         return array
+
+    @classmethod
+    def of_worlds(
+        cls, views: Views, n: int, seed: Seed, draw: str, deal: Callable[[Array, Array], None]
+    ) -> GameArray:
+        """`n` games for each view, whose states `deal` fills from a key for each."""
+        by_seat, games = one_of("draw", draw, DRAWS) == "seat", object.__new__(cls)
+        size = len(views) * whole_number("n", n, 1, None)
+        games._allocate(views.rules, size, "win", "raise", 0, np.empty)
+        deal(np.random.default_rng(seed_key(seed)).bit_generator.random_raw(size), games.states)
+        games.states["draw_by_seat"] = by_seat
+        return games
 
     @property
     def all_rows(self) -> Array:
@@ -263,22 +285,26 @@ class GameArray:
 
     def _move(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
         count, function = len(rows), self.reward
-        before = self.views(rows) if callable(function) and count else None
-        earned = np.empty((count, self.rules.players))
         done, illegal = np.empty(count, np.bool_), np.empty(count, np.bool_)
-        modes = self.on_illegal, self.by_points, True
-        kernels.advance(self.specs, self.states, rows, actions, *modes, earned, done, illegal)
-        rewards = earned.astype(np.float32)
-        if before is not None and callable(function):
-            seats, win = before.seats, self.rewards("win", rows).astype(np.float32)
-            after = self.views(rows, seats)
-            move = Transition(before, actions.copy(), after, seats, done.copy(), rewards, win)
-            rewards = shaped(function, move)
-        return rewards, done, illegal
+        move = self.specs, self.states, rows, actions, self.on_illegal
+        if not (callable(function) and count):
+            earned = np.empty((count, self.rules.players))
+            kernels.advance(*move, self.by_points, True, earned, done, illegal)
+            return earned.astype(np.float32), done, illegal
+        # One block for both, since freeing two makes the allocator give their pages back each time.
+        seen = empty_records(2 * count, VIEW).reshape(2, count)
+        earned = np.empty((2, count, self.rules.players), np.float32)
+        kernels.advance_watched(*move, seen, earned, done, illegal)
+        before, after = self._as_views(seen[0], rows), self._as_views(seen[1], rows)
+        made = Transition(before, actions.copy(), after, before.seats, done.copy(), *earned)
+        return shaped(function, made), done, illegal
 
     def _views(self, rows: Array, seats: Array) -> Views:
         records = empty_records(len(rows), VIEW)
         kernels.take_views(self.states, rows, seats, records)
+        return self._as_views(records, rows)
+
+    def _as_views(self, records: Array, rows: Array) -> Views:
         episodes = self.states["episode"][rows] + self._earlier_episodes[rows]
         return Views(self.rules, self.specs, records, self.origin, rows.copy(), episodes)
 

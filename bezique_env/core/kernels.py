@@ -5,10 +5,9 @@ import numpy as np
 from bezique_env.compiler.intrinsics import copy_into, expand_bits
 from bezique_env.compiler.jit import inlined, kernel
 from bezique_env.core.card_sets import has
-from bezique_env.core.dealing import deal_card, open_episode
+from bezique_env.core.dealing import open_episode
 from bezique_env.core.layout import (
     BETWEEN_DEALS,
-    DEALING,
     DECLARING,
     NONE,
     OVER,
@@ -23,8 +22,8 @@ from bezique_env.core.melds import declarations, declare
 from bezique_env.core.past import begin_past
 from bezique_env.core.rng import branch, random_member
 from bezique_env.core.sampling import sample_world
-from bezique_env.core.scoring import margin, pay, total_reward, write_off
-from bezique_env.core.step import apply, deal, fine, forfeit, proceed
+from bezique_env.core.scoring import margin, outcome, pay, total_reward, write_off
+from bezique_env.core.step import apply, deal, fine, forfeit, proceed, supply
 from bezique_env.core.tricks import playable
 from bezique_env.rules.actions import ACTION_COUNT, PASS
 
@@ -168,6 +167,37 @@ def take_views(states: Array, rows: Array, seats: Array, views: Array) -> None:
 
 
 @kernel
+def advance_watched(
+    specs: Array,
+    states: Array,
+    rows: Array,
+    actions: Array,
+    on_illegal: int,
+    views: Array,
+    rewards: Array,
+    done: Array,
+    illegal: Array,
+) -> None:
+    """`advance` for a reward function, in one pass over each state.
+
+    `views` [2, rows] gets the mover's before and after, and `rewards` [2, rows] `points` and `win`.
+    """
+    spec = specs[0]
+    for index in range(len(rows)):
+        state = states[rows[index]]
+        mover = state.table.to_move
+        fill_view(state, mover, views[0, index])
+        illegal[index] = make_move(spec, state, actions[index], on_illegal)
+        if state.table.phase == BETWEEN_DEALS:
+            deal(spec, state, True)
+        pay(spec, state, True, rewards[0], index)
+        for seat in range(spec.players):
+            rewards[1, index, seat] = outcome(spec, state.table, spec.side[seat])
+        done[index] = state.table.phase == OVER
+        fill_view(state, mover, views[1, index])
+
+
+@kernel
 def first_misstated(specs: Array, views: Array) -> int:
     """The index of the first view whose legal actions are not those of its hand, or NONE."""
     for index in range(len(views)):
@@ -207,17 +237,7 @@ def deal_one(specs: Array, states: Array, shuffled: bool) -> None:
 
 @kernel
 def supply_card(specs: Array, states: Array, card: int) -> None:
-    """Bring a card that is still in the deck to its top, and deal or draw it."""
-    spec, state = specs[0], states[0]
-    found = state.next_card
-    while state.deck[found] != card:
-        found += 1
-    state.deck[found] = state.deck[state.next_card]
-    state.deck[state.next_card] = card
-    is_dealing = state.table.phase == DEALING
-    if is_dealing:
-        deal_card(spec, state)
-    proceed(spec, state, 0 if is_dealing else 1)
+    supply(specs[0], states[0], card)
 
 
 @kernel

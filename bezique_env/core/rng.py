@@ -9,13 +9,17 @@ from bezique_env.compiler.jit import helper, inlined
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 
+Seed = int | np.random.Generator | None
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
 
 
-def seed_key(seed: int | None) -> np.uint64:
-    """64 bits from a user's seed of any size; from the system's entropy for None."""
+def seed_key(seed: Seed) -> np.uint64:
+    """64 bits from a seed of any size or a generator; from the system's entropy for None."""
+    if isinstance(seed, np.random.Generator):
+        return seed.integers(1 << 64, dtype=np.uint64)
     if seed is None:
         return np.uint64(secrets.randbits(64))
     seed = whole_number("seed", seed, 0, None)

@@ -76,6 +76,20 @@ def proceed(spec: Spec, state: State, draws: int) -> None:
 
 
 @helper
+def supply(spec: Spec, state: State, card: int) -> None:
+    """Bring a card that is still in the deck to its top, and deal or draw it."""
+    found = state.next_card
+    while state.deck[found] != card:
+        found += 1
+    state.deck[found] = state.deck[state.next_card]
+    state.deck[state.next_card] = card
+    is_dealing = state.table.phase == DEALING
+    if is_dealing:
+        deal_card(spec, state)
+    proceed(spec, state, 0 if is_dealing else 1)
+
+
+@helper
 def deal(spec: Spec, state: State, shuffled: bool) -> None:
     """Start a deal, from a fresh shuffle or from the deck as it lies."""
     if shuffled:

@@ -1,6 +1,6 @@
 """Adapters to other libraries, one file or folder each. They hold no rule.
 
-`sb3`, `rllib` and `openspiel` need extras, so they are imported only by those who use them.
+`jax`, `sb3`, `rllib` and `openspiel` need extras, so they are imported only by those who use them.
 """
 
 import sys

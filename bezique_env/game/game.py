@@ -83,7 +83,7 @@ class Game(Table):
         deck: Sequence[str] | None = None,
         dealer: int | None = None,
     ) -> None:
-        self._adopt(as_rules(rules), np.zeros(1, STATE))
+        self._adopt(as_rules(rules), np.ndarray(1, STATE, bytearray(STATE.itemsize)))
         draw = one_of("draw", draw, (*DRAWS, "outside"))
         self._table["single_deal"] = one_of("episode", episode, EPISODES) == "deal"
         self._state["draw_by_seat"] = draw == "seat"
@@ -340,11 +340,11 @@ class Game(Table):
 def checked_deck(rules: Rules, deck: Sequence[str]) -> bytes:
     """The ids of a shuffle, if it holds exactly the cards of these rules."""
     cards = card_ids(deck)
+    if bytes(sorted(cards)) == spec_of(rules)["sorted_deck"][0, : len(rules.deck)].tobytes():
+        return bytes(cards)
     given, due = Counter(CARDS[card] for card in cards), Counter(rules.deck)
-    for name in given | due:
-        if given[name] != due[name]:
-            raise BeziqueError(
-                f"the deck must be the {len(rules.deck)} cards of {rules.name}: "
-                f"it has {given[name]} {name}, not {due[name]}"
-            )
-    return bytes(cards)
+    name = next(name for name in given | due if given[name] != due[name])
+    raise BeziqueError(
+        f"the deck must be the {len(rules.deck)} cards of {rules.name}: "
+        f"it has {given[name]} {name}, not {due[name]}"
+    )

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from bezique_env.core import kernels
 from bezique_env.core.layout import SPEC, STATE, VIEW, Array, TableRecord
-from bezique_env.core.rng import seed_key
+from bezique_env.core.rng import Seed, seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError
 from bezique_env.game import view_json
@@ -25,6 +25,7 @@ from bezique_env.rules.actions import ACTION_COUNT, ACTIONS, action_names
 from bezique_env.rules.cards import counted_names
 
 if TYPE_CHECKING:
+    from bezique_env.batch.game_array import GameArray
     from bezique_env.game.game import Game
 
 
@@ -161,6 +162,23 @@ class Views:
             checked_observations(name, self) if callable(name) else built_in(name, self.rules)(self)
         )
 
+    def sample(self, n: int, seed: Seed = None, draw: str = "order") -> GameArray:
+        """`n` determinizations of each view, view by view: games that it cannot tell from its own.
+
+        Args:
+            n: How many for each view.
+            seed: A number or a NumPy generator. It picks the hidden cards, and any later deals.
+            draw: `order` or `seat`, as for `Game`. With `seat`, copies of a world draw alike
+                whoever wins the tricks, so moves can be compared with less noise.
+        """
+        from bezique_env.batch.game_array import GameArray
+
+        def deal(keys: Array, states: Array) -> None:
+            sources = np.arange(len(self)).repeat(n)
+            kernels.sample_worlds(self.specs, self.records, sources, keys, states)
+
+        return GameArray.of_worlds(self, n, seed, draw, deal)
+
     def legal_features(self) -> LegalFeatures:
         """The `compact` encoding in three arrays, with only as many slots as these views need."""
         return legal_features(self.specs, self.records)
@@ -230,7 +248,7 @@ class View(Table):
         """This view alone, in the form that `Agent.act` takes."""
         return self._views
 
-    def sample(self, seed: int | None = None) -> Game:
+    def sample(self, seed: Seed = None) -> Game:
         """A determinization: a game that this seat cannot tell from the real one.
 
         `seed` picks the hidden cards, and shuffles any later deals.
@@ -274,7 +292,7 @@ def checked_observations(function: Callable[[Views], ArrayLike], views: Views) -
         raise BeziqueError(f"the encoding {name} must give shape ({len(views)}, size), not {shape}")
     if observations.dtype.kind not in "biuf":
         raise BeziqueError(f"the encoding {name} must give numbers, not {observations.dtype}")
-    if not np.isfinite(observations).all():
+    if observations.dtype.kind == "f" and not np.isfinite(observations).all():
         raise BeziqueError(f"the encoding {name} gave a number that is not finite")
     return observations
 

@@ -4,14 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bezique_env.core.layout import DECLARING, NONE, Array
-from bezique_env.observations import planes
-from bezique_env.observations.encodings import built_in
-from bezique_env.observations.pieces import record_of, total_size
+from bezique_env.compiler.jit import kernel
+from bezique_env.core.layout import DECLARING, FAMILIES, NONE, Array
 from bezique_env.rules import Rules
 from bezique_env.rules.cards import KINDS
-
-_SEAT_BLOCK = record_of(planes.SEAT_PIECES, np.int8)
 
 
 class ViewArrays(NamedTuple):
@@ -60,23 +56,63 @@ class ViewArrays(NamedTuple):
 
 def arrays_of(rules: Rules, specs: Array, views: Array) -> ViewArrays:
     """Every array is a fresh copy, and the whole numbers are int32, so that sums do not wrap."""
-    flat = np.empty((len(views), built_in("planes", rules).size), np.int8)
-    planes.encode_views(specs, views, flat)
-    blocks = flat[:, total_size(planes.COMMON_PIECES) :].view(_SEAT_BLOCK)
-    table, observer, hand = views["table"], views["seat"], views["hand"]["count"]
-    sides = (observer[:, None] + np.arange(rules.players)) % rules.sides
-    numbers = {
-        "hand": hand,
-        "unseen": table["unseen"] - hand + blocks["known"][:, 0],
-        "trick": blocks["trick"] @ np.arange(1, KINDS + 1) + NONE,
-        "hand_sizes": blocks["hand_size"],
-        **{name: blocks[name] for name in ("known", "face_up", "used", "lacks")},
-        **{name: table[name] for name in ("played", "trump", "turn_up", "stock_size")},
-        **{name: np.take_along_axis(table[name], sides, 1) for name in ("scores", "brisques")},
-        **{
-            name: (table[name] - observer) % rules.players
-            for name in ("to_move", "leader", "dealer")
-        },
-    }
-    whole = {name: array.astype(np.int32) for name, array in numbers.items()}
-    return ViewArrays(declaring=table["phase"] == DECLARING, **whole)
+    count, empty = len(views), np.empty
+    cards = empty((3, count, KINDS), np.int32)
+    cards_by_seat = empty((3, count, rules.players, KINDS), np.int32)
+    used = empty((count, rules.players, FAMILIES, KINDS), np.int32)
+    by_seat, numbers = empty((4, count, rules.players), np.int32), empty((6, count), np.int32)
+    declaring = empty(count, np.bool_)
+    _write_arrays(specs, views, cards, cards_by_seat, used, by_seat, numbers, declaring)
+    # Indexing, since a loop over an array ends in an exception, which costs more than all this.
+    return ViewArrays(
+        *(cards[0], cards[1], cards[2], cards_by_seat[0], cards_by_seat[1], used, cards_by_seat[2]),
+        *(by_seat[0], by_seat[1], by_seat[2], by_seat[3], numbers[0], numbers[1], numbers[2]),
+        *(declaring, numbers[3], numbers[4], numbers[5]),
+    )
+
+
+@kernel
+def _write_arrays(
+    specs: Array,
+    views: Array,
+    cards: Array,
+    cards_by_seat: Array,
+    used: Array,
+    by_seat: Array,
+    numbers: Array,
+    declaring: Array,
+) -> None:
+    """Arrays of one shape lie along a first axis, in the order of `ViewArrays`."""
+    spec = specs[0]
+    for row in range(len(views)):
+        view = views[row]
+        table, observer = view.table, view.seat
+        for steps in range(spec.players):
+            seat = spec.seat_after[observer + steps]
+            place = table.seats[seat]
+            for card in range(KINDS):
+                cards_by_seat[0, row, steps, card] = cards_by_seat[1, row, steps, card] = 0
+                cards_by_seat[2, row, steps, card] = place.lacks >> card & 1
+            for family in range(FAMILIES):
+                for card in range(KINDS):
+                    used[row, steps, family, card] = 0
+            for index in range(place.shown_count):
+                shown = place.shown[index]
+                cards_by_seat[0, row, steps, shown.card] += 1
+                cards_by_seat[1, row, steps, shown.card] += shown.face_up
+                for family in range(FAMILIES):
+                    used[row, steps, family, shown.card] += shown.level[family] > 0
+            position = spec.seat_after[seat + spec.players - table.leader]
+            by_seat[0, row, steps] = table.trick[position] if position < table.trick_size else NONE
+            by_seat[1, row, steps] = place.hand_size
+            by_seat[2, row, steps] = table.scores[spec.side[seat]]
+            by_seat[3, row, steps] = table.brisques[spec.side[seat]]
+        for card in range(KINDS):
+            held = view.hand.count[card]
+            cards[0, row, card], cards[2, row, card] = held, table.played[card]
+            cards[1, row, card] = table.unseen[card] - held + cards_by_seat[0, row, 0, card]
+        numbers[0, row], numbers[1, row] = table.trump, table.turn_up
+        numbers[2, row], declaring[row] = table.stock_size, table.phase == DECLARING
+        numbers[3, row] = spec.seat_after[table.to_move + spec.players - observer]
+        numbers[4, row] = spec.seat_after[table.leader + spec.players - observer]
+        numbers[5, row] = spec.seat_after[table.dealer + spec.players - observer]

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bezique_env.core.layout import Array
+from bezique_env.core.layout import OVER, Array
 from bezique_env.errors import RecordError
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
-from bezique_env.game.rewards import RewardLike, checked_reward
+from bezique_env.game.rewards import RewardLike, Transition, checked_reward, shaped
 from bezique_env.game.view import Views
 from bezique_env.observations.encodings import Encoding
 from bezique_env.records.copies import warning_of_copies
 from bezique_env.records.files import each_record
 from bezique_env.records.record import Record
+from bezique_env.records.replaying import FINED
 from bezique_env.rules import Rules
-from bezique_env.rules.actions import ACTION_COUNT, action_id
 
 
 class DecisionArrays(NamedTuple):
@@ -62,24 +62,31 @@ def to_arrays(
 
 
 def _decisions(record: Record, number: int, layout: Encoding, reward: RewardLike) -> DecisionArrays:
-    rewards = np.zeros((len(record.actions), record.rules.players))
-    seen, kept = [], []
-    for index, (game, action) in enumerate(record.positions()):
-        if index not in record.fined:
-            seen.append(game.view(game.to_move))
-            kept.append(index)
-        rewards[index] = game.step(action, reward, "penalize")[0]
-    if record.actions and record.result.forfeited_by is not None and isinstance(reward, str):
-        rewards[-1] += np.subtract(record.replay(0).rewards(reward), game.rewards(reward))
-    to_come = rewards[::-1].cumsum(axis=0)[::-1]
-
-    views = Views.concatenate(seen) if seen else None
-    seats = views.seats if views else np.empty(0, np.int64)
+    moves, before, after, earned, forfeit = record.replayed(views=2 if callable(reward) else 1)
+    views, actions = Views.from_records(record.rules, before), moves % FINED
+    seats = views.seats
+    if not callable(reward):
+        kind = ("points", "win").index(reward)
+        rewards = earned[kind]
+        if forfeit is not None:
+            rewards[-1] += forfeit[kind]
+    elif len(moves):
+        later = Views(views.rules, views.specs, after, views.origin, views.rows, views.episodes)
+        done, given = after["table"]["phase"] == OVER, views.select(slice(None))
+        rewards = shaped(
+            reward, Transition(given, actions.copy(), later, views.seats, done, *earned)
+        )
+    else:
+        rewards = earned[0]
+    returns = rewards[::-1].cumsum(axis=0)[::-1][views.rows, seats].astype(np.float32)
+    if record.fined:
+        kept = moves < FINED
+        views, actions, returns, seats = (
+            views.select(kept),
+            actions[kept],
+            returns[kept],
+            seats[kept],
+        )
     return DecisionArrays(
-        layout(views) if views else np.empty((0, layout.size), layout.dtype),
-        views.mask if views else np.empty((0, ACTION_COUNT), np.bool_),
-        np.array([action_id(record.actions[index]) for index in kept], np.int64),
-        to_come[np.array(kept, np.int64), seats].astype(np.float32),
-        seats,
-        np.full(len(kept), number),
+        layout(views), views.mask, actions, returns, seats, np.full(len(seats), number)
     )

@@ -114,7 +114,7 @@ def _checked_records(path: Path, skip_bad: bool) -> Iterator[Record]:
                 if "\ufffd" in line:
                     raise RecordError("not UTF-8 text: save the file as UTF-8")
                 record = Record.from_line(line)
-                record.replay(0)
+                record.replayed()
             except RecordError as error:
                 if not skip_bad:
                     raise RecordError(f"{path}, line {number}: {error}") from None

@@ -5,22 +5,29 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from bezique_env.compiler.memory import empty_records
+from bezique_env.core.layout import STATE, VIEW, Array
+from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError, RecordError, did_you_mean, one_of, whole_number
 from bezique_env.files import validated
 from bezique_env.game.game import EPISODES, Game, checked_deck
+from bezique_env.game.refusals import refusal
+from bezique_env.records.replaying import DONE, FINED, ILLEGAL, NOT_ILLEGAL, replay_moves
 from bezique_env.rules import Rules, rules_file
-from bezique_env.rules.actions import ACTIONS, action_id
+from bezique_env.rules.actions import ACTIONS, action_id, action_ids
 from bezique_env.rules.cards import CARDS
 
 VERSION = 1
 LONGEST_LINE = 16_000_000  # characters; a match to the highest target takes about 5 million
 TOO_LONG = f"a game's line may have at most {LONGEST_LINE:,} characters"
 _MOST_BRACKETS = 1_000_000  # each costs far more memory than a character, once parsed
-_FINED = "!"
+_FINED, _NAMES = "!", frozenset(ACTIONS)
 _REQUIRED = ("version", "rules", "episode", "dealer", "decks", "actions", "result")
 
 
@@ -32,6 +39,16 @@ class RecordedResult(NamedTuple):
     scores: tuple[int, ...]
     margins: tuple[float, ...]
     forfeited_by: int | None
+
+
+class Replayed(NamedTuple):
+    """A record's moves, as `replay_moves` takes and describes them."""
+
+    moves: Array
+    before: Array
+    after: Array
+    rewards: Array
+    forfeit: Array | None  # [2, players]: what one adds to each kind of reward
 
 
 @dataclass
@@ -132,13 +149,14 @@ class Record:
 
         It is the same `Game` every time, so copy what is to be kept, and make no move in it.
         """
+        self.replayed()
         game = Game.from_decks(
             self.rules, self.decks, seed, episode=self.episode, dealer=self.dealer
         )
-        for index, action in enumerate(self.actions):
+        for action in self.actions:
             yield game, action
-            self._move(game, index)
-        self._finish(game)
+            game.play_or_fine(action)
+        self._forfeit(game)
         yield game, None
 
     def positions(self) -> Iterator[tuple[Game, str]]:
@@ -147,12 +165,13 @@ class Record:
 
     def deals(self) -> Iterator[Record]:
         """Each deal as a game of its own, with scores from 0. The last may be unfinished."""
+        self.replayed()
         start = 0
         for number, deck in enumerate(self.decks):
             dealer = (self.dealer + number) % self.rules.players
             game, stop = Game(self.rules, 0, episode="deal", deck=deck, dealer=dealer), start
             while stop < len(self.actions) and not game.over:
-                self._move(game, stop)
+                game.play_or_fine(self.actions[stop])
                 stop += 1
             if number == len(self.decks) - 1:
                 self._forfeit(game)
@@ -163,17 +182,35 @@ class Record:
         names, scores = " v ".join(self.players), list(self.result.scores)
         return f"<Record {self.rules.name}, {names}, {len(self.actions)} moves, scores {scores}>"
 
-    def _move(self, game: Game, index: int) -> None:
-        action = self.actions[index]
-        try:
-            if index not in self.fined:
-                game.play(action)
-            elif not game.play_or_fine(action):
-                raise RecordError(f"{action} is marked as fined, but it is legal")
-            if game.deal_number == len(self.decks):
-                raise RecordError(f"deal {game.deal_number + 1} begins, but has no deck")
-        except BeziqueError as error:
-            raise RecordError(f"move {index + 1}: {error}") from None
+    def replayed(self, views: int = 0) -> Replayed:
+        """Check every move and the result, keeping 0, 1 or 2 of the mover's views of each move."""
+        rules, count = self.rules, len(self.actions)
+        moves = np.array(action_ids(self.actions), np.int64)
+        for index in self.fined:
+            moves[index] += FINED
+        decks = np.frombuffer(b"".join(checked_deck(rules, deck) for deck in self.decks), np.uint8)
+        dealer = whole_number("dealer", self.dealer, 0, rules.players - 1)
+        states = np.ndarray(1, STATE, bytearray(STATE.itemsize))
+        states["table"]["single_deal"] = one_of("episode", self.episode, EPISODES) == "deal"
+        before, after = (empty_records(count if views > one else 0, VIEW) for one in range(2))
+        rewards, specs = np.empty((2, len(before), rules.players)), spec_of(rules)
+        decks = decks.reshape(-1, len(rules.deck))
+        made, why = replay_moves(specs, states, dealer, decks, moves, before, after, rewards)
+        game = Game.from_states(rules, states)
+        if why != DONE:
+            cause = f"deal {len(decks) + 1} begins, but has no deck"
+            if why == NOT_ILLEGAL:
+                cause = f"{self.actions[made]} is marked as fined, but it is legal"
+            elif why == ILLEGAL:
+                cause = refusal(game.view(game.to_move), int(moves[made]) % FINED)
+            raise RecordError(f"move {made + 1}: {cause}")
+        if views and count and self.result.forfeited_by is not None:
+            unforfeited = np.array([game.rewards("points"), game.rewards("win")])
+            self._finish(game)
+            forfeit = np.array([game.rewards("points"), game.rewards("win")]) - unforfeited
+            return Replayed(moves, before, after, rewards, forfeit)
+        self._finish(game)
+        return Replayed(moves, before, after, rewards, None)
 
     def _forfeit(self, game: Game) -> None:
         if self.result.forfeited_by is not None and not game.over:
@@ -296,14 +333,16 @@ def _read_decks(decks: object, rules: Rules) -> tuple[tuple[str, ...], ...]:
     checked = []
     for number, deck in enumerate(decks, 1):
         try:
-            checked.append(tuple(CARDS[card] for card in checked_deck(rules, deck)))
+            checked.append(tuple(map(CARDS.__getitem__, checked_deck(rules, deck))))
         except BeziqueError as error:
             raise RecordError(f"deck {number}: {error}") from None
     return tuple(checked)
 
 
-def _read_actions(given: object) -> tuple[tuple[str, ...], frozenset[int]]:
+def _read_actions(given: Any) -> tuple[tuple[str, ...], frozenset[int]]:
     words = given.split() if isinstance(given, str) else given
+    if isinstance(given, str) and _NAMES.issuperset(words):  # as they are written
+        return tuple(words), frozenset()
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
         raise RecordError("actions must be names, separated by spaces")
     names = []
@@ -325,4 +364,4 @@ def _read_result(data: object, rules: Rules) -> RecordedResult:
     for key, numbers in (("scores", result.scores), ("margins", result.margins)):
         if len(numbers) != rules.sides:
             raise RecordError(f"{key} must be {rules.sides} numbers, not {len(numbers)}")
-    return RecordedResult(*astuple(result))
+    return RecordedResult(**vars(result))

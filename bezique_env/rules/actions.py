@@ -1,6 +1,7 @@
 """The action table. An id means the same in every preset."""
 
 import operator
+from collections.abc import Iterable
 from typing import SupportsIndex
 
 from bezique_env.errors import IllegalAction
@@ -30,6 +31,11 @@ def action_id(action: str | SupportsIndex) -> int:
     if not 0 <= number < ACTION_COUNT:
         raise IllegalAction(f"action id {number} is out of range 0 to {ACTION_COUNT - 1}")
     return number
+
+
+def action_ids(actions: Iterable[str]) -> list[int]:
+    """As `action_id`, for many."""
+    return [_IDS[one] if one in _IDS else action_id(one) for one in actions]
 
 
 def action_names(actions: int) -> list[str]:

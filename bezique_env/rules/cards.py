@@ -42,7 +42,11 @@ def card_ids(names: Iterable[str]) -> list[int]:
         names = names.replace(",", " ").split()
     if not isinstance(names, Iterable):
         raise BeziqueError(f"expected a list of cards, not {names!r}")
-    return [card_id(name) for name in names]
+    names = list(names)
+    try:
+        return [*map(_CARD_IDS.__getitem__, names)]
+    except (KeyError, TypeError):  # some are spelt otherwise, or are no cards
+        return [card_id(name) for name in names]
 
 
 def suit_id(name: object) -> int:

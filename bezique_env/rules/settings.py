@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -257,8 +257,14 @@ def as_rules(rules: RulesLike) -> Rules:
             f"rules must be Rules, a preset's name or a file's path, not {shown(rules)}"
         )
     if isinstance(rules, str) and not rules_file.is_path(rules):
-        return Rules.from_dict(rules_file.read_inline(rules))
+        return _inline(rules)
     return Rules.load(rules)
+
+
+@lru_cache(maxsize=1024)
+def _inline(text: str) -> Rules:
+    """Checking a preset's settings costs more than dealing a game."""
+    return Rules.from_dict(rules_file.read_inline(text))
 
 
 def _preset_settings(name: str, players: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ Each round trains a response to the population's Nash mixture, and adds it to th
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import nashpy
 import numpy as np
@@ -17,7 +18,7 @@ import bezique_env as bz
 from agents.exact import exact_exploitability
 
 # A weak spot lies where good play seldom goes, so both learners explore a great deal.
-SETTINGS = {"rules": "mini", "games": 1024, "entropy": (0.3, 0.01), "threads": 1}
+SETTINGS: dict[str, Any] = {"rules": "mini", "games": 1024, "entropy": (0.3, 0.01), "threads": 1}
 
 
 def trained(steps: int, seed: int, opponent: object = "self") -> bz.Agent:
@@ -31,6 +32,7 @@ def trained(steps: int, seed: int, opponent: object = "self") -> bz.Agent:
             quiet=True,
             **SETTINGS,
         )
+    assert run.policy is not None
     return run.policy
 
 

@@ -4,11 +4,14 @@ import random
 from collections import Counter
 from itertools import permutations
 
+import numpy as np
 import pytest
 from playing import collector, played, seen_by, stacked_games
 from presets import PRESETS
 
 import bezique_env as bz
+from agents.search import Beliefs
+from bezique_env.agent import RandomAgent
 
 
 def after(game, moves):
@@ -149,3 +152,27 @@ def test_a_sample_does_not_know_the_later_deals():
         while world.deal_number == 0:
             world.play(world.legal()[0])
     assert len({tuple(world.stock) for world in worlds}) == 3
+
+
+@pytest.mark.parametrize("shipped_beliefs", [False, True])
+def test_many_views_are_sampled_view_by_view(shipped_beliefs):
+    batch = bz.Batch("two_player", 3, seed=0)
+    batch.reset()
+    for _ in range(21):
+        batch.step(batch.random_actions())
+    views = batch.views()
+    sample = (Beliefs(views) if shipped_beliefs else views).sample
+    worlds = sample(5, np.random.default_rng(1), draw="seat")
+    assert worlds.views().to_dicts() == [one for one in views.to_dicts() for _ in range(5)]
+    assert len({tuple(worlds.game(row).stock) for row in range(15)}) == 15
+    assert worlds.states["draw_by_seat"].all() and not sample(5, 1).states["draw_by_seat"].any()
+    assert (
+        sample(5, 1).states.tobytes()
+        == sample(5, 1).states.tobytes()
+        != sample(5, 2).states.tobytes()
+    )
+    for _ in bz.turns(worlds, [RandomAgent(0)]):
+        pass
+    assert worlds.over.all()
+    with pytest.raises(bz.BeziqueError, match="n must be at least 1"):
+        sample(0)

@@ -91,9 +91,8 @@ def test_an_experiment_measures_on_held_out_rules(tmp_path):
     found = agents.experiment(
         out=tmp_path, quiet=True, seeds=1, train=train, arms=arms, evaluate=evaluate
     )
-    assert [arm["measured_in"] for arm in found.summary["groups"][0]["arms"]] == [
-        "midi:hand_size=4"
-    ] * 2
+    measured = [arm["measured_in"] for arm in found.summary["groups"][0]["arms"]]
+    assert measured == [bz.Rules.preset("midi", hand_size=4).name] * 2
     assert not found.unfinished
 
 

@@ -8,17 +8,37 @@ from functools import cached_property, lru_cache
 from math import comb
 from typing import NamedTuple
 
-from bezique_env.core import kernels
-from bezique_env.core.layout import DEALING, DECLARING, DRAWING, OVER, PLAYING
+import numpy as np
+
+from bezique_env.compiler.jit import kernel
+from bezique_env.core.layout import (
+    DEALING,
+    DECLARING,
+    DRAWING,
+    NONE,
+    OVER,
+    PASSED,
+    PLAYING,
+    STATE,
+    Array,
+    offset_of,
+)
+from bezique_env.core.spec import spec_of
+from bezique_env.core.step import apply, supply
 from bezique_env.errors import BeziqueError, IllegalAction
 from bezique_env.game.game import Game
+from bezique_env.game.refusals import refusal
 from bezique_env.game.view import View
+from bezique_env.observations.encodings import built_in
 from bezique_env.rules import Rules
 from bezique_env.rules.actions import ACTIONS, FIRST_COMBINATION, PASS, action_id
 from bezique_env.rules.cards import CARDS, KINDS, card_id
 
 GETS, TURNS_UP, MOVES = range(3)
 _MOST_REDEALS = 100_000  # most views need one, and some in six_pack a few hundred
+# Places in a state's bytes, which Python reads far faster than a record's fields.
+_DECK, _FIRST_UNSEEN = offset_of(STATE, "deck"), offset_of(STATE, "table", "unseen")
+_UNSEEN = slice(_FIRST_UNSEEN, _FIRST_UNSEEN + KINDS)
 
 
 class TreeEvent(NamedTuple):
@@ -41,51 +61,92 @@ class TreeEvent(NamedTuple):
         return words + "".join(f" {seat}!{CARDS[card]}" for seat, card in self.revealed)
 
 
-class Node:
-    """A point in the tree. It never changes, so copies can share it. Seat 0 leads."""
+@kernel
+def _follow(specs: Array, states: Array, action: int) -> tuple[int, int, int]:
+    """Give a card or make a move, unless it is NONE. Returns the phase, mover and legal set."""
+    state = states[0]
+    if action != NONE and state.table.phase in (DEALING, DRAWING):
+        supply(specs[0], state, action)
+    elif action != NONE:
+        apply(specs[0], state, action)
+    return state.table.phase, state.table.to_move, state.legal
 
-    def __init__(self, game: Game, actions: tuple[int, ...], recall: tuple[str, ...]) -> None:
-        self.game, self.actions, self.recall = game, actions, recall
-        self.state = game.states[0]
-        self.table = self.state["table"]
-        self.phase, self.seat = int(self.table["phase"]), game.to_move
-        self.is_chance = self.phase in (DEALING, DRAWING)
-        self.is_terminal = self.phase == OVER
+
+class Node:
+    """A point in the tree. It never changes, so copies can share it. Seat 0 leads.
+
+    It is made by following `action` from the state in `data`, which it takes over.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        specs: Array,
+        data: bytearray,
+        actions: tuple[int, ...],
+        past: Node | tuple[str, ...],
+        action: int = NONE,
+    ) -> None:
+        self.rules, self.specs, self.actions, self._data = rules, specs, actions, data
+        self._past = past  # the node before it, until somebody asks for `recall`
+        self.states = np.ndarray(1, STATE, data)
+        self.phase, self.seat, self._legal = _follow(specs, self.states, action)
+        self.is_chance, self.is_terminal = self.phase in (DEALING, DRAWING), self.phase == OVER
 
     @classmethod
     def root(cls, rules: Rules) -> Node:
         game = Game(rules, 0, episode="deal", draw="outside", dealer=rules.players - 1)
-        return cls(game, (), tuple(f"seat {seat}" for seat in range(rules.players)))
+        recall = tuple(f"seat {seat}" for seat in range(rules.players))
+        return cls(rules, game.specs, bytearray(game.states.tobytes()), (), recall)
 
-    @classmethod
-    def fitting(cls, view: View, rng: random.Random) -> Node:
-        """A node of which a seat has this view and this recall, with the secrets drawn anew."""
-        first, players, recall = view.dealer + 1, view.rules.players, view.recall
+    def path_to(self, view: View, rng: random.Random) -> list[Node]:
+        """From this root to a node of which a seat has this view, with the secrets drawn anew."""
+        first, players, due = view.dealer + 1, view.rules.players, _recalled(view)
         seat, mover = (view.seat - first) % players, (view.to_move - first) % players
-        due = [(kind, (owner - first) % players, name) for kind, owner, name in recall]
-        cards_moved = sum(action_id(move.action) < FIRST_COMBINATION for move in view.history)
-        for _ in range(_MOST_REDEALS if cards_moved == len(view.played) else 0):
-            node = cls._replayed(view.sample(rng.getrandbits(64)), view)
+        moves = [action_id(move.action) for move in view.history]
+        is_whole = sum(move < FIRST_COMBINATION for move in moves) == len(view.played)
+        for _ in range(_MOST_REDEALS if is_whole else 0):
+            path = self._replayed(view.sample(rng.getrandbits(64)), deque(moves))
             # The odd redeal would have shown other cards: in a four, or for carte blanche.
-            if node and node.seat == mover and node.game.view(seat).recall == due:
-                return node
+            if path and path[-1].seat == mover and _recalled(path[-1].game.view(seat)) == due:
+                return path
         raise BeziqueError("the view is of a set-up position, and no deal leads to it")
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Node, (self.game, self.actions, self.recall)
+        return _rebuilt, (self.rules, self._data, self.actions, self.recall)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Node:
         return self
 
+    @cached_property
+    def game(self) -> Game:
+        """To read, and never to move in."""
+        return Game.from_states(self.rules, self.states)
+
+    @property
+    def recall(self) -> tuple[str, ...]:
+        """What each seat has seen on the way here."""
+        untold, node = [], self
+        while isinstance(node._past, Node):
+            untold.append(node)
+            node = node._past
+        recall = node._past
+        for later in reversed(untold):
+            event = node._event(later)
+            recall = tuple(text + event.recalled_by(seat) for seat, text in enumerate(recall))
+            node, later._past = later, recall
+        return recall
+
     def legal(self) -> list[int]:
-        return list(_members(int(self.state["legal"])))
+        return list(_members(self._legal))
 
     @cached_property
     def probabilities(self) -> dict[int, float]:
         """Each card that can come next, and its probability."""
-        rules, state = self.game.rules, self.state
-        stock = state["deck"][state["next_card"] : len(rules.deck)].tolist()
-        counts = [stock.count(card) for card in range(KINDS)]
+        rules, counts = self.rules, [0] * KINDS
+        dealt = self.states["next_card"].item()
+        for card in self._data[_DECK + dealt : _DECK + len(rules.deck)]:
+            counts[card] += 1
         if self.phase == DEALING and not self._turn_up_is_due:
             held = len(self.actions) % rules.hand_size
             hand = list(self.actions[len(self.actions) - held :])
@@ -96,70 +157,75 @@ class Node:
     def child(self, action: int) -> Node:
         if self.is_chance and action not in self.probabilities:
             raise IllegalAction(f"card {action} cannot come next: see chance_outcomes()")
+        if not self.is_chance and not self._legal >> action_id(action) & 1:
+            raise IllegalAction(refusal(self.game.view(self.seat), action))
         return self._after(action)
 
     @property
     def _turn_up_is_due(self) -> bool:
-        rules = self.game.rules
-        return len(self.actions) == rules.players * rules.hand_size and self.phase == DEALING
+        rules = self.rules
+        return self.phase == DEALING and len(self.actions) == rules.players * rules.hand_size
 
     def _after(self, action: int) -> Node:
-        game = self.game.copy()
-        if self.is_chance:
-            kind = TURNS_UP if self._turn_up_is_due else GETS
-            kernels.supply_card(game.specs, game.states, action)
-        else:
-            kind = MOVES
-            game.play(action)
-        event = TreeEvent(kind, self.seat, action, self._revealed(action, game))
-        recall = tuple(text + event.recalled_by(seat) for seat, text in enumerate(self.recall))
-        return Node(game, (*self.actions, action), recall)
+        return Node(self.rules, self.specs, self._data[:], (*self.actions, action), self, action)
 
-    def _revealed(self, action: int, later: Game) -> tuple[tuple[int, int], ...]:
-        if self.phase == PLAYING:
-            return ()
-        before, after = self.table["unseen"].tobytes(), later.states[0]["table"]["unseen"].tobytes()
-        if before == after:
+    def _event(self, later: Node) -> TreeEvent:
+        kind = MOVES if not self.is_chance else TURNS_UP if self._turn_up_is_due else GETS
+        return TreeEvent(kind, self.seat, later.actions[-1], self._revealed(later))
+
+    def _revealed(self, later: Node) -> tuple[tuple[int, int], ...]:
+        before, after = self._data[_UNSEEN], later._data[_UNSEEN]
+        if self.phase == PLAYING or before == after:
             return ()
         if self.phase == DEALING:
-            seats = range(later.rules.players)
-            return tuple((seat, card_id(name)) for seat in seats for name in later.known(seat))
+            seats = range(self.rules.players)
+            return tuple((seat, card_id(one)) for seat in seats for one in later.game.known(seat))
         if self.phase == DRAWING:
-            return ((self.seat, action),)
+            return ((self.seat, later.actions[-1]),)
         changed = [card for card in range(KINDS) if before[card] != after[card]]
         return tuple((self.seat, c) for c in changed for _ in range(before[c] - after[c]))
 
-    @classmethod
-    def _replayed(cls, world: Game, view: View) -> Node | None:
+    def _replayed(self, world: Game, moves: deque[int]) -> list[Node] | None:
         """Deal a world's cards as its seats recall getting them, and repeat the public moves."""
-        rules, turn_up = world.rules, deque[int]()
-        to_come = [deque[int]() for _ in range(rules.players)]
-        for seat, cards in enumerate(to_come):
-            seen = world.view((world.dealer + 1 + seat) % rules.players)
-            if view.phase == "deal":  # recall begins once the hands are whole
-                cards.extend(map(card_id, seen.hand))
-                continue
-            recall = seen.recall
-            cards.extend(card_id(name) for kind, _, name in recall if kind in ("dealt", "drawn"))
-            turn_up.extend(card_id(name) for kind, _, name in recall if kind == "turn_up")
-        moves = deque(action_id(move.action) for move in view.history)
-        node = cls.root(rules)
+        state, phase, players = world.states[0], world.phase, self.rules.players
+        to_come, turn_up = [], deque[int]()
+        for seat in ((world.dealer + 1 + steps) % players for steps in range(players)):
+            if phase == "deal":  # recall begins once the hands are whole
+                to_come.append(deque(map(card_id, world.hand(seat))))
+            else:
+                memory = state["memories"][seat]
+                to_come.append(deque((memory["cards"][: memory["count"]] % PASSED).tolist()))
+        if phase != "deal" and state["reveals"]["turn_up"] != NONE:
+            turn_up.append(int(state["reveals"]["turn_up"]))
+        path = [node := self]
         while True:
             source = moves
             if node.is_chance:
                 source = turn_up if node._turn_up_is_due else to_come[node.seat]
             elif node.phase == DECLARING:
-                declines = moves[0] < FIRST_COMBINATION if moves else view.phase != "declare"
+                declines = moves[0] < FIRST_COMBINATION if moves else phase != "declare"
                 source = deque([PASS]) if declines else moves
             if not source:
-                return node if node.game.phase == view.phase and not moves else None
+                return path if node.phase == state["table"]["phase"] and not moves else None
             action = source.popleft()
             # A finished hand is sure to be possible, and its probabilities are slow to find.
-            if view.phase == "deal" and action not in node.probabilities:
+            if phase == "deal" and action not in node.probabilities:
                 return None
-            if not node.is_chance and action not in node.legal():
+            if not node.is_chance and not node._legal >> action & 1:
                 return None
-            node = node._after(action)
+            path.append(node := node._after(action))
+
+
+def _rebuilt(
+    rules: Rules, data: bytearray, actions: tuple[int, ...], recall: tuple[str, ...]
+) -> Node:
+    return Node(rules, spec_of(rules), data, actions, recall)
+
+
+def _recalled(view: View) -> bytes:
+    """Its `recall`, with the seats counted from its own."""
+    layout = built_in("history", view.rules)
+    return layout.split(view.encode(layout))["events"].tobytes()
 
 
 @lru_cache(maxsize=4096)

@@ -10,13 +10,13 @@ import numpy as np
 
 from bezique_env.core.scoring import BRISQUE_POINTS, POINTS_A_REWARD
 from bezique_env.envs.openspiel.chance_tree import Node
-from bezique_env.errors import BeziqueError, one_of, require
+from bezique_env.errors import BeziqueError, one_of, require, whole_number
 from bezique_env.fixed import Fixed
 from bezique_env.game import encodings
 from bezique_env.game.encodings import EncodingLike
 from bezique_env.game.rewards import REWARDS
 from bezique_env.game.view import View
-from bezique_env.observations.encodings import Encoding
+from bezique_env.observations.encodings import BuiltIn, Encoding
 from bezique_env.rules import MAX_PLAYERS, TRICK_POINTS, Rules, as_rules
 from bezique_env.rules.actions import ACTION_COUNT, ACTIONS, action_id
 from bezique_env.rules.cards import KINDS
@@ -49,6 +49,7 @@ _GAME_TYPE = pyspiel.GameType(
     provides_observation_tensor=True,
     parameter_specification=_DEFAULTS,
 )
+_SEATS = [np.array([seat]) for seat in range(MAX_PLAYERS)]
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
 
 
@@ -127,13 +128,18 @@ class BeziqueGame(pyspiel.Game):
         if view.rules != self.rules:
             raise BeziqueError(f"the view is of {view.rules.name}, not {self.rules.name}")
         state = self.new_initial_state()
-        for action in Node.fitting(view, random.Random(seed)).actions:
+        path = self.root.path_to(view, random.Random(seed))
+        state._ahead = path[:0:-1]
+        for action in path[-1].actions:
             state.apply_action(action)  # OpenSpiel keeps its own history, which only this extends
+        del state._ahead
         return state
 
 
 class BeziqueState(pyspiel.State):
     """OpenSpiel clones a state by deep-copying its attributes; these cost nothing to copy."""
+
+    _ahead: list[Node] | None = None  # the nodes to come, last first, while a history is retold
 
     def __init__(self, game: BeziqueGame) -> None:
         super().__init__(game)
@@ -154,10 +160,9 @@ class BeziqueState(pyspiel.State):
         return list(self.node.probabilities.items()) if self.node.is_chance else []
 
     def returns(self) -> list[float]:
-        game = self.node.game
         if not self.node.is_terminal:
-            return [0.0] * game.rules.players
-        return game.rewards(self._reward)
+            return [0.0] * self.node.rules.players
+        return self.node.game.rewards(self._reward)
 
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> BeziqueState:
         """A state that `player` cannot tell from this one, history and all."""
@@ -167,7 +172,7 @@ class BeziqueState(pyspiel.State):
         return self.node.legal()
 
     def _apply_action(self, action: int) -> None:
-        self.node = self.node.child(action)
+        self.node = self._ahead.pop() if self._ahead else self.node.child(action)
 
     def _action_to_string(self, player: int, action: int) -> str:
         name = ACTIONS[action_id(action)]
@@ -181,13 +186,23 @@ class _Observer:
     """Some encodings, one after the other; and the information state or the view as text."""
 
     def __init__(self, layouts: list[Encoding], perfect_recall: bool) -> None:
-        self.layouts, self.perfect_recall = layouts, perfect_recall
+        self.perfect_recall = perfect_recall
         self.tensor = np.zeros(sum(layout.size for layout in layouts), np.float32)
         self.dict = {"info_state" if perfect_recall else "observation": self.tensor}
+        parts = np.split(self.tensor[None], np.cumsum([one.size for one in layouts])[:-1], axis=1)
+        self._parts = [
+            (layout, np.empty(part.shape, layout.dtype), part)
+            for layout, part in zip(layouts, parts, strict=True)
+        ]
 
     def set_from(self, state: BeziqueState, player: int) -> None:
-        views = state.view(player).as_batch()
-        np.concatenate([layout(views)[0] for layout in self.layouts], out=self.tensor)
+        node, seat = state.node, whole_number("seat", player, 0, state.node.rules.players - 1)
+        for layout, numbers, part in self._parts:
+            if isinstance(layout, BuiltIn):
+                layout.write_seats(node.specs, node.states, _SEATS[0], _SEATS[seat], numbers)
+            else:
+                numbers = layout(state.view(seat).as_batch())
+            part[...] = numbers
 
     def string_from(self, state: BeziqueState, player: int) -> str:
         if self.perfect_recall:
