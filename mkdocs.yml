@@ -33,6 +33,11 @@ theme:
     - search.highlight
 
 extra_css: [docs/site.css]
+extra_javascript: [docs/site.js]
+
+plugins:
+  - search:
+      pipeline: [stemmer, stopWordFilter, trimmer]
 
 markdown_extensions:
   - pymdownx.superfences
@@ -57,6 +62,7 @@ nav:
       - docs/tournaments.md
       - docs/experiments.md
       - docs/exploitability.md
+      - docs/populations.md
       - docs/libraries.md
       - docs/analysis.md
       - docs/language.md

@@ -35,9 +35,9 @@ def cut_off(page, selector):
     return page.evaluate(_CUT_OFF, selector)
 
 
-def photograph(page, name):
+def photograph(page, name, whole=False):
     if folder := os.environ.get("BEZIQUE_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=whole)
 
 
 def chromium():

@@ -2,14 +2,21 @@
 
 import re
 import shutil
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from browsers import SIZES, chromium
 from markdown import markdown
 from markdown_it import MarkdownIt
 from mkdocs.commands.build import build
 from mkdocs.config import load_config
 from mkdocs.exceptions import Abort
+from playwright.sync_api import expect
 
 ROOT = Path(__file__).parent.parent
 GUIDE = """# Guide
@@ -33,7 +40,7 @@ a = "<b>"
 
 def built(root, more=""):
     shutil.copytree(ROOT / "docs" / "hooks", root / "docs" / "hooks")
-    for name in ("mkdocs.yml", "docs/site.css"):
+    for name in ("mkdocs.yml", "docs/site.css", "docs/site.js"):
         shutil.copy(ROOT / name, root / name)
     (root / "examples").mkdir()
     for name, text in {
@@ -102,3 +109,20 @@ def test_a_broken_link_fails_the_build(link, tmp_path, caplog):
     with pytest.raises(Abort, match="1 warnings in strict mode"):
         built(tmp_path, f"\n[broken]({link})\n")
     assert link in caplog.text
+
+
+@pytest.mark.slow
+def test_the_search_finds_a_flag_and_a_task(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True)
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for browser in chromium():
+            for words, among in (("--resume", 5), ("resume a run", 2)):
+                page = browser.new_page(viewport=SIZES["laptop"])
+                page.goto(f"http://127.0.0.1:{server.server_port}/")
+                page.locator("[name=query]").press_sequentially(words, delay=30)
+                first = page.locator(f".md-search-result__item:nth-child(-n+{among})")
+                expect(first.filter(has_text="Stop and resume a run")).to_be_visible(timeout=60_000)
+        server.shutdown()

@@ -9,7 +9,7 @@ import numpy as np
 
 import bezique_env as bz
 from agents._support.statistics.estimates import Estimate, mean_of
-from agents.analysis.reasons import MARGIN, Account, parts_of, reason_for
+from agents.analysis.reasons import MARGIN, Account, lies_further_on, parts_of, reason_for
 from agents.loading import load
 from agents.policy import Policy
 from agents.policy.pretrained import Pretrained, weights_for
@@ -41,8 +41,9 @@ class Price:
             those that picked `best`, so luck adds nothing to a sum of costs. One may be below 0.
         exact: Whether the solver gave it.
         mistake: Whether even the interval's low end is a cost that matters: see `least_mistake`.
-        reason: Why the move was worse, in a sentence; empty if it was not.
-        parts: The cost split by where the points come from, in the same rollouts. The parts add
+        reason: Why the move was worse, with points that add up to the cost. It is empty if the
+            move was not, or if its cost is small and has no cause within five tricks.
+        parts: The cost split by where the points come from. The parts add
             up to `cost.mean`. docs/analysis.md lists their names.
     """
 
@@ -129,16 +130,24 @@ class Judge:
 
     def costs(self, views: bz.Views) -> list[dict[str, Estimate]]:
         """What `analyse` gives, for each view."""
-        return [{one.action: one.cost for one in row} for row in self.rankings(views)]
+        return [
+            {one.action: one.cost for one in row} for row in self.rankings(views, explained=False)
+        ]
 
-    def rankings(self, views: bz.Views) -> list[list[Price]]:
+    def rankings(self, views: bz.Views, explained: bool = True) -> list[list[Price]]:
         """For each view, every legal action's price: the best, then the others by their cost."""
-        accounts, best = self._find_best(self._rollouts(views))
+        accounts, best = self._find_best(rollouts := self._rollouts(views))
         found = []
         for row, view in enumerate(views):
             actions = np.flatnonzero(view.mask).tolist()
             prices = [_price(view, one, best[row], accounts[row]) for one in actions]
             prices.sort(key=lambda one: (one.action != one.best, one.cost))
+            if explained:  # the runner-up too, which a hint names
+                wanted = [n for n, one in enumerate(prices) if one.mistake or n == 1]
+                told = self._played_out(rollouts, [(row, prices[n]) for n in wanted])
+                prices = list(
+                    (dict(enumerate(prices)) | dict(zip(wanted, told, strict=True))).values()
+                )
             found.append(
                 [
                     replace(one, cost=Estimate(*(max(0.0, end) for end in one.cost)))
@@ -160,7 +169,39 @@ class Judge:
             fresh = rollouts.watched(rows.repeat(2), pairs, self._stage(3, 5), Account)
             for row, action, tried in zip(rows.repeat(2), pairs, fresh, strict=True):
                 accounts[row][action] = tried
-        return [_price(view, actions[n], best[n], accounts[n]) for n, view in enumerate(views)]
+        prices = [_price(view, actions[n], best[n], accounts[n]) for n, view in enumerate(views)]
+        mistakes = [(n, one) for n, one in enumerate(prices) if one.mistake]
+        for (n, _), told in zip(mistakes, self._played_out(rollouts, mistakes), strict=True):
+            prices[n] = told
+        return prices
+
+    def _played_out(self, rollouts: Rollouts, prices: list[tuple[int, Price]]) -> list[Price]:
+        """Where a cost lies beyond the horizon, find its cause by playing both moves to the end."""
+        far = [
+            (row, one) for row, one in prices if one.cost.mean >= 0.5 and lies_further_on(one.parts)
+        ]
+        tried = [
+            *{(row, bz.action_id(name)): 0 for row, one in far for name in (one.action, one.best)}
+        ]
+        if not tried:
+            return [one for _, one in prices]
+        whole = Rollouts(rollouts.beliefs, rollouts.keys, self.policy)
+        rows, actions = np.array(tried).T
+        accounts = dict(
+            zip(tried, whole.watched(rows, actions, self._stage(3, 5), Account), strict=True)
+        )
+
+        def told(row: int, price: Price) -> Price:
+            action, best, cost = (
+                bz.action_id(price.action),
+                bz.action_id(price.best),
+                price.cost.mean,
+            )
+            both = accounts[row, action], accounts[row, best]
+            reason = reason_for(rollouts.views[row], action, best, *both, cost)
+            return replace(price, reason=reason, parts=parts_of(*both, cost))
+
+        return [told(*one) if one in far else one[1] for one in prices]
 
     def _rollouts(self, views: bz.Views) -> Rollouts:
         # A policy with no values in points must play each deal out.
@@ -221,10 +262,10 @@ def _price(view: bz.View, action: int, best: int, accounts: _Accounts) -> Price:
     gaps = better[:, MARGIN] - played[:, MARGIN]
     unseen = max(float(played[:, MARGIN].std()), least)
     cost = Estimate(*[float(gaps[0])] * 3) if exact else mean_of(gaps, unseen)
-    reason = reason_for(view, action, best, played, better) if cost.mean >= 0.5 else ""
-    return Price(
-        *names, cost, exact, cost.low >= least, reason=reason, parts=parts_of(played, better)
-    )
+    parts, reason = parts_of(played, better, cost.mean), ""
+    if cost.mean >= 0.5 and not lies_further_on(parts):
+        reason = reason_for(view, action, best, played, better, cost.mean)
+    return Price(*names, cost, exact, cost.low >= least, reason=reason, parts=parts)
 
 
 def _to_move(view: bz.View) -> bz.Views:

@@ -1,15 +1,20 @@
 """Why one move is worse than another: the rollouts' points by source, and a sentence made of them.
 
-Every number in a sentence is counted in the rollouts that measured the cost.
+Every claim in a sentence is counted in rollouts or read from the position, and its points add up
+to the cost.
 """
+
+import math
 
 import numpy as np
 
 import bezique_env as bz
+from bezique_env.compiler.jit import kernel
 from bezique_env.core.layout import NONE, OVER, Array
-from bezique_env.rules.actions import FIRST_COMBINATION, PASS
+from bezique_env.core.melds import declarations
+from bezique_env.core.tricks import play_card
+from bezique_env.rules.actions import FIRST_COMBINATION, PASS, action_names
 from bezique_env.rules.cards import KINDS
-from bezique_env.rules.combinations import ANY_SUIT, COMBINATIONS, TRUMP_SUIT
 from bezique_env.rules.phrases import in_words, suit_word
 
 _DECLARED = [name.partition(":")[0] for name in bz.ACTIONS[FIRST_COMBINATION:PASS]]
@@ -39,6 +44,7 @@ class Account:
         self._stock = self._table["stock_size"].copy()
         self._began_with_stock = self._stock > 0
         self._card = np.full(len(games), NONE)  # the first move, until its trick is over
+        self._led = np.where(self._table["trick_size"], self._table["trick"][:, 0], KINDS)
         self._is_first = True
 
     def moved(self, rows: Array, seats: Array, actions: Array) -> None:
@@ -58,8 +64,10 @@ class Account:
 
         ended = rows[(self._card[rows] != NONE) & (table["trick_size"][rows] == 0)]
         is_won = table["leader"][ended] % self._rules.sides == self._side[ended]
-        trump = table["trump"][ended]
-        by_trump = (table["best_card"][ended] // 8 == trump) & (self._card[ended] // 8 != trump)
+        trump, suit, led = table["trump"][ended], self._card[ended] // 8, self._led[ended]
+        # A discard is not trumped: only a card of the plain suit that was led.
+        is_plain = (suit != trump) & ((led == KINDS) | (led // 8 == suit))
+        by_trump = (table["best_card"][ended] // 8 == trump) & is_plain
         numbers[ended, _WON], numbers[ended, _TRUMPED] = is_won, ~is_won & by_trump
         self._card[ended] = NONE
 
@@ -79,48 +87,71 @@ class Account:
         )
 
 
-def parts_of(played: Array, better: Array) -> dict[str, float]:
-    """The points by which one action's accounts fall short of another's, the largest part first."""
+def parts_of(played: Array, better: Array, cost: float) -> dict[str, float]:
+    """The points by which one action's accounts fall short of another's, the largest part first.
+
+    `position` takes whatever of the `cost` they leave unexplained.
+    """
     gaps = (better - played)[:, : len(PARTS)].mean(axis=0)
+    gaps[_POSITION] += cost - gaps.sum()
     return {
         PARTS[n]: float(gaps[n]) for n in np.argsort(-gaps, kind="stable") if abs(gaps[n]) > 1e-9
     }
 
 
-def reason_for(view: bz.View, action: int, best: int, played: Array, better: Array) -> str:
-    """The largest parts of a cost above 0, after what becomes of the trick if that differs."""
-    parts, shares = parts_of(played, better), (played.mean(axis=0), better.mean(axis=0))
-    first, *others = parts
-    least = max(_WORTH_NAMING * parts[first], 0.5)
-    named = [first, *(name for name in others[:1] if parts[name] >= least)]
+def lies_further_on(parts: dict[str, float]) -> bool:
+    """Whether much of a cost is only the policy's estimate of what follows the rollouts."""
+    return parts.get("position", 0) >= _WORTH_NAMING * max(parts.values(), default=1)
+
+
+def reason_for(
+    view: bz.View, action: int, best: int, played: Array, better: Array, cost: float
+) -> str:
+    """The largest parts of a cost, after what becomes of the trick if that differs."""
+    parts = {k: whole(v) for k, v in parts_of(played, better, cost).items() if k != "position"}
+    shares = played.mean(axis=0), better.mean(axis=0)
+    # A settlement follows from the other parts, so it comes after the largest of them.
+    losses = sorted((name for name in parts if parts[name] > 0), key="other".__eq__)
+    if not losses:
+        return ""
+    least = _WORTH_NAMING * parts[losses[0]]
+    second = sorted(losses[1:], key=parts.__getitem__)[-1:]
+    named = [losses[0], *(name for name in second if parts[name] >= least)]
     costs = " and ".join(_clause(view, action, best, name, parts[name], shares) for name in named)
-    if fate := action < KINDS and _fate(*shares):
+    if fate := action < KINDS and _fate(view, *shares):
         is_won, is_caused = fate.startswith("wins"), "breaks up" not in costs
         costs = f"{fate}, {'but' if is_won else 'which' if is_caused else 'and'} {costs}"
-    sentence = f"{_subject(action)} {costs}."
+    sentences = [f"{_subject(action)} {costs}."]
     gain = f"own:{bz.ACTIONS[action].partition(':')[0]}"  # what a declaration itself scores
-    if parts.get(gain, 0) > -0.5 and -parts[gain := [*parts][-1]] < least:
-        return sentence
-    return f"{sentence} It wins back {_points(-parts[gain])} {_source(gain)}."
+    if parts.get(gain, 0) < 0 or -parts[gain := [*parts][-1]] >= least:
+        sentences.append(f"It wins back {_points(-parts[gain])} {_source(gain)}.")
+        named.append(gain)
+    if rest := whole(cost) - sum(parts[name] for name in named):
+        sentences.append(f"All else {'costs' if rest > 0 else 'wins back'} {_points(abs(rest))}.")
+    return " ".join(sentences)
 
 
-def _fate(played: Array, better: Array) -> str | None:
+def whole(points: float) -> int:
+    """As the pages round a cost."""
+    return math.floor(round(points, 2) + 0.5)
+
+
+def _fate(view: bz.View, played: Array, better: Array) -> str | None:
     won, instead = played[_WON], better[_WON]
     if abs(won - instead) < _TELLING:
         return None
-    if won > instead:
-        return f"wins the trick{_how_often(won)}"
-    if played[_TRUMPED] > 0.75 * (1 - won):
+    if won < instead and played[_TRUMPED] > 0.75 * (1 - won):
         return f"is trumped{_how_often(played[_TRUMPED])}"
-    return f"loses the trick{_how_often(1 - won)}"
+    trick = "the trick for its side" if view.rules.teams else "the trick"
+    return (
+        f"wins {trick}{_how_often(won)}" if won > instead else f"loses {trick}{_how_often(1 - won)}"
+    )
 
 
 def _clause(
-    view: bz.View, action: int, best: int, part: str, points: float, shares: tuple[Array, Array]
+    view: bz.View, action: int, best: int, part: str, points: int, shares: tuple[Array, Array]
 ) -> str:
     side, _, kind = part.partition(":")
-    if part == "position":
-        return f"leaves a position that is worth {_points(points)} less five tricks later"
     if not kind:
         verb = "gives away" if part == "this_trick" else "costs"
         return f"{verb} {_points(points)} {_source(part)}"
@@ -128,30 +159,34 @@ def _clause(
     thing, price = _combination(kind), f"({_points(points)})"
     if side == "opponent":
         others = "the opponent" if view.rules.players == 2 else "an opponent"
-        return f"lets {others} declare {thing}{' more often' * bool(instead)} {price}"
-    if bz.ACTIONS[best].partition(":")[0] == kind:
-        return f"{'risks losing' if made else 'gives up'} {thing} {price}"
-    if action < KINDS and instead >= 0.5 and _is_needed(view, action, kind):
-        return f"breaks up {_combination(kind, is_likely=bool(instead < 1))} {price}"
+        if made <= instead:
+            return f"lets {others} score more for {thing} {price}"
+        return (
+            f"lets {others} declare {thing}{'' if made - instead == 1 else ' more often'} {price}"
+        )
     if made >= instead:
         return f"scores less for {thing} {price}"
-    return f"{'lowers' if made else 'ends'} the chance of declaring {thing} {price}"
+    if bz.ACTIONS[best].partition(":")[0] == kind:
+        return f"{'risks losing' if made else 'gives up'} {thing} {price}"
+    if action < KINDS and kind in _broken_up(view, action):
+        return f"breaks up {thing} {price}"
+    return f"cuts the chance of declaring {thing} from {_share(instead)} to {_share(made)} {price}"
 
 
-def _is_needed(view: bz.View, card: int, kind: str) -> bool:
-    """Whether the card is one of a combination's, and the hand has no spare one for its place."""
-    arrays = view.as_batch().arrays
-    hand, trump = arrays.hand[0].reshape(4, 8), int(arrays.trump[0])
-    suit, rank = divmod(card, 8)
-    for one in COMBINATIONS:
-        value = one.trump_value if one.suit == trump else one.plain_value
-        if one.name.partition(":")[0] == kind and view.rules.values[value]:
-            for part in one.parts:
-                wanted = {ANY_SUIT: suit, TRUMP_SUIT: trump}.get(part.suit, part.suit)
-                held = hand[:, rank].sum() if part.suit == ANY_SUIT else hand[suit, rank]
-                if (part.rank, wanted) == (rank, suit) and held <= part.copies:
-                    return True
-    return False
+def _broken_up(view: bz.View, card: int) -> set[str]:
+    """The kinds of combination that the hand could declare with the card, and not without it."""
+    views = view.as_batch().select([0])
+    return {
+        name.partition(":")[0] for name in action_names(_lost(views.specs, views.records, card))
+    }
+
+
+@kernel
+def _lost(specs: Array, views: Array, card: int) -> int:
+    spec, view = specs[0], views[0]
+    before = declarations(spec, view.table, view.seat, view.hand)
+    play_card(spec, view.table, view.hand, card)
+    return before & ~declarations(spec, view.table, view.seat, view.hand)
 
 
 def _subject(action: int) -> str:
@@ -171,22 +206,24 @@ def _source(part: str) -> str:
         "this_trick": "in this trick",
         "later_tricks": "in later tricks",
         "endgame": "in the endgame",
-        "position": "in the position five tricks later",
         "other": "in the settlement and bonuses",
     }[part]
 
 
-def _combination(kind: str, is_likely: bool = False) -> str:
+def _combination(kind: str) -> str:
     if kind == "seven":
         return "the seven of trumps"
-    words = f"{'likely ' * is_likely}{kind.replace('_', ' ')}"
-    return words if kind.startswith("four") and not is_likely else f"a {words}"
+    words = kind.replace("_", " ")
+    return words if kind.startswith("four") else f"a {words}"
 
 
 def _how_often(share: float) -> str:
-    return "" if share == 1 else f" {min(share, 0.99):.0%} of the time"
+    return "" if share == 1 else f" {_share(share)} of the time"
 
 
-def _points(points: float) -> str:
-    whole = max(round(points), 1)
-    return f"{whole:,} point{'s' * (whole != 1)}"
+def _share(share: float) -> str:
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+
+
+def _points(points: int) -> str:
+    return f"{points:,} point{'' if points == 1 else 's'}"

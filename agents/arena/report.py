@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -16,23 +15,22 @@ from matplotlib.ticker import EngFormatter
 
 from agents._support.reports.charts import COLOURS, as_address, chart_style, saved
 from agents._support.reports.page import report_page
-from agents._support.reports.text import told_apart
+from agents._support.reports.text import wrapped
 from agents.arena import result
 from agents.arena.blocks import SOURCES
-from agents.arena.folder import RECORDS, REPLAY_PREFIX, REPORT
+from agents.arena.folder import REPLAY_PREFIX, REPORT
 from agents.arena.result import Summary
 from agents.arena.tally import FORFEIT, UNRECORDED, Tally
 from bezique_env import BeziqueError
 from bezique_env.core.layout import NONE
-from bezique_env.files import shell_word
 from bezique_env.render import replay_page
 
 LONGEST_REPLAY = 5_000  # moves: about twenty usual matches
 _AHEAD, _BEHIND = "0 114 178", "213 94 0"
-_LONGEST_LABEL, _LONGEST_IN_A_TABLE = 22, 32
+_LINE, _MOST_LINES = 28, 3  # of a name in a chart; a longer one goes by its rank
 
 
-def pages(summary: Summary, tally: Tally, folder: Path) -> Iterator[tuple[str, str]]:
+def pages(summary: Summary, tally: Tally) -> Iterator[tuple[str, str]]:
     """Each page's file name and HTML."""
     plan, replays = tally.plan, []
     for why, kept in tally.notes.telling.items():
@@ -60,7 +58,6 @@ def pages(summary: Summary, tally: Tally, folder: Path) -> Iterator[tuple[str, s
         summary,
         say=result,
         rank=rank,
-        labels=dict(zip(rank, told_apart([*rank], _LONGEST_IN_A_TABLE), strict=True)),
         agents=agents,
         field=[name for name in rank if name in summary["against"]],
         challengers=[name for name in rank if name not in summary["against"]],
@@ -69,7 +66,6 @@ def pages(summary: Summary, tally: Tally, folder: Path) -> Iterator[tuple[str, s
         combinations=[name for name in SOURCES if name in made],
         sources=[name for name in (*SOURCES, UNRECORDED) if name in scored],
         replays=replays,
-        records=shell_word(folder / RECORDS),
         shade=_shade,
         tint=_tint,
         charts=_charts(summary),
@@ -118,7 +114,12 @@ def _charts(summary: Summary) -> dict[str, str]:
 
 def _intervals(names: list[str], series: dict[str, list[dict[str, Any]]], label: str) -> Figure:
     """A row a name, with a dot and its 95% interval for each series."""
-    height = 1.1 + len(names) * (0.17 + 0.07 * len(series))
+    labels = [
+        wrapped(name, _LINE) if len(name) <= _LINE * _MOST_LINES else f"number {rank}"
+        for rank, name in enumerate(names, 1)
+    ]
+    lines = max(label.count("\n") for label in labels) + 1
+    height = 1.1 + len(names) * (0.17 * lines + 0.07 * len(series))
     figure = Figure(figsize=(5, height), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color="#999999", linewidth=0.8)
@@ -128,7 +129,7 @@ def _intervals(names: list[str], series: dict[str, list[dict[str, Any]]], label:
         low, mean, high = _columns(estimates)
         axes.hlines(rows, low, high, color=COLOURS[number])
         axes.plot(mean, rows, "o", markersize=4, color=COLOURS[number], label=title)
-    axes.set_yticks(range(len(names)), told_apart(names, _LONGEST_LABEL))
+    axes.set_yticks(range(len(names)), labels)
     axes.tick_params(axis="y", length=0)
     axes.tick_params(axis="x", labeltop=len(names) > 20)
     axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
@@ -141,7 +142,10 @@ def _learning_curves(summary: Summary) -> Figure:
     """Each run's checkpoints by their steps, with 95% bands."""
     by_name = {row["name"]: row for row in summary["standings"]}
     curves = summary["learning_curves"]
-    figure = Figure(figsize=(8.5, 3.4 + 0.1 * len(curves)), layout="constrained")
+    figure = Figure(
+        figsize=(8.5, 3.4 + sum(0.1 + len(one["run"]) / 400 for one in curves)),
+        layout="constrained",
+    )
     panels = {"points": "points per deal", "elo": "Elo"}
     for axes, (name, label) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         axes.axhline(0, color="#999999", linewidth=0.8)
@@ -154,7 +158,7 @@ def _learning_curves(summary: Summary) -> Figure:
             lines += axes.plot(steps, mean, "o-", markersize=3, color=colour)
         axes.set(xlabel="steps of training", ylabel=label)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    runs = told_apart([curve["run"] for curve in curves], _LONGEST_LABEL)
+    runs = [wrapped(curve["run"], _LINE) for curve in curves]
     figure.legend(lines, runs, loc="outside upper right", ncols=min(len(runs), 3), frameon=False)
     return figure
 

@@ -220,7 +220,7 @@ def findings(summary: Summary) -> list[str]:
 def place_of(game: Mapping[str, Any]) -> str:
     """Its number is its row in `games.csv`, and what `bezique replay --game` takes."""
     if number := game.get("number"):
-        return f"game {number:,}"
+        return f"game {number}"
     return f"pairing {game['pairing']}, deal {game['deal']}"
 
 

@@ -253,7 +253,7 @@ def _write_report(folder: TournamentFolder, result: Result, tally: Tally) -> Non
         return
     from agents.arena.report import pages
 
-    for name, page in pages(result.summary, tally, folder.path):
+    for name, page in pages(result.summary, tally):
         folder.write(name, page)
 
 

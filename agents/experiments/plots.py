@@ -10,24 +10,25 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FormatStrFormatter, LogLocator, NullFormatter
 
 from agents._support.reports.charts import COLOURS, chart_style, saved
-from agents._support.reports.text import told_apart
+from agents._support.reports.text import wrapped
 from agents.experiments.measures import EXPLOITABILITY
 from agents.experiments.wording import heading
 
 Json = dict[str, Any]
 _MARKERS, _DASHES = "os^Dv", ("-", "--", ":")
 _AXES = {"steps": "decisions", "seconds": "seconds", "cpu_seconds": "CPU seconds"}
-_LONGEST_LABEL = 56
+_LINE = 56  # letters of a name in the legend
 
 
 def curves(panels: Sequence[tuple[Json, str]], kind: str) -> bytes:
     """A picture with a row for each group and metric: by decisions, and by time."""
     names = list(dict.fromkeys(arm["name"] for group, _ in panels for arm in group["arms"]))
     styles = {name: style_of(number) for number, name in enumerate(names)}
-    labels = told_apart(names, _LONGEST_LABEL)
-    columns = max(1, min(len(names), 110 // (max(map(len, labels)) + 8)))
+    labels = [wrapped(name, _LINE) for name in names]
+    columns = max(1, min(len(names), 110 // (min(max(map(len, names)), _LINE) + 8)))
+    lines = -(-len(names) // columns) + sum(label.count("\n") for label in labels)
     with chart_style():
-        height = 2.9 * len(panels) + 0.25 * -(-len(names) // columns) + 0.2
+        height = 2.9 * len(panels) + 0.25 * lines + 0.2
         figure = Figure(figsize=(9.5, height), layout="constrained")
         grid = figure.subplots(len(panels), 2, squeeze=False, sharey="row")
         for (group, metric), row in zip(panels, grid, strict=True):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from agents._support.reports.text import some_of, told_apart
+from agents._support.reports.text import some_of
 from agents.experiments.measures import WINS, direction_of, title_of
 
 Json = dict[str, Any]
@@ -22,7 +22,8 @@ def table(group: Json, metric: str, seeds: int) -> list[list[str]]:
     """A heading, and a row for each arm. `seeds` is how many each should have."""
     found = [arm["metrics"].get(metric) for arm in group["arms"]]
     time = "CPU seconds" if group["clock"] == "cpu_seconds" else "Seconds"
-    first = told_apart([arm["name"] for arm in group["arms"]], _LONGEST_HEADING)[0]
+    first = group["arms"][0]["name"]
+    first = first if len(first) <= _LONGEST_HEADING else "the first"
     rows = [["Arm", "Final", f"Difference from {first}", "Seeds", "Decisions", time]]
     for arm, figures in zip(group["arms"], found, strict=True):
         count = len(figures["by_seed"]) if figures else 0

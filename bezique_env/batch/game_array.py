@@ -174,6 +174,14 @@ class GameArray:
         records = raw(self.states)
         records[self.checked_rows(targets)] = records[self.checked_rows(sources)]
 
+    def take(self, rows: Rows) -> GameArray:
+        """A new array with copies of some games. A row may be named more than once."""
+        rows, games = self.checked_rows(rows), object.__new__(type(self))
+        illegal = ILLEGAL_MODES[self.on_illegal]
+        games._allocate(self.rules, len(rows), self.reward, illegal, 0, np.empty)
+        raw(self.states).take(rows, out=raw(games.states), mode="clip")  # which spares a copy
+        return games
+
     def put(self, row: int, game: Game) -> None:
         """Overwrite a row with a copy of a game under the same rules."""
         if game.rules is not self.rules and game.rules != self.rules:

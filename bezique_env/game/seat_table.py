@@ -273,11 +273,13 @@ def _set_sizes(position: Position, table: TableRecord) -> None:
     if len(position.hand) != size:
         when = "before the draw that follows" if is_declaring else "after"
         raise BeziqueError(
-            f"{when} {tricks} tricks a hand has {size} cards, not {len(position.hand)}"
+            f"{when} {tricks} tricks a hand has {size} cards, not {len(position.hand)}: "
+            "give the whole hand, and list every card of the earlier tricks as played"
         )
     if rules.trumps == "turn_up" and (position.turn_up is None) != (rounds <= 0):
         raise BeziqueError(
-            f"{rounds * rules.players} cards are left in the stock, so give turn_up"
+            f"{played} cards are listed as played, which leaves {rounds * rules.players} in the "
+            "stock: give turn_up, or for an ending list every card of the earlier tricks as played"
             if rounds > 0
             else "the stock is gone, and the turn-up with it: give trump instead"
         )

@@ -1,5 +1,7 @@
 """A scene as a picture: a row for each seat, with the stock and tricks above the nearest."""
 
+import textwrap
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,8 +15,8 @@ from bezique_env.render.scene import Scene, SeatScene
 from bezique_env.render.writing import declarations
 
 # All multiples of 16, which video encoders want.
-_WIDTH, _HEADER, _ROW, _MIDDLE = 864, 48, 128, 176
-_MARGIN, _CARDS_LEFT, _GAP = 16, 196, 18
+_WIDTH, _HEADER, _ROW, _MIDDLE, _KEY = 864, 48, 128, 176, 32
+_MARGIN, _CARDS_LEFT, _GAP, _NAME = 16, 196, 18, 142
 _FELT, _DARK, _PLATE, _WHITE, _PALE = "#1d6546", "#10382a", "#17523a", "#f6f3e8", "#b3d1c0"
 
 
@@ -23,9 +25,13 @@ def pixels(scene: Scene) -> Array:
 
 
 def paint(scene: Scene) -> Image.Image:
+    scene, key = _with_key(scene)
     *others, nearest = scene.places_downwards
     middle = _HEADER + 8 + _ROW * len(others)
-    image = Image.new("RGB", (_WIDTH, middle + _MIDDLE + _ROW + 8), _FELT)
+    bottom = middle + _MIDDLE + _ROW + 8
+    image = Image.new("RGB", (_WIDTH, bottom + _KEY * len(key)), _FELT)
+    for number, line in enumerate(key):
+        _write(image, line, _MARGIN, bottom + _KEY * number, 15, _PALE, _WIDTH - 2 * _MARGIN)
     _header(image, scene)
     for row, place in enumerate(others):
         _place(image, scene, place, _HEADER + 8 + _ROW * row)
@@ -36,6 +42,18 @@ def paint(scene: Scene) -> Image.Image:
     _trick(image, scene, "last trick", scene.last_trick, 552, middle + 14, scene.last_winner)
     _place(image, scene, nearest, middle + _MIDDLE)
     return image
+
+
+def _with_key(scene: Scene) -> tuple[Scene, list[str]]:
+    """A name that does not fit its plate goes by its seat, and is given whole below the table."""
+    places, status, key = list(scene.places), scene.status, []
+    for place in sorted(places, key=lambda place: -len(place.name)):
+        if font(17).getlength(place.name) > _NAME:
+            places[place.seat] = replace(place, name=f"seat {place.seat}")
+            status = status.replace(place.name, f"seat {place.seat}")
+    for place, shown in zip(scene.places, places, strict=True):
+        key += textwrap.wrap(f"{shown.name}: {place.name}", 64) if shown is not place else []
+    return replace(scene, places=places, status=status), key
 
 
 def _header(image: Image.Image, scene: Scene) -> None:
@@ -97,7 +115,9 @@ def _trick(
         card, x = card_art.face(name, marked=seat == winner), left + index * pitch
         image.paste(card, (x, top + 24), card)
         colour = GOLD if seat == winner else _PALE
-        _write(image, scene.places[seat].name, x + 2, top + 127, 13, colour, pitch - 4)
+        who = scene.places[seat].name
+        who = who if font(13).getlength(who) <= pitch - 4 else f"seat {seat}"
+        _write(image, who, x + 2, top + 127, 13, colour, pitch - 4)
 
 
 def _slot(image: Image.Image, left: int, top: int) -> None:

@@ -57,9 +57,10 @@ function listMistakes() {
   byId("mistake-key").hidden = byId("next-mistake").hidden = !all.length;
   if (!game.mistakes) return;
   if (!all.length) return byId("mistakes").replaceChildren(make("h2", "", "No mistakes found"));
-  const buttons = all.map(({ seat, action, best, cost, index }) => {
+  const buttons = all.map(({ seat, action, best, cost, index, reason }) => {
     const words = prose(`${named(action)} instead of ${named(best)}`);
-    const node = make("button", "", make("small", "", make("bdi", "", game.names[seat]), ` gave up ${priced(cost)}`), " ", ...words);
+    const who = make("small", "", `Move ${index + 1}: `, make("bdi", "", game.names[seat]), ` gave up ${priced(cost)}`);
+    const node = make("button", "", who, " ", ...words, " ", make("small", "reason", ...prose(reason ?? "")));
     return Object.assign(node, { value: index, onclick: () => showMistake(index) });
   });
   byId("mistakes").replaceChildren(make("h2", "", all.length > 1 ? `${all.length} mistakes, worst first` : "One mistake"),

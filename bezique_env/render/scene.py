@@ -13,7 +13,7 @@ from bezique_env.rules import Rules
 from bezique_env.rules.cards import CARDS
 from bezique_env.rules.phrases import in_words, suit_word
 
-_LONGEST_NAME = 40
+_LONGEST_NAME = 200  # a longer one would fill the table, and its seat's number stands for it
 # Unseen, but part of how words and emoji are spelt: joiners, direction marks and flags' tags.
 _IN_SPELLING = frozenset(map(chr, [*range(0x200C, 0x2010), *range(0xE0020, 0xE0080)]))
 
@@ -89,7 +89,7 @@ def title_of(rules: Rules, episode: str, deal_number: int) -> str:
 def seat_names(players: Sequence[str] | None, count: int) -> list[str]:
     """Names that are short, printable and all different."""
     names = [printable(name).strip() for name in players or [""] * count]
-    names = [n if len(n) <= _LONGEST_NAME else "..." + n[3 - _LONGEST_NAME :] for n in names]
+    names = [one if len(one) <= _LONGEST_NAME else f"seat {n}" for n, one in enumerate(names)]
     return [
         f"seat {seat}" if not name else f"{name} ({seat})" if names.count(name) > 1 else name
         for seat, name in enumerate(names)
@@ -147,5 +147,23 @@ def _outcome(table: Game | View, names: list[str]) -> str:
         return f"forfeited by {sides[table.forfeited_by]}"
     if table.winner is None:
         return "a draw"
-    settled = f", settled at {table.settlement}" if table.settlement else ""
-    return f"won by {sides[table.winner]}{settled}"
+    return f"won by {sides[table.winner]}{settled(table)}"
+
+
+def settled(table: Game | View) -> str:
+    """What a Rubicon or six-pack game is worth, with the sum that gives it; empty for any other."""
+    rules, winner, worth = table.rules, table.winner, table.settlement
+    if not worth or winner is None:
+        return ""
+    unit, note = (100, ", in whole hundreds") if rules.settlement == "rubicon" else (1, "")
+    high, low = (table.scores[side] // unit * unit for side in (winner, 1 - winner))
+    least = max(low, 100) if rules.settlement == "rubicon" else low
+    # The engine has settled it, so this only finds which of its sums that was.
+    if high + least + rules.rubicon_bonus == worth:
+        parts = f"{high} + {least} + {rules.rubicon_bonus} for the rubicon{note}"
+    elif high - low + rules.game_bonus == worth:
+        parts = f"{high} - {low} + {rules.game_bonus} for the game{note}"
+    else:
+        margin = worth - rules.game_bonus
+        parts = f"{margin} for the lead, as the rules count it, + {rules.game_bonus} for the game"
+    return f", settled at {worth} ({parts})"

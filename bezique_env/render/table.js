@@ -117,10 +117,13 @@ function declarations(list) {
   return [forEyes(make("span", "", short)), forReaders(`declared: ${list}`)];
 }
 
+// A longer name goes by its seat there, and its plate is the key.
+const fitsUnderACard = name => name.length <= 9;
+
 function place(seating, frame, seat, near, tag) {
   const { names, sides } = seating, held = frame.places[seat];
   const isPartner = seat !== near && (seat - near) % sides.length === 0;
-  const roles = [isPartner && "partner", seat === frame.dealer && "dealer"].filter(Boolean).join(", ");
+  const roles = [!fitsUnderACard(names[seat]) && `seat ${seat}`, isPartner && "partner", seat === frame.dealer && "dealer"].filter(Boolean).join(", ");
   const score = make("b", "", frame.scores[seat % sides.length]);
   const node = make("section", seat === frame.mover ? "place moving" : "place",
     make("div", "plate", make("bdi", "", names[seat]), score, forReaders(" points "), make("small", "", roles)),
@@ -133,8 +136,7 @@ function trick(id, label, { names }, moves, winner) {
   const piles = names.map((_, index) => {
     if (index >= moves.length) return make("div", "pile", blank("empty"), make("small", ""));
     const [seat, name] = moves[index];
-    // Namesakes differ only at the end, which there is no room for.
-    const who = names[seat].endsWith(` (${seat})`) ? `seat ${seat}` : names[seat];
+    const who = fitsUnderACard(names[seat]) ? names[seat] : `seat ${seat}`;
     return make("div", "pile", card(name, seat === winner ? ["winning"] : []), make("small", "", who));
   });
   return set(make("div", "", forEyes(make("h3", "", label)), make("div", "piles", ...piles)),

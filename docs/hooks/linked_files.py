@@ -42,13 +42,14 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     root = docs.parent
     pages = [*sorted(root.glob("*.md")), *sorted(docs.glob("*.md"))]
     found: dict[Path, File] = {}
-    waiting = [*pages, *docs.glob("images/*.*"), *(root / name for name in config.extra_css)]
+    assets = [root / str(name) for name in (*config.extra_css, *config.extra_javascript)]
+    waiting = [*pages, *docs.glob("images/*.*"), *assets]
     while waiting:
         path = waiting.pop()
         # What is missing is left for MkDocs to report.
         if path in found or not (path.exists() and root in path.parents):
             continue
-        file = found[path] = _file(path, root, config)
+        file = found[path] = _file(path, root, config, is_shown=path not in assets)
         file.inclusion = InclusionLevel.INCLUDED if path in pages else InclusionLevel.NOT_IN_NAV
         if file.is_documentation_page():
             waiting += _targets(file.content_string, path.parent)
@@ -56,12 +57,12 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     return Files([*of_the_theme, *found.values()])
 
 
-def _file(path: Path, root: Path, config: MkDocsConfig) -> File:
+def _file(path: Path, root: Path, config: MkDocsConfig, is_shown: bool) -> File:
     name = path.relative_to(root).as_posix()
     if path.is_dir():
         inside = sorted(one.name for one in path.glob("[!.]*") if one.name != "__pycache__")
         body = "".join(f"- [`{one}`]({quote(f'{path.name}/{one}')})\n" for one in inside)
-    elif path.suffix in _LANGUAGES:
+    elif is_shown and path.suffix in _LANGUAGES:
         code = path.read_text(encoding="utf-8")
         fence = "```" + max(re.findall("`+", code), key=len, default="")
         body = f"{fence}{_LANGUAGES[path.suffix]}\n{code.rstrip()}\n{fence}\n"

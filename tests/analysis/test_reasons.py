@@ -1,12 +1,16 @@
 """A cost's parts add up, and its sentence says what the position's proof says."""
 
+import itertools
+import re
+
 import pytest
 from presets import PRESETS
 
 import agents
 import bezique_env as bz
 from agents._app.cli import main
-from agents.analysis import price_move, price_moves, suite
+from agents.analysis import price_move, price_moves, ranking, suite
+from agents.analysis.reasons import whole
 from bezique_env.records import Record
 
 CASES = {case.name: case for case in suite.cases()}
@@ -50,8 +54,8 @@ def test_the_suite_gets_the_reasons_of_its_proofs(name):
         (
             "lead the sure winner",
             "AH",
-            "The ace of hearts is trumped, which ends the chance of declaring a double bezique "
-            "(500 points).",
+            "The ace of hearts is trumped, which cuts the chance of declaring a double bezique "
+            "from 100% to 0% (500 points).",
         ),
         (
             "stop the sequence",
@@ -74,7 +78,8 @@ def test_the_suite_gets_the_reasons_of_its_proofs(name):
     ],
 )
 def test_the_sentences(name, action, reason):
-    assert price_move(CASES[name].position.view(), action, worlds=8).reason == reason
+    found = price_move(CASES[name].position.view(), action, worlds=8).reason
+    assert found.partition(" All else")[0] == reason
 
 
 @pytest.mark.parametrize("rules", PRESETS)
@@ -93,7 +98,57 @@ def test_the_parts_add_up_in_every_game_and_phase(rules):
     assert any(price.reason for price in prices)
     for price in prices:
         assert sum(price.parts.values()) == pytest.approx(price.cost.mean, abs=1e-6)
-        assert bool(price.reason) == (price.cost.mean >= 0.5)
+        assert price.cost.mean >= 0.5 or not price.reason
+        if price.reason:
+            assert stated_points(price.reason) == whole(price.cost.mean), price.reason
+
+
+def stated_points(reason):
+    return sum(
+        (-1 if "wins back" in sentence else 1) * int(points.replace(",", ""))
+        for sentence in reason.split(". ")
+        for points in re.findall(r"([\d,]+) points?", sentence)
+    )
+
+
+def test_a_sequence_that_is_thrown_away_early_is_named():
+    position = bz.Position("two_player", "AH QH JH TH 8C 7C 8S 7S", trick="9D", turn_up="9H")
+    price = price_move(position.view(), "JH")
+    assert price.mistake and "chance of declaring a sequence" in price.reason
+    assert next(iter(price.parts)) == "own:sequence"
+
+
+@pytest.mark.parametrize(("led", "turn_up"), [("KD", "9H"), ("KD", "9D")])
+def test_no_discard_is_trumped_and_no_lone_queen_breaks_up_a_marriage(led, turn_up):
+    hand, played = "KS QS QC AD 8C 7C 8S 7S", "KC KC"
+    view = bz.Position("two_player", hand, trick=led, turn_up=turn_up, played=played).view()
+    reasons = {one.action: one.reason for one in ranking(view, worlds=16)}
+    assert "breaks up" not in reasons["QC"] and "trumped" not in " ".join(reasons.values())
+    assert "breaks up a marriage" in reasons["KS"]
+
+
+@pytest.mark.parametrize(("rules", "deals"), [("two_player", 3), ("partnership", 1)])
+def test_every_claim_of_a_mistake_holds_in_its_position(rules, deals):
+    checked = 0
+    for seed in range(deals):
+        game, bot = bz.Game(rules, seed, episode="deal"), agents.load("random", seed)
+        for number in itertools.takewhile(lambda _, game=game: not game.over, itertools.count()):
+            view = game.view(game.to_move)
+            game.play(action := bot.choose(view))
+            if number % 3 or not (price := price_move(view, action, worlds=8)).mistake:
+                continue
+            said, checked = price.reason, checked + 1
+            assert "position" not in said and stated_points(said) == whole(price.cost.mean)
+            if "is trumped" in said:
+                assert (view.trick or [action])[0][1] == action[1] != view.trump
+            if "breaks up a marriage" in said:
+                assert {f"K{action[1]}", f"Q{action[1]}"} <= {*view.hand} and action[0] in "KQ"
+            if "breaks up a sequence" in said:
+                assert {rank + view.trump for rank in "ATKQJ"} <= {*view.hand}
+            if len(view.trick) == view.rules.players - 1 and not game.over:
+                is_won = game.leader % 2 == view.seat % 2
+                assert ("loses the trick" if is_won else "wins the trick") not in said
+    assert checked
 
 
 def test_the_command_gives_the_reasons(tmp_path, capsys):

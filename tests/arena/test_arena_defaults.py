@@ -191,7 +191,7 @@ def test_overwrite_keeps_what_was_put_beside_a_tournament(tmp_path):
 def test_a_stored_tournament_keeps_its_rules_its_deals_and_its_lack_of_a_seal(tmp_path):
     folder = shutil.copytree(FORMATS / "tournament_2", tmp_path / "cup")
     was = json.loads((folder / "state.json").read_text())["settings"]
-    names, before = [one["name"] for one in was["agents"]], games_of(folder)
+    names, before = ["random", "heuristic", "--against", "greedy", "--same-deals"], games_of(folder)
     more = ["--deals", str(was["deals"] + 8), "--seed", str(was["seed"]), "--extend"]
     assert (
         cli.main(["evaluate", *names, *more, "--episode", was["episode"], "--out", str(folder)])

@@ -3,7 +3,9 @@
 import base64
 import re
 import shlex
+from itertools import product
 
+import browsers
 import pytest
 from arena_bots import Cheats, Raises
 from arena_helpers import rows_of
@@ -11,7 +13,6 @@ from browsers import chromium
 
 import agents
 from agents._app.cli import main
-from agents._support.reports.text import told_apart
 from agents.arena.result import answer
 
 PREFIX = "runs/sweep_of_learning_rates/with_a_long_common_prefix_"
@@ -40,13 +41,29 @@ def test_the_answer(players, settings, said):
     assert answer(agents.evaluate(players, "mini", 200, **settings).summary).startswith(said)
 
 
-def test_long_names_keep_what_tells_them_apart():
-    names = ["short", *(f"{PREFIX}{rate}/checkpoints/final_policy" for rate in (1, 2)), "x" * 40]
-    labels = told_apart(names, 22)
-    assert labels[0] == "short" and "prefix_1/" in labels[1] and "prefix_2/" in labels[2]
-    assert max(map(len, labels)) == 22
-    twins = [f"{one}{'=' * 40}{other}" for one in "ab" for other in "cd"]
-    assert len(set(told_apart(twins, 22))) == 4
+def test_long_names_are_shown_whole_in_every_table_chart_and_replay(tmp_path, page):
+    names = [
+        f"{kind}_selfplay_lr{rate}_entropy_annealed_width256_seed{seed}"
+        for kind, rate, seed in product(("ppo", "dmc"), ("0003", "0030"), (1, 2))
+    ]
+    result = agents.evaluate(dict.fromkeys(names, "random"), "mini", 4, out=tmp_path)
+    check_readable(page, tmp_path / "report.html")
+    assert page.locator("#standings tbody th").all_inner_texts() == result.ranking
+    svg = base64.b64decode(page.locator("img").first.get_attribute("src").partition(",")[2])
+    assert "".join(result.ranking) in "".join(re.findall(r">([^<>\s]+)</text>", svg.decode()))
+    assert "…" not in page.inner_text("body") and "±" in page.inner_text("#matrix td:has(small)")
+    size = "node => parseFloat(getComputedStyle(node).fontSize)"
+    assert page.locator("#matrix small").first.evaluate(size) >= 13
+    for label in ("phone", "laptop"):
+        page.set_viewport_size(browsers.SIZES[label])
+        page.goto((tmp_path / "report.html").as_uri())
+        browsers.photograph(page, f"report-{label}", whole=True)
+        page.goto((tmp_path / "replay_widest_win.html").as_uri())
+        page.click("#last")
+        browsers.photograph(page, f"long-names-{label}")
+        assert len({*page.locator(".plate bdi").all_inner_texts()} & {*names}) == 2
+        assert page.locator("#last-trick small").all_inner_texts()[0].startswith("seat ")
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.fixture(scope="module")
@@ -59,18 +76,19 @@ def crowded(tmp_path_factory):
     )
 
 
-def test_a_forfeit_is_explained_linked_and_can_be_replayed(crowded, capsys):
+def test_a_forfeit_is_explained_linked_and_can_be_replayed(crowded, capsys, monkeypatch):
     out, result = crowded
+    monkeypatch.chdir(out)
     report = (out / "report.html").read_text("utf-8")
     assert "counts as a loss by 1,000 points" in report
     command = re.search(r"<code>bezique (replay .*) 1</code>", report)[1].replace("&#39;", "'")
     for name in ("raises", "cheats"):
         file, number = re.search(
-            rf'href="(.*)">First forfeit by {name}<.*\(game ([\d,]+)\)', report
+            rf'href="(.*)">First forfeit by {name}<.*\(game (\d+)\)', report
         ).groups()
-        row = rows_of(out)[int(number := number.replace(",", "")) - 1]
+        row = rows_of(out)[int(number) - 1]
         assert row[f"agent_{row['forfeit_seat']}"] == name and (out / file).exists()
-        assert f"first in game {int(number):,}:" in repr(result).replace("\n", " ")
+        assert f"first in game {number}:" in repr(result).replace("\n", " ")
         assert main([*shlex.split(command.replace("&#34;", '"').replace("\\", "/")), number]) == 0
         assert name in capsys.readouterr().out
 
@@ -78,9 +96,9 @@ def test_a_forfeit_is_explained_linked_and_can_be_replayed(crowded, capsys):
 def test_a_cell_has_the_shade_of_what_it_prints(crowded):
     report = (crowded[0] / "report.html").read_text("utf-8")
     matrix = report[report.index('id="matrix"') :].partition("</table>")[0]
-    cells = re.findall(r"background: rgb\((\d+) [^>]*>(-?\d+)<", matrix)
+    cells = re.findall(r"background: rgb\((\d+) [^>]*>([-+][\d.]+)<", matrix)
     assert len(cells) > 10
-    assert all((red == "0") == (int(points) > 0) for red, points in cells)
+    assert all((red == "0") == (float(points) > 0) for red, points in cells)
 
 
 @pytest.fixture(scope="module")
@@ -121,4 +139,4 @@ def test_an_experiment_says_what_is_best_and_which_way_is_better(tmp_path, page)
     # A phone shows the left half of the chart, and the legend must begin there.
     assert float(re.search(rf' x="([\d.]+)"[^>]*>{PREFIX}a<', svg.decode())[1]) < 50
     for text in (str(found), page.inner_text("body")):
-        assert said in text and "Lower is better." in text and "Difference from …" in text
+        assert said in text and "Lower is better." in text and "Difference from the first" in text

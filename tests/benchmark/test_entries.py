@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -69,7 +70,7 @@ def test_an_entry_is_set_beside_the_stored_references(small, tmp_path, capsys):
     assert "those of release 1.1.0" in said and "does not say how many settings" in said
 
     summary = json.loads((out / "benchmark.json").read_bytes())
-    assert summary.keys() >= json.loads((FORMATS / "benchmark_1.json").read_bytes()).keys()
+    assert summary.keys() >= json.loads((FORMATS / "benchmark_2.json").read_bytes()).keys()
     assert summary["entry"]["settings"]["decay"] == 0.25
     with (out / "curves.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -226,3 +227,11 @@ def test_an_sb3_model_is_scored_as_a_tournament_would_find_it(tmp_path):
     assert list(found) == list(task.metrics)
     assert found["points:pretrained:version=2"].high < 0 and found["points:heuristic"].high < 0
     assert 0 <= found["sequences"].mean < found["sequences"].high < 0.1
+
+
+@pytest.mark.parametrize("sample", ["benchmark_1.json", "benchmark_2.json"])
+def test_a_stored_entry_keeps_its_temperature(small, tmp_path, sample):
+    shutil.copy(FORMATS / sample, tmp_path / "benchmark.json")
+    name = json.loads((FORMATS / sample).read_bytes())["entry"]["name"]
+    with pytest.raises(bz.BeziqueError, match="was entered at temperature 0"):
+        enter(tmp_path, name=name, temperature=1)

@@ -171,6 +171,8 @@ def test_many_views_are_sampled_view_by_view(shipped_beliefs):
         == sample(5, 1).states.tobytes()
         != sample(5, 2).states.tobytes()
     )
+    taken = worlds.take([7, 0, 7])
+    assert [taken.game(n).stock for n in range(3)] == [worlds.game(n).stock for n in (7, 0, 7)]
     for _ in bz.turns(worlds, [RandomAgent(0)]):
         pass
     assert worlds.over.all()

@@ -254,3 +254,9 @@ def test_saving_replaces_only_a_position(tmp_path):
     first.save(path := tmp_path / "position.toml")
     second.save(path)
     assert (Position.load(path), bz.Rules.load(other)) == (second, bz.Rules())
+
+
+def test_an_ending_without_its_played_cards_is_told_to_list_them():
+    hand, other = "AS TS KS QS JS 9S 8S 7S", "AH TH KH QH JH 9H 8H 7H"
+    with pytest.raises(bz.BeziqueError, match=r"0 cards are listed as played.*earlier tricks"):
+        bz.Position("two_player", hand, trump="S", known=["", other]).view()

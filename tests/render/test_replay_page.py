@@ -148,6 +148,10 @@ def test_every_mistake_can_be_reached_by_touch(visit):
     page.tap("#next-mistake")
     assert position(page) == prices[1]["index"]
     assert page.inner_text("#verdict").endswith(prices[1]["reason"])
+    assert cut_off(page, "#next-mistake, #verdict, .chosen") == []
+    listed = page.inner_text(f"#mistakes button[value='{prices[1]['index']}']")
+    assert listed.startswith(f"Move {prices[1]['index'] + 1}:") and prices[1]["reason"] in listed
+    photograph(page, "next-mistake-phone")
     page.tap("#run")
     page.tap(f"#mistakes button[value='{prices[-1]['index']}']")
     assert (position(page), page.inner_text("#run")) == (prices[-1]["index"], "Play")

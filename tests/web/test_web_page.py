@@ -11,7 +11,9 @@ from watched_games import MARKUP
 import bezique_env as bz
 from agents._app.play.review import review
 from agents._app.web import answers, lobby
+from agents.analysis import Price
 
+REASON = "It breaks up a sequence (424 points)."
 NEWS_IS_WHOLE = """() => {
     const log = document.getElementById("told");
     const [box, news] = [log, log.lastChild].map(node => node.getBoundingClientRect());
@@ -155,7 +157,9 @@ def test_a_match_by_keyboard_with_a_hint_a_review_and_its_replay(visit, tmp_path
             assert page.evaluate(FOCUS_SHOWS)
             settle(page)
             assert page.evaluate(FOCUS_SHOWS)
-        assert page.evaluate("document.activeElement.id") == "onward"
+        page.keyboard.press("Enter")  # one too many
+        settle(page)
+        assert page.is_visible("#points") and page.is_visible("#review")
         with page.context.expect_page() as opened:
             page.click("#summary a")
         opened.value.wait_for_selector("#mistakes h2")
@@ -163,6 +167,7 @@ def test_a_match_by_keyboard_with_a_hint_a_review_and_its_replay(visit, tmp_path
         assert [tab.locator("img").count() for tab in page.context.pages] == [0, 0]
         page.reload()
         settle(page)
+        page.keyboard.press("ArrowRight")
         page.keyboard.press("Enter")
         page.wait_for_selector("[data-busy=false] .legal")
         page.reload()
@@ -246,8 +251,62 @@ def test_a_tab_never_plays_for_a_visitor_whom_it_is_not_showing(visit, tmp_path)
         ann.click("#onward")
         settle(ann)
         assert "changed in another tab" in ann.inner_text("#refusal")
-        assert ann.inner_text("#who").startswith("Bob")
+        assert ann.locator("#waiting button").all_inner_texts() == ["Go on as Ann", "Go on as Bob"]
     assert sorted(record.players[0] for record in saved_games(tmp_path)) == ["Ann", "Bob"]
+
+
+def players_of(folder):
+    return sorted((one.players[0], len(one.actions) > 1) for one in saved_games(folder))
+
+
+def test_two_welcome_forms_seat_two_people(visit, tmp_path):
+    with serving(tmp_path) as link:
+        carol = visit(link, "Carol")
+        carol.on("dialog", lambda dialog: dialog.accept())
+        carol.click("#leave")
+        carol.wait_for_selector("[data-busy=false] #name")
+        dave = carol.context.new_page()
+        dave.goto(link)
+        dave.wait_for_selector("[data-busy=false] #name")
+        sit_down(carol, "Carla")
+        sit_down(dave, "Dave")
+        click_a_move(dave)
+        assert dave.inner_text("#who").startswith("Dave")
+        click_a_move(carol)
+        carol.get_by_role("button", name="Go on as Carla").click()
+        carol.wait_for_selector("[data-busy=false] .legal")
+        assert carol.inner_text("#who").startswith("Carla")
+    assert players_of(tmp_path) == [("Carla", False), ("Carol", False), ("Dave", True)]
+
+
+def test_a_restart_never_gives_a_tab_the_game_of_an_earlier_person(visit, tmp_path):
+    with serving(tmp_path, "heuristic") as link:
+        click_a_move(page := visit(link, "Ann"))
+    port = int(link.strip("/").rpartition(":")[2])
+    with serving(tmp_path, "greedy", port=port):
+        page.reload()
+        page.wait_for_selector("[data-busy=false] #name")
+        sit_down(page, "Ben")
+    before = [one.actions for one in saved_games(tmp_path)]
+    with serving(tmp_path, "heuristic", port=port):
+        click_a_move(page)
+        assert page.is_visible("#welcome") and page.inner_text("#waiting") == "Go on as Ann"
+    assert [one.actions for one in saved_games(tmp_path)] == before
+
+
+def test_changing_player_waits_for_the_cards_and_warns_only_within_a_deal(visit, tmp_path):
+    with serving(tmp_path, rules="mini:target=150", episode="match") as link:
+        page, warnings = visit(link, "Ann"), []
+        page.on("dialog", lambda dialog: (warnings.append(dialog.message), dialog.accept()))
+        finish_deal(page)
+        page.click("#leave")
+        sit_down(page, "Bob")
+        assert not warnings
+        page.select_option("#pace", "0.5")
+        page.locator("#near .legal").first.click()
+        page.locator("[data-busy=true] #leave").click()
+        page.wait_for_selector("[data-busy=false] #name")
+        assert len(warnings) == 1
 
 
 def test_leaving_a_deal_is_warned_of_and_can_be_undone(visit, tmp_path):
@@ -312,13 +371,18 @@ def dealing(monkeypatch, rules, hand, others):
     monkeypatch.setattr(lobby, "Game", lambda *_, **__: game)
 
 
+def hinting(monkeypatch, cost, order=1):
+    def hint(sitting):
+        legal = sitting.view.legal[::order]
+        return [Price(one, legal[0], cost, False, False, reason=REASON) for one in legal]
+
+    monkeypatch.setattr(answers.Sitting, "hint", hint)
+
+
 def test_many_choices_and_their_hints_fit_a_small_phone(visit, tmp_path, monkeypatch):
     hand = "AH KS QS KH QH KD QD KC QC JD AS AD"
     dealing(monkeypatch, "six_pack", hand, "7C 7C 7C 7C 7C 7C 8C 8C 8C 8C 8C JC")
-    costs = lambda sitting: {  # noqa: E731
-        action: [1424.0 * bool(n)] * 3 for n, action in enumerate(reversed(sitting.view.legal))
-    }
-    monkeypatch.setattr(answers.Sitting, "hint", costs)
+    hinting(monkeypatch, [1424.0] * 3, order=-1)
     with serving(tmp_path, rules="six_pack") as link:
         page = visit(link, "Ann", "phone")
         page.tap("#near [data-card=AH]")
@@ -339,8 +403,7 @@ def test_many_choices_and_their_hints_fit_a_small_phone(visit, tmp_path, monkeyp
 
 
 def test_no_hints_badge_is_covered_on_a_small_phone(visit, tmp_path, monkeypatch):
-    costs = lambda sitting: dict.fromkeys(sitting.view.legal, (424.0, 400.0, 448.0))  # noqa: E731
-    monkeypatch.setattr(answers.Sitting, "hint", costs)
+    hinting(monkeypatch, (424.0, 400.0, 448.0))
     with serving(tmp_path) as link:
         page = visit(link, "Ann", "phone")
         page.tap("#hint")
@@ -355,11 +418,13 @@ def test_no_hints_badge_is_covered_on_a_small_phone(visit, tmp_path, monkeypatch
         assert page.locator(".price").count() == 8
         assert page.eval_on_selector_all(".price", covered) == 0
         assert "A badge is the points" in page.inner_text("#advice")
+        assert page.inner_text("#advice .reason") == REASON
+        assert "left out of a study" in page.inner_text("#advice")
 
 
 @pytest.mark.parametrize(("cost", "verb"), [((0, 0, 0), "is"), ((2, 0, 5), "may be")])
 def test_a_hint_names_a_move_that_is_as_good(visit, tmp_path, monkeypatch, cost, verb):
-    monkeypatch.setattr(answers.Sitting, "hint", lambda one: dict.fromkeys(one.view.legal, cost))
+    hinting(monkeypatch, cost)
     with serving(tmp_path) as link:
         page = visit(link, "Ann")
         page.click("#hint")

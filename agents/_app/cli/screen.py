@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from agents._support.statistics.estimates import Estimate
+from agents.analysis.reasons import whole
 from bezique_env.render.opinions import Opinion
 from bezique_env.render.scene import Scene, printable
 from bezique_env.render.writing import spelt, write_scene
@@ -43,7 +44,7 @@ class Screen:
     def priced(self, cost: Estimate) -> str:
         # The low end may have been cut at 0.
         error, sign = round(cost.high - cost.mean), "±" if self.has_symbols else "+-"
-        figure = f"{round(cost.mean)} {sign} {error}" if error else str(round(cost.mean))
+        figure = f"{whole(cost.mean)} {sign} {error}" if error else str(whole(cost.mean))
         return f"{figure} point{'s' * (figure != '1')}"
 
     def verdict(self, action: str, best: str, cost: Estimate) -> str:

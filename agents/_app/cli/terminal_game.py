@@ -132,10 +132,12 @@ class TerminalGame:
     def _hint(self) -> None:
         if not self.hints:
             raise BeziqueError("there are no hints in this game")
-        (best, _), *others = self.sitting.hint().items()
-        self.screen.say(f"best: {self.screen.spell(best)}")
-        for action, cost in others:
-            self.screen.say(f"  {self.screen.spell(action)} gives up {self.screen.priced(cost)}")
+        screen, (best, *others) = self.screen, self.sitting.hint()
+        screen.say(f"best: {screen.spell(best.action)}")
+        for one in others:
+            cost = f"{screen.spell(one.action)} gives up {screen.priced(one.cost)}"
+            screen.say(f"  {cost}. {one.reason}" if one.reason else f"  {cost}")
+        screen.say("A deal with a hint is left out of a study's figure.")
         self.screen.show_opinion(self._adviser.name, opinion_of(self._adviser, self.sitting.view))
 
     def _review(self, deal: int) -> None:

@@ -9,7 +9,7 @@ from agents._support.identity import agent_fingerprint, versioned
 from agents._support.references.fingerprint import what_changed
 from agents._support.references.observing import completed
 from agents._support.references.reference import Reference
-from agents._support.statistics.estimates import Estimate
+from agents.analysis.judge import Price, ranking
 from bezique_env import ACTIONS, Agent, BeziqueError, IllegalAction, Rules, View, action_id
 from bezique_env.batch.rollout import player_seed
 from bezique_env.game.refusals import refusal
@@ -102,15 +102,13 @@ class Sitting:
             except IllegalAction as error:
                 raise BeziqueError(f"{self.agent.name} cannot go on: {error}") from None
 
-    def hint(self) -> dict[str, Estimate]:
-        """The points that each legal move gives up, the best first. The record notes it."""
-        from agents.analysis import analyse
-
-        costs = analyse(self.view)
+    def hint(self) -> list[Price]:
+        """What each legal move gives up and why, the best first. The record notes it."""
+        prices = ranking(self.view)
         if self._moves not in self.seating.hints:
             self.seating = replace(self.seating, hints=(*self.seating.hints, self._moves))
             self.keep(self.record())
-        return costs
+        return prices
 
     def news(self, names: list[str], spell: Spelling) -> list[Frame]:
         """What the person has seen from their last move on, ending with the table as it is."""

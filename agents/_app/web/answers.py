@@ -13,7 +13,7 @@ from bezique_env.language.rulebook import chapters
 from bezique_env.records import Record
 from bezique_env.render import guide
 from bezique_env.render.browser import frame_data, page_title, seating_data
-from bezique_env.render.scene import seat_names
+from bezique_env.render.scene import seat_names, settled
 from bezique_env.render.story import Frame, points_by_source
 from bezique_env.render.writing import spelt
 from bezique_env.rules.cards import CARDS
@@ -79,18 +79,17 @@ def state(lobby: Lobby, browser: Browser, asked: StateRequest | None = None) -> 
 
 
 def start(lobby: Lobby, browser: Browser, asked: StartRequest) -> Json:
-    """Deal the next game. A name that has played in this browser is that visitor, come back."""
-    name = checked_name(asked.name)
-    if asked.after == lobby.number(browser.visitor):
-        with lobby.sitting(browser.visitor) as sitting:
-            is_arriving = sitting is None
-        if is_arriving:
-            for player, known, _ in _players(lobby, browser):
-                if unicodedata.normalize("NFC", known).casefold() == name.casefold():
-                    browser.player, name = player, known
-                    break
-        if _is_free(lobby, browser.visitor):
-            lobby.start(browser.visitor, name)
+    """Deal the next game. A name is a person: any other than the present one is another visitor."""
+    name, before = checked_name(asked.name), browser.visitor
+    known = {one: said for one, said, _ in _players(lobby, browser) if _plain(said) == _plain(name)}
+    if known:
+        browser.player = browser.player if browser.player in known else next(iter(known))
+        name = known[browser.player]
+    elif lobby.has_played(before):
+        leave(lobby, browser)
+    is_repeat = browser.visitor == before and asked.after != lobby.number(before)
+    if not is_repeat and _is_free(lobby, browser.visitor):
+        lobby.start(browser.visitor, name)
     return state(lobby, browser)
 
 
@@ -120,7 +119,9 @@ def hint(lobby: Lobby, browser: Browser, asked: TurnRequest) -> Json:
     if not lobby.terms.hints:
         raise Refused(403, "There are no hints at this table.")
     with lobby.sitting(browser.visitor) as sitting:
-        return {"costs": list(_at(lobby, browser.visitor, asked, sitting).hint().items())}
+        prices = _at(lobby, browser.visitor, asked, sitting).hint()
+    costs = [(one.action, one.cost) for one in prices]
+    return {"costs": costs, "reason": prices[1].reason if len(prices) > 1 else ""}
 
 
 def deal_review(lobby: Lobby, browser: Browser, asked: DealRequest) -> Json:
@@ -145,6 +146,10 @@ def deal_review(lobby: Lobby, browser: Browser, asked: DealRequest) -> Json:
 def replay(lobby: Lobby, browser: Browser, asked: DealRequest) -> str:
     deal, seat = _finished(lobby, browser.visitor, asked)
     return render.replay_page(deal, seat=seat, prices=lobby.pricer.review(deal, seat).prices)
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _is_free(lobby: Lobby, visitor: str) -> bool:
@@ -247,4 +252,4 @@ def _outcome(frame: Frame, seat: int) -> str | None:
     if view.winner is None:
         return "A draw"
     words = "You won" if view.winner == view.rules.side_of(seat) else "You lost"
-    return f"{words}, settled at {view.settlement}" if view.settlement else words
+    return words + settled(view)

@@ -2,8 +2,10 @@
 
 const PAUSES = { card: 550, trick: 950, declaration: 1300 }; // ms, at the normal pace
 const SLIPS_SHOWN = 5, RETRY_MS = 2000, STOPPING = 503;
+const HINTS_COUNT = "A deal with a hint is left out of a study’s figure.";
 let state = null; // the server's latest answer
 let shown = null; // the frame on the table
+let idle = Promise.resolve(); // settles when the exchange under way has ended
 let isBusy = false, usesKeys = false, lastPlace = 0;
 
 const say = (id, text = "") => byId(id).replaceChildren(...text ? prose(text) : []);
@@ -42,18 +44,21 @@ const askState = () => ask("state", { query: { log: true } });
 async function busily(work) {
   if (isBusy) return;
   isBusy = true;
+  let finish;
+  idle = new Promise(resolve => { finish = resolve; });
   set(document.body, { "data-busy": true });
   try {
     await work();
   } catch (error) {
     if (!error.status) throw error;
-    if (error.status === 409) await askState().then(redraw, offerRetry);
+    if (error.status === 409) await askState().then(follow, offerRetry);
     else if (error.status >= 429 || !state) offerRetry();
     if (error.message !== state?.notice) say("refusal", error.message);
     keepInSight();
   } finally {
     isBusy = false;
     set(document.body, { "data-busy": false });
+    finish();
   }
 }
 
@@ -196,6 +201,13 @@ async function redraw(answer, isAnimated = false) {
   keepInSight();
 }
 
+// A tab never turns into another person's game by itself: it asks who is at it.
+function follow(answer) {
+  if (!answer.table || !state || answer.visitor === state.visitor) return redraw(answer);
+  const waiting = [state.table?.name, answer.table.name].filter(Boolean);
+  return redraw({ ...answer, table: null, waiting, notice: `${answer.table.name} has sat down in another tab. Who is playing here?` });
+}
+
 function welcome() {
   for (const id of ["others", "middle", "near"]) say(id);
   byId("felt").className = "";
@@ -244,7 +256,7 @@ function hint() {
   busily(async () => {
     say("refusal");
     say("advice", "Thinking…");
-    const { costs } = await ask("hint", { body: thisTurn() }).finally(() => say("advice"));
+    const { costs, reason } = await ask("hint", { body: thisTurn() }).finally(() => say("advice"));
     const [[best], ...others] = costs;
     for (const node of moves()) {
       const action = node.dataset.card ?? node.dataset.action;
@@ -259,7 +271,8 @@ function hint() {
     const next = !second ? "" : cost[1] > 0 ? `. Next, ${named(second)} gives up ${priced(cost)}`
       : `, but ${named(second)} ${cost[2] ? "may be" : "is"} as good`;
     say("advice", `Best is ${named(best)}${next}.`);
-    if (second) byId("advice").append(make("small", "", " A badge is the points that a move gives up, as estimated."));
+    if (reason && cost[1] > 0) byId("advice").append(" ", make("span", "reason", ...prose(reason)));
+    byId("advice").append(make("small", "", ` ${second ? "A badge is the points that a move gives up. " : ""}${HINTS_COUNT}`));
     keepInSight();
   });
 }
@@ -267,9 +280,7 @@ function hint() {
 function start(name) {
   busily(async () => {
     const answer = await ask("start", { body: { name, after: state.game } });
-    // It may be a game that was left, or one that somebody else has just begun in another tab.
-    const plain = text => text.normalize().replace(/\s/g, "").toLowerCase();
-    const isNew = answer.table?.turn === 0 && plain(answer.table.name) === plain(name);
+    const isNew = answer.table?.turn === 0; // or else it is a game that this person left
     scrollTo(0, 0);
     await redraw(isNew ? answer : await askState(), isNew);
     if (!isNew && state.table) say("advice", `This is ${state.table.name}’s game, as it was left.`);
@@ -295,7 +306,7 @@ function endDeal(frame, index) {
   drawPoints(frame);
   fitLog();
   scrollTo(0, 0);
-  onward.focus();
+  parkFocus(); // not on the button, where one Enter too many would skip the points
   if (state.review) review(frame, { visitor: state.visitor, game: state.game, deal: frame.deal });
 }
 
@@ -360,10 +371,12 @@ function openRules() {
   byId("how").showModal();
 }
 
-function changePlayer() {
-  const { name, legal } = state.table;
+async function changePlayer() {
+  while (isBusy) await idle;
+  if (!state.table) return;
+  const { name } = state.table;
   const warning = `${name} has not finished this game. It will count as abandoned, unless ${name} comes back to it in this browser.`;
-  if (isBusy || legal.length && !confirm(`${warning} Change player?`)) return;
+  if (!shown.ends && !confirm(`${warning} Change player?`)) return;
   busily(async () => {
     await ask("leave", { body: {} });
     byId("name").value = "";
@@ -383,7 +396,6 @@ document.onkeydown = event => {
   usesKeys = true;
   if (event.key === "Enter" && event.repeat) event.preventDefault(); // a held key would play a whole hand
   if (byId("how").open) return;
-  if (event.key === "Enter" && !event.repeat && event.target === document.body) byId("onward")?.click();
   const act = KEYS[event.key] ?? KEYS[event.key?.toLowerCase()];
   if (!act || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
   event.preventDefault();
@@ -397,6 +409,7 @@ byId("welcome").onsubmit = event => {
   event.preventDefault();
   start(byId("name").value);
 };
+byId("hint").title = HINTS_COUNT;
 byId("leave").onclick = changePlayer;
 byId("close").onclick = () => byId("how").close();
 byId("how").onclick = event => event.target === byId("how") && byId("how").close(); // on the backdrop
@@ -408,9 +421,9 @@ onresize = fitLog;
 const standing = answer => JSON.stringify([answer?.visitor, answer?.game, answer?.table?.turn]);
 const catchUp = () => busily(async () => {
   const before = state, answer = await askState();
-  if (standing(answer) === standing(before)) return;
-  await redraw(answer);
-  if (answer.table && before && answer.visitor !== before.visitor) say("advice", `This browser now plays as ${answer.table.name}.`);
+  // A form that is being filled in stays, whoever has sat down elsewhere.
+  if (standing(answer) === standing(before) || before && !before.table && answer.visitor === before.visitor) return;
+  await follow(answer);
 });
 document.onvisibilitychange = () => document.hidden || catchUp();
 onpageshow = event => event.persisted && catchUp();

@@ -1,6 +1,6 @@
 """Users' names and messages, kept as text wherever they are written."""
 
-import os
+import textwrap
 from collections.abc import Sequence
 
 from bezique_env.rules.phrases import listed
@@ -24,18 +24,7 @@ def some_of(names: Sequence[str], last_word: str = "or", most: int = 3) -> str:
     return listed(shown, last_word)
 
 
-def told_apart(names: Sequence[str], longest: int) -> list[str]:
-    """Labels of so many letters at most. A long name keeps the part that is unlike the others."""
-
-    def label(name: str) -> str:
-        if len(name) <= longest:
-            return name
-        others = (other for other in names if other != name)
-        shared = (len(os.path.commonprefix([name, other])) for other in others)  # noqa: RUF071
-        start = min(max(max(shared, default=0) - longest // 2, 0), len(name) - longest)
-        part = name[start : start + longest]
-        part = f"…{part[1:]}" if start else part
-        return f"{part[:-1]}…" if start + longest < len(name) else part
-
-    labels = [label(name) for name in names]
-    return [f"{one} ({n})" if labels.count(one) > 1 else one for n, one in enumerate(labels, 1)]
+def wrapped(name: str, width: int) -> str:
+    """A whole name, on lines of about equal length, for a chart."""
+    lines = -(-len(name) // width) or 1
+    return "\n".join(textwrap.wrap(name, min(-(-len(name) // lines) + 3, width)))
