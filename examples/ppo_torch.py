@@ -66,7 +66,9 @@ def play(network: Network, batch: bz.Batch, step: bz.Step) -> tuple[dict[str, Te
         move["log_probability"] = logits.log_softmax(1).gather(1, slot)[:, 0]
         step = batch.step(actions.gather(1, slot)[:, 0].numpy())
         moves.append(move | {"rewards": step.rewards, "done": step.done})
-    return {key: torch.stack([torch.as_tensor(one[key]) for one in moves]) for key in move}, step
+    return {
+        key: torch.stack([torch.as_tensor(one[key]) for one in moves]) for key in moves[0]
+    }, step
 
 
 def loss(network: Network, batch: dict[str, Tensor], left: float) -> Tensor:

@@ -134,6 +134,8 @@ def test_imports_only_go_down_the_layers(package):
         for name in layer.split()
     }
     inside = [one for one in imports_of(package) if library(one.target) == package]
+    sampled = "bezique_env.game.view", "bezique_env.batch.game_array.GameArray"  # `Views.sample`
+    inside = [one for one in inside if one[:2] != sampled]
     assert [one for one in inside if height[part(one.target)] > height[part(one.module)]] == []
 
 
@@ -179,7 +181,8 @@ def test_modules_import_in_no_circle(package):
         homes = (one.target, f"{one.target}.__init__", origin, f"{origin}.__init__")
         graph[one.module].update([home for home in homes if home in files][:1])
         graph[one.module].discard(one.module)  # as code that is sent to another machine does
-    graph.get("bezique_env.game.view", set()).discard("bezique_env.game.game")
+    sampled = {"bezique_env.game.game", "bezique_env.batch.game_array"}
+    graph.get("bezique_env.game.view", set()).difference_update(sampled)
     assert len(list(TopologicalSorter(graph).static_order())) == len(files)
 
 
@@ -211,6 +214,7 @@ def test_the_rules_need_no_learning_or_drawing_library():
 def test_the_public_names():
     assert sorted(agents.__all__) == [
         "LanguageAgent",
+        "Mixture",
         "analyse",
         "evaluate",
         "experiment",

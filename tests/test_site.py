@@ -43,17 +43,19 @@ def built(root, more=""):
     for name in ("mkdocs.yml", "docs/site.css", "docs/site.js"):
         shutil.copy(ROOT / name, root / name)
     (root / "examples").mkdir()
+    (root / "CHANGELOG.md").write_text("# Changelog")
     for name, text in {
         "README.md": "# Home\n\n[view](docs/guide.md#bzenv-and-a-seats-view)",
         "docs/guide.md": GUIDE + more,
         "examples/bot.py": '"""\n```\n<script>[no link](missing.md)\n"""\n',
         "examples/other.toml": "seeds = 3\n",
         "a.gz": "bytes",
-        "CHANGELOG.md": "# Changelog",
         "unlinked.txt": "private",
     }.items():
         (root / name).write_text(text, encoding="utf-8")
-    config = load_config(str(root / "mkdocs.yml"), nav=["README.md", "docs/guide.md"])
+    config = load_config(
+        str(root / "mkdocs.yml"), nav=["README.md", "docs/guide.md", "CHANGELOG.md"]
+    )
     build(config)
     return root / "site"
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,8 +69,8 @@ def strategy_of(policy: Measured, tree: Tree) -> Array:
         bot = agent.bot if isinstance(agent, SubclassAgent | BatchedBot) else agent
         bot = agent.make_bot() if type(agent) is ChoosingAgent else bot
     if isinstance(bot, Policy):
-        if type(bot).act is Policy.act:
-            return _asked(tree, bot.distribution, agent.act if bot.recurrent else None)
+        if type(bot).act.__module__.startswith("agents."):
+            return _of_policy(bot, tree)
         bot = None  # it has overridden its play, and its logits no longer say what that is
     if type(agent) is RandomAgent or not len(tree.states):
         return tree.normalised(np.ones(tree.sequences))
@@ -92,6 +93,17 @@ def strategy_of(policy: Measured, tree: Tree) -> Array:
             "remembers its draws: that must give each action's chance, given the view alone"
         )
     return strategy
+
+
+def _of_policy(policy: Policy, tree: Tree) -> Array:
+    remind = policy.act if policy.recurrent else None
+    for views in islice(tree.views(remind), 1):
+        if not np.allclose(policy.distribution(views), policy.distribution(views), atol=1e-6):
+            raise BeziqueError(
+                f"{policy.name} gives other logits each time that it is asked, so it has no exact "
+                "exploitability: find a lower bound with bezique exploit"
+            )
+    return _asked(tree, policy.distribution, remind)
 
 
 def _of_mixture(mixture: Mixture, tree: Tree) -> Array:

@@ -9,7 +9,8 @@ from presets import PRESETS
 import agents
 import bezique_env as bz
 from agents._app.cli import main
-from agents.analysis import price_move, price_moves, ranking, suite
+from agents.analysis import price_move, price_moves, suite
+from agents.analysis.judge import ranking
 from agents.analysis.reasons import whole
 from bezique_env.records import Record
 
@@ -95,6 +96,7 @@ def test_the_parts_add_up_in_every_game_and_phase(rules):
         for view in chosen[:: -max(len(chosen) // 3, 1)]
         for action in (view.legal[0], view.legal[-1])
     ]
+    prices += [one for one in ranking(chosen[len(chosen) * 3 // 4], worlds=2) if one.cost.mean]
     assert any(price.reason for price in prices)
     for price in prices:
         assert sum(price.parts.values()) == pytest.approx(price.cost.mean, abs=1e-6)

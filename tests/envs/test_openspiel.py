@@ -297,6 +297,9 @@ def test_a_player_that_was_made_for_one_seat_is_given_no_other(make):
     for wrong in (first, [first, first], [second, first]):
         with pytest.raises(bz.BeziqueError, match="give a list of 2"):
             OpenSpielAgent(game, wrong)
+    if not isinstance(first, policies.Policy):
+        with pytest.raises(bz.BeziqueError, match="no exact exploitability"):
+            exact_exploitability(OpenSpielAgent(game, [first, second]))
     played = agents.evaluate([OpenSpielAgent(game, [first, second]), "random"], deals=8)
     assert not played.summary["agents"][0]["forfeits"]
 

@@ -101,6 +101,8 @@ def test_a_stored_experiment_opens_whole_and_takes_a_new_measure(tmp_path):
     stored = json.loads(text, object_hook=corrected)
     del stored["groups"][0]["arms"][0]["settings"]["minutes"]  # which it had as null
     again = experiment(folder / "plan.toml", folder, quiet=True)
+    for arm in again.summary["groups"][0]["arms"]:
+        assert (arm.pop("network")["network"], arm.pop("privileged")) == ("scorer", False)
     assert (again.summary["groups"], again.unfinished) == (stored["groups"], [])
     rows = (STORED / "results.csv").read_text().replace("0.5,0.5,0.5", "0.5,,")
     assert (folder / "results.csv").read_text() == rows
@@ -171,6 +173,7 @@ def test_objects_exploitability_and_names_that_stay_text(tmp_path):
         },
         quiet=True,
     )
+    assert found.unfinished == []
     values = {row["metric"]: row["value"] for row in found.rows}
     [folder] = tmp_path.glob("runs/*/seed_0")
     policy = agents.load(folder, network=Net, temperature=1)

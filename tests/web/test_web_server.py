@@ -246,7 +246,8 @@ def test_a_file_on_other_terms_is_neither_run_nor_replaced(tmp_path, monkeypatch
     with serving(tmp_path) as link:
         ann = Visitor(link, ann.cookie)
         assert ann.state()["table"] is None
-        assert ann.start(after=1)["game"] == 2
+        # Where the name cannot be read, whoever comes is taken for somebody new.
+        assert ann.start(after=1)["game"] == (2 if "bot.py" in damage else 1)
     assert path.read_text() == text and not Path("ran").exists()
 
 
