@@ -20,18 +20,33 @@ PGX_BATCH, JAX_BATCH = 4096, 1024
 _PGX_STEPS = 16
 
 
+def _random_actions(key: Any, mask: Any) -> Any:
+    """Uniform, by halving each mask's bits. Pgx's own chooser draws a number for every action."""
+    import jax
+    import jax.numpy as jnp
+
+    parts = [mask[:, start : start + 32].astype("uint32") for start in (0, 32)]
+    low, high = ((one << jnp.arange(one.shape[1], dtype="uint32")).sum(axis=1) for one in parts)
+    count = (jnp.bitwise_count(low) + jnp.bitwise_count(high)).astype("int32")
+    skipped, action = (jax.random.uniform(key, count.shape) * count).astype("int32"), 0 * count
+    for width in (width for width in (32, 16, 8, 4, 2, 1) if width < mask.shape[1]):
+        if width < 32:
+            low, high = low & ((1 << width) - 1), low >> width
+        lower = jnp.bitwise_count(low).astype("int32")
+        is_above = skipped >= lower
+        skipped, action = skipped - is_above * lower, action + is_above * width
+        low = jnp.where(is_above, high, low)
+    return action
+
+
 def scanned(init: Any, step: Any, games: int) -> Work:
     """Any environment of Pgx's shape whose `step` restarts its games, in a jitted `scan`."""
     import jax
 
     def advance(state: Any, key: Any) -> tuple[Any, Any]:
         action_key, step_key = jax.random.split(key)
-        # One number a game, where Pgx's own chooser would draw one for every action.
-        counts = state.legal_action_mask.cumsum(axis=1, dtype="int8")
-        lots = jax.random.uniform(action_key, (games, 1)) * counts[:, -1:]
-        state = jax.vmap(step)(
-            state, (counts <= lots).sum(axis=1), jax.random.split(step_key, games)
-        )
+        actions = _random_actions(action_key, state.legal_action_mask)
+        state = jax.vmap(step)(state, actions, jax.random.split(step_key, games))
         # Returned, or the compiler would leave out the observations.
         return state, (state.observation, state.legal_action_mask, state.rewards)
 

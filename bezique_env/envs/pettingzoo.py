@@ -92,6 +92,7 @@ class AllSeats:
         self._renderer = Renderer(rules, render_mode, render_seat)
         self.render_mode = self._renderer.mode
         self._game: Game | None = None
+        self._mover = -1  # kept by the environment that takes turns
 
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self.agents: list[str] = []
@@ -146,7 +147,7 @@ class AllSeats:
     def _game_for(self, seat: int) -> Game:
         """While another seat is asked to declare, the game as it would be if that had nothing."""
         game = self.game
-        if seat != game.to_move and game.phase == "declare" and not self.rules.always_ask:
+        if seat != self._mover and not self.rules.always_ask and game.phase == "declare":
             game = game.copy()
             game.play(PASS)
         return game
@@ -239,13 +240,14 @@ class BeziqueAECEnv(AllSeats, AECEnv):
         return super().agent_iter(max_iter)
 
     def _begin_turn(self, game: Game, infos: Infos) -> None:
+        self._mover = game.to_move
         if not self.observation_form.keys:
             for agent, seat in self._seats.items():
                 infos[agent] = infos[agent] | {"action_mask": game.view(seat).mask.view(np.int8)}
         if self._full_info:
             for agent, seat in self._seats.items():
                 infos[agent] = infos[agent] | result_info(self._game_for(seat))
-        self.infos, self.agent_selection = infos, self.possible_agents[game.to_move]
+        self.infos, self.agent_selection = infos, self.possible_agents[self._mover]
 
     def _retire(self, action: object) -> None:
         if action is not None:

@@ -6,7 +6,7 @@ import json
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -184,17 +184,11 @@ class Record:
 
     def replayed(self, views: int = 0) -> Replayed:
         """Check every move and the result, keeping 0, 1 or 2 of the mover's views of each move."""
-        rules, count = self.rules, len(self.actions)
-        moves = np.array(action_ids(self.actions), np.int64)
-        for index in self.fined:
-            moves[index] += FINED
-        decks = np.frombuffer(b"".join(checked_deck(rules, deck) for deck in self.decks), np.uint8)
-        dealer = whole_number("dealer", self.dealer, 0, rules.players - 1)
+        rules, count, (moves, decks, dealer) = self.rules, len(self.actions), self._numbers
         states = np.ndarray(1, STATE, bytearray(STATE.itemsize))
         states["table"]["single_deal"] = one_of("episode", self.episode, EPISODES) == "deal"
         before, after = (empty_records(count if views > one else 0, VIEW) for one in range(2))
         rewards, specs = np.empty((2, len(before), rules.players)), spec_of(rules)
-        decks = decks.reshape(-1, len(rules.deck))
         made, why = replay_moves(specs, states, dealer, decks, moves, before, after, rewards)
         game = Game.from_states(rules, states)
         if why != DONE:
@@ -211,6 +205,16 @@ class Record:
             return Replayed(moves, before, after, rewards, forfeit)
         self._finish(game)
         return Replayed(moves, before, after, rewards, None)
+
+    @cached_property
+    def _numbers(self) -> tuple[Array, Array, int]:
+        """The moves, the decks and the dealer, fit for a kernel."""
+        moves, rules = np.array(action_ids(self.actions), np.int64), self.rules
+        for index in self.fined:
+            moves[index] += FINED
+        cards = bytearray().join(checked_deck(rules, deck) for deck in self.decks)
+        decks = np.frombuffer(cards, np.uint8).reshape(-1, len(rules.deck))
+        return moves, decks, whole_number("dealer", self.dealer, 0, rules.players - 1)
 
     def _forfeit(self, game: Game) -> None:
         if self.result.forfeited_by is not None and not game.over:

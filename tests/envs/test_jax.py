@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import bezique_env as bz
+from benchmarks.peers import _random_actions
 from bezique_env.envs.jax import BeziqueJaxEnv
 from bezique_env.rules.presets import PRESETS
 
@@ -164,3 +165,11 @@ def test_the_examples_give_each_seat_its_own_returns(library):
     for place in np.ndindex(steps, 4):
         assert bool(known[place]) == (due(*place) is not None)
         assert float(found[place]) == pytest.approx(due(*place) or 0, abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [3, 11, 59])
+def test_the_benchmark_chooses_evenly_among_the_legal_actions(size):
+    mask = np.isin(np.arange(size), [0, 2, 10, 31, 32, 58])
+    chosen = _random_actions(jax.random.key(0), jnp.tile(mask, (6000, 1)))
+    shares = np.bincount(chosen, minlength=size) / 6000
+    assert np.array_equal(shares > 0, mask) and np.allclose(shares, mask / mask.sum(), atol=0.025)
