@@ -11,7 +11,7 @@ from agents.arena import evaluate
 from bezique_env import records
 
 pytestmark = pytest.mark.usefixtures("no_report")
-SETTINGS = {"rules": "mini", "deals": 8, "seed": 30}
+SETTINGS = {"rules": "mini", "deals": 8, "seed": 52}
 
 
 def outcomes(rows):
@@ -85,6 +85,6 @@ def test_an_agent_that_cannot_play_is_refused_before_anything_is_written(tmp_pat
 
     with pytest.raises(bz.BeziqueError, match="Picky cannot play three_player: it was made"):
         evaluate([Picky, "greedy"], "three_player", out=tmp_path / "out")
-    with pytest.raises(bz.BeziqueError, match="time_limit=None, sealed=False"):
+    with pytest.raises(bz.BeziqueError, match="sealed=False and time_limit=None"):
         evaluate([Rooted, "greedy"], out=tmp_path / "out")
     assert not (tmp_path / "out").exists()

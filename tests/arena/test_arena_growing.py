@@ -85,7 +85,7 @@ def test_a_stored_sample_opens_and_grows(name, tmp_path, played):
     stored = json.loads((sample / "summary.json").read_text())
     result = evaluate(**SAMPLES[name], out=out, resume=True)
     assert not played
-    assert result.summary.keys() >= stored.keys()
+    assert result.summary.keys() >= stored.keys() - {"partners"}  # now `mixed_pairs`
     assert result.summary["agents"] == [one | {"trained_on": None} for one in stored["agents"]]
     for row in stored["standings"]:
         assert result.points(row["name"])._asdict() == pytest.approx(row["points"])

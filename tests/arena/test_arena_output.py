@@ -133,7 +133,7 @@ def test_the_report_in_a_browser(marked_up):
         page.goto((out / "report.html").as_uri())
         assert [url for url in fetched if not url.startswith("data:")] == [page.url]
         names = page.locator("#standings tbody th").all()
-        assert [name.get_attribute("title") for name in names] == result.ranking
+        assert [name.text_content() for name in names] == result.ranking
         assert "<b>no plan</b>" in page.locator(".finding").first.inner_text()
         assert page.evaluate("[...document.images].map(one => one.naturalWidth > 0)") == [True] * 2
         page.get_by_role("link", name="First forfeit").click()

@@ -45,7 +45,7 @@ def test_jobs_keep_to_the_processors_that_are_allowed(monkeypatch):
 
 def test_a_killed_tournament_resumes_with_every_game_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    whole = evaluate(**STALLING, time_limit=None, sealed=False, out="whole")
+    whole = evaluate(**STALLING, time_limit=None, out="whole")
     Path("stall").touch()
     flags = ["--rules=mini", "--deals=120", "--records", "--time-limit=600", "--out=cut"]
     command = [sys.executable, ROOT / "evaluate.py", *STALLING["agents"], *flags]
@@ -64,7 +64,7 @@ def test_a_killed_tournament_resumes_with_every_game_once(tmp_path, monkeypatch)
             file.write("0,57,half a li")
 
     for _ in range(2):  # the second time there is nothing left to play
-        resumed = evaluate(**STALLING, time_limit=None, sealed=False, out="cut", resume=True)
+        resumed = evaluate(**STALLING, time_limit=None, out="cut", resume=True)
         for name in ("games.csv", "games.jsonl"):
             assert contents(Path("cut"))[name] == contents(Path("whole"))[name]
         assert figures(resumed) == figures(whole)

@@ -98,10 +98,10 @@ def test_another_runs_policy_is_refused(code):
 
 def test_what_a_bot_counts_in_its_own_games_is_no_change():
     bot = Counting()
-    cup(bot)
+    cup(bot, sealed=False)
     assert bot.moves
-    cup(bot, 6)
-    assert cup(Counting(), 8).summary["changes"] == []
+    cup(bot, 6, sealed=False)
+    assert cup(Counting(), 8, sealed=False).summary["changes"] == []
 
 
 def test_a_tournaments_override_stays_on_its_record(capsys):

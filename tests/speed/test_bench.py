@@ -17,7 +17,7 @@ from agents._app.speed import sections, workloads
 
 ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT))
-from benchmarks import measuring, peers, race, report  # noqa: E402
+from benchmarks import measuring, paths, peers, race, report  # noqa: E402
 
 
 def test_a_rate_covers_whole_calls(monkeypatch):
@@ -89,7 +89,7 @@ def test_rounds_alternate():
 
 def test_the_report_takes_ratios_within_rounds(tmp_path):
     ours = (measuring.AEC, measuring.HEURISTIC, measuring.ONE_THREAD, measuring.TWO_THREADS)
-    ours += (measuring.GYMNASIUM, measuring.VECTOR)
+    ours += (measuring.GYMNASIUM, measuring.VECTOR, peers.JAX, *paths.PATHS)
     rounds = {name: [1.0, 2.0, 3.0] for name in (*PRESETS, *ours, *peers.PEERS)}
     rounds |= {"two_player": [30.0, 14.0, 3.0], "compact": [1.0, 1.0, 1.0]}
     start = [{"name": "later start", "value": 1.5, "unit": "s"}]
