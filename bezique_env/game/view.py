@@ -14,7 +14,7 @@ from bezique_env.core.layout import SPEC, STATE, VIEW, Array, TableRecord
 from bezique_env.core.rng import Seed, seed_key
 from bezique_env.core.spec import spec_of
 from bezique_env.errors import BeziqueError
-from bezique_env.game import view_json
+from bezique_env.game import view_json, view_reading
 from bezique_env.game.table import Table
 from bezique_env.observations import planes
 from bezique_env.observations.arrays import ViewArrays, arrays_of
@@ -94,7 +94,7 @@ class Views:
     @classmethod
     def from_dicts(cls, dicts: Sequence[Mapping[str, object]]) -> Views:
         """Read and check what `to_dicts` gives. Each view counts as one of a new game."""
-        return cls.from_records(*view_json.from_dicts(dicts))
+        return cls.from_records(*view_reading.from_dicts(dicts))
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """Each view as data fit for JSON."""

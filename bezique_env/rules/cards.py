@@ -28,7 +28,9 @@ def tidy(text: str) -> str:
 
 
 def card_id(name: object) -> int:
-    card = _CARD_IDS.get(tidy(name)) if isinstance(name, str) else None
+    card = (
+        _CARD_IDS.get(name if name in _CARD_IDS else tidy(name)) if isinstance(name, str) else None
+    )
     if card is None:
         raise BeziqueError(
             f"{shown(name)} is not a card: write a rank ({RANKS}) then a suit ({SUITS}), such as QS"
