@@ -106,6 +106,12 @@ def test_a_task_with_no_stored_results_still_measures_an_entry(tmp_path):
         benchmark.reference(task)
 
 
+def test_a_run_that_passes_the_budget_is_no_entry(tmp_path):
+    less_than_a_game = dataclasses.replace(SMALL, seeds=(0,), steps=2, checkpoints=(1.0,))
+    with pytest.raises(bz.BeziqueError, match="over 2% more than the 2 that small-v1 allows"):
+        benchmark.enter(less_than_a_game, tmp_path, quiet=True, **QUICK)
+
+
 def test_games_that_are_played_in_setup_count_towards_the_budget(tmp_path):
     class Early(PPO):
         def setup(self, learner):
