@@ -361,17 +361,18 @@ class _Loop:
         return update.stopping
 
     def _save(self, keep: bool, state: bool) -> None:
-        policy, began = self.learner.policy(), time.monotonic()
+        policy = self.learner.policy()
         if len(touched := self.seen.touched.copy()) > self.touches_noted:
             known, self.touches_noted = self.stored.fingerprints, len(touched)
             more = other_parts(self.recipe.config, touched, known)
             known[TOUCHED] = extended(known.get(TOUCHED, {}), more)
             self.folder.describe(self.stored, self.processes.size)
+        if keep:  # before the state, since a run that resumes after this point never returns to it
+            self.folder.save_checkpoint(policy, self.progress.steps)
         if state:
+            began = time.monotonic()
             self.folder.save_state(self._state(), self.progress)
             self.saved_at, self.saving_time = self.progress.seconds, time.monotonic() - began
-        if keep:
-            self.folder.save_checkpoint(policy, self.progress.steps)
         if keep or state:
             policy.save(self.folder.path, overwrite=True)
 

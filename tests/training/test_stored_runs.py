@@ -11,6 +11,7 @@ from training_helpers import ROOT, contents, same_weights, stop_after, train
 import agents
 import bezique_env as bz
 from agents.arena.duel import duel
+from agents.training.run_folder import RunFolder
 
 
 def test_a_run_that_lost_its_state_is_refused_and_left_alone(tmp_path):
@@ -31,6 +32,28 @@ def test_weights_newer_than_the_state_are_set_aside(tmp_path):
     (run / "resume.safetensors").write_bytes(old_state)
     train(run, resume=True, steps=900)
     assert (run / f"superseded/step_{steps:012}.safetensors").read_bytes() == latest
+
+
+@pytest.mark.parametrize("write", ["save_state", "save_checkpoint"])
+def test_a_kill_between_the_writes_of_a_save_loses_no_checkpoint(write, tmp_path, monkeypatch):
+    real = getattr(RunFolder, write)
+
+    def killed(folder, *arguments):
+        if len(folder.metrics()) == 2:
+            raise SystemExit
+        real(folder, *arguments)
+
+    monkeypatch.setattr("agents.training.trainer._MOST_SAVING", np.inf)  # the state, every time
+    train(tmp_path / "whole", steps=2000)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(RunFolder, write, killed)
+        train(tmp_path / "cut", steps=2000)
+    train(tmp_path / "cut", steps=2000, resume=True)
+    cut, whole = (
+        {file.name for file in (tmp_path / name / "checkpoints").iterdir()}
+        for name in ("cut", "whole")
+    )
+    assert cut == whole
 
 
 @pytest.mark.parametrize("resume", [False, True])
