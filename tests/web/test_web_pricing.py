@@ -59,7 +59,7 @@ def test_ctrl_c_during_a_slow_move_and_pricing_prints_no_traceback(tmp_path):
         "class Bot(bz.Agent):\n"
         "    def choose(self, view):\n"
         "        warnings.warn('I am rusty')\n"
-        "        if view.stock_size < 30:\n"
+        "        if view.stock_size < 30 and pathlib.Path(__file__).with_name('slow').exists():\n"
         "            pathlib.Path(__file__).with_name('thinking').touch()\n"
         "            time.sleep(6)\n"
         "        return view.legal[0]\n"
@@ -67,6 +67,7 @@ def test_ctrl_c_during_a_slow_move_and_pricing_prints_no_traceback(tmp_path):
     with ThreadPoolExecutor(1) as pool, open(tmp_path / "errors", "w") as errors:
         arguments = f"{tmp_path / 'bot.py'}:Bot", "--save", tmp_path / "games"
         with commanded(*arguments, stderr=errors) as (link, process):
+            (tmp_path / "slow").touch()  # not before, or the bot's trial deal would be slow
             ann = Visitor(link)
             playing = pool.submit(ann.finish_deal, ann.start())
             while not (tmp_path / "thinking").exists() and not playing.done():

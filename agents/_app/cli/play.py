@@ -11,13 +11,12 @@ from typing import Annotated, Literal
 
 import tyro
 
-import agents
 from agents._app import web
 from agents._app.cli.flags import read_flags
 from agents._app.cli.screen import Screen, plain_warnings
 from agents._app.cli.terminal_game import TerminalGame
 from agents._app.play.saved_game import SaveFile, Seating, read_saved
-from agents._app.play.sitting import agent_seed
+from agents._app.play.sitting import seated
 from agents._app.web.lobby import Terms
 from agents._support.references.spec import parse
 from agents.loading import rules_for
@@ -131,11 +130,11 @@ def _serve(options: PlayFlags) -> None:
         raise BeziqueError("--host needs an address, such as 0.0.0.0")
     port = whole_number("--port", _PORT if options.port is None else options.port, 0, 65_535)
     start = _new_game(options)
-    seating = _overridden(_USUAL, options, start.rules)
-    terms = Terms(start.rules, start.episode, seating, not options.no_hints, not options.no_review)
     whole = folder.absolute()  # a user's bot may change the working folder
-    agent = agents.load(seating.agent, seed=agent_seed(seating.seed))
+    # The bot's trial is made now, so that the first visitor does not wait for it.
+    seating, agent = seated(_overridden(_USUAL, options, start.rules), start.rules)
     agent.check_rules(start.rules)
+    terms = Terms(start.rules, start.episode, seating, not options.no_hints, not options.no_review)
 
     screen = Screen()
     with listening(whole, terms, options.host, port) as server:

@@ -66,7 +66,7 @@ class Lobby:
     def __init__(self, folder: Path, terms: Terms) -> None:
         self.folder, self.terms = folder, terms
         self._lock, self._loading = threading.Lock(), threading.Lock()
-        self._latest: Seating | None = None  # the last for which an agent was loaded
+        self._latest = terms.seating  # the last for which an agent was loaded
         self._sittings: OrderedDict[str, Sitting] = OrderedDict()  # the latest used is last
         self._files: defaultdict[str, list[int]] = defaultdict(list)  # each visitor's numbers
         self._in_hand: dict[str, int] = {}
@@ -184,7 +184,7 @@ class Lobby:
     def _sitting(self, start: Record, seating: Seating, name: str, file: SaveFile) -> Sitting:
         """With an agent of its own, so that no memory or random stream is shared."""
         with self._loading:
-            is_alike = self._latest is not None and self._latest.agent == seating.agent
+            is_alike = self._latest.agent == seating.agent
             seating, agent = seated(seating, start.rules, self._latest if is_alike else None)
             self._latest = seating
         return Sitting(start, seating, name, agent, file.write)
