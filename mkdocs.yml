@@ -37,7 +37,7 @@ extra_javascript: [docs/site.js]
 
 plugins:
   - search:
-      pipeline: [stemmer, stopWordFilter, trimmer]
+      pipeline: [stopWordFilter, trimmer] # a stemmer would not match the prefixes of a query
 
 markdown_extensions:
   - pymdownx.superfences
