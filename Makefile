@@ -119,6 +119,6 @@ $(VENV)/.dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(LIBRARIES)/.installed: pyproject.toml constraints.txt | $(LIBRARIES)/bin/pip
 	grep -v -E '^(filelock|gymnasium|pettingzoo)==' constraints.txt > $(LIBRARIES)/constraints.txt
 	$(LIBRARIES)/bin/python -m pip install --quiet --no-compile \
-		--constraint $(LIBRARIES)/constraints.txt --editable ".[sb3,rllib,openspiel,onnx,minari]" \
+		--constraint $(LIBRARIES)/constraints.txt --editable ".[sb3,rllib,jax,openspiel,onnx,minari]" \
 		"filelock<4" pettingzoo==1.25.0 onnxruntime pytest pytest-xdist supersuit tianshou torchrl
 	@touch $@

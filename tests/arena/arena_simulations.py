@@ -72,8 +72,8 @@ def figures(plan, blocks):
                 "low": -high,
                 "high": -low,
             }
-    for row in summary["partners"]:
-        found["cross-play gap", row["name"]] = row["gap"]
+    for row in summary["mixed_pairs"]:
+        found["coordination", row["name"]] = row["coordination"]
     return found
 
 
