@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
+from bezique_env import BeziqueError
+
 T = TypeVar("T")
 
 
@@ -38,7 +40,29 @@ def copied(original: T) -> T:
             held = getattr(function, name)
             own = copy.deepcopy(held, memo) if _holds_weights(held) else copy.copy(held)
             setattr(memo[id(function)], name, own)
+    if functions:
+        _put_in_place({id(one): memo[id(one)] for one in functions}, twin, set(map(id, parts)))
+        if any(isinstance(one, nn.Parameter) and id(one) in memo for one in _parts(twin)):
+            raise BeziqueError(
+                f"a copy of {type(original).__name__} would compute with the original's weights, "
+                "through a function that it holds: make that a method, or a plain attribute"
+            )
     return twin
+
+
+def _put_in_place(twins: dict[int, FunctionType], value: object, original: set[int]) -> None:
+    """From Python 3.14, `deepcopy` returns a function without looking for it in the memo."""
+    for part in list(_parts([value, twins])):
+        if id(part) in original:
+            continue
+        if isinstance(part, CellType):
+            part.cell_contents = twins.get(id(part.cell_contents), part.cell_contents)
+        elif isinstance(part, list):
+            part[:] = [twins.get(id(one), one) for one in part]
+        else:
+            held = part if isinstance(part, dict) else getattr(part, "__dict__", {})
+            for key in [key for key, one in held.items() if id(one) in twins]:
+                held[key] = twins[id(held[key])]
 
 
 def computes_with(network: nn.Module, other: nn.Module) -> bool:

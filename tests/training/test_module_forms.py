@@ -1,6 +1,7 @@
 """Every form of module that torch offers trains, or is refused beforehand with its true cause."""
 
 import copy
+from types import MethodType
 
 import numpy as np
 import pytest
@@ -103,6 +104,10 @@ def doubled(layer, seen):
     [
         (PRUNED, "replaces self.first.weight .* threads=1"),
         (with_body(lambda net: lambda seen: doubled(net.first, seen)), "replaces self.first."),
+        (
+            with_body(lambda net: MethodType(lambda _, seen: net.first(seen), net)),
+            "would compute with the original's weights",
+        ),
         (changed(lambda net: setattr(net, "odd", nn.Linear(1, 1).half())), "torch.float16"),
         (with_buffer(torch.ones(2).bfloat16()), "kept of Plain cannot be saved"),
         (with_buffer(torch.ones(2, dtype=torch.cfloat)), "kept of Plain cannot be saved"),
