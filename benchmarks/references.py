@@ -25,7 +25,7 @@ from agents.benchmark.paper import figure
 from agents.benchmark.stored import reference_arms, store
 from agents.benchmark.tasks import task_named
 from agents.experiments import wording
-from benchmarks.tune import Settings, score_of, tries_of, tune
+from benchmarks.tune import STARTS, TRIES, Settings, score_of, tries_of, tune
 from bezique_env.files import write_atomically
 
 ROOT = Path(__file__).parents[1]
@@ -45,11 +45,13 @@ def best_tries(task: Task) -> dict[str, Settings]:
 
 def run(task: Task, out: Path, jobs: int) -> None:
     """Make the reference runs, and store them in the package once they are all there."""
+    if len(tries_of(task)) < TRIES * len(STARTS[task.name]):
+        raise SystemExit(f"{task.name} has not had all its tries: take the step `tune` first")
     git = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, check=True)
     done = agents.experiment(task.plan(), out / task.name, jobs=jobs, arms=best_tries(task))
     if not done.interrupted:
         about = {"commit": git.stdout.decode().strip(), "processor": _processor()}
-        store(task, done, about | {"tries": len(tries_of(task)) // len(best_tries(task))})
+        store(task, done, about | {"tries": TRIES})
 
 
 def show(task: Task) -> None:

@@ -128,8 +128,6 @@ def score_of(task: Task) -> Callable[[Settings], float]:
 def tune(task: Task, out: Path, jobs: int) -> None:
     """Make the tries that are missing, a round at a time, and keep their results in `tuning/`."""
     tries, algorithms = tries_of(task), STARTS[task.name]
-    if any("point" not in one for one in tries):
-        raise SystemExit(f"{task.name} has tries from another search: delete them to tune it anew")
     for number in range(len(tries) // len(algorithms) + 1, TRIES + 1):
         points = {}
         for name in algorithms:
