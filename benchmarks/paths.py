@@ -9,6 +9,7 @@ import numpy as np
 
 import bezique_env as bz
 from agents._app.speed.workloads import Work
+from benchmarks.peers import open_spiel
 from bezique_env import records
 from bezique_env.core.layout import Array
 
@@ -57,24 +58,10 @@ def shaped(move: bz.Transition) -> Array:
 
 
 def spiel_moves() -> Work:
-    """As the peers' loop over OpenSpiel's own games, with its chance drawn from the outcomes."""
-    from open_spiel.python.observation import make_observation
+    """In the very loop that times OpenSpiel's own games."""
+    from bezique_env.envs.openspiel import BeziqueGame  # the import registers it
 
-    from bezique_env.envs.openspiel import BeziqueGame
-
-    game, choose = BeziqueGame(), random.Random(0).choice
-    observer = make_observation(game)
-
-    def work() -> int:
-        state, decisions = game.new_initial_state(), 0
-        while not state.is_terminal():
-            if not state.is_chance_node():
-                observer.set_from(state, state.current_player())
-                decisions += 1
-            state.apply_action(choose(state.legal_actions()))
-        return decisions
-
-    return work
+    return open_spiel(BeziqueGame().get_type().short_name)
 
 
 def spiel_resamplings() -> Work:

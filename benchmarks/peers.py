@@ -113,7 +113,7 @@ def open_spiel(name: str) -> Work:
             if not state.is_chance_node():
                 observer.set_from(state, state.current_player())
                 decisions += 1
-            # Chance is uniform in both games, so its legal actions will do.
+            # Chance's legal actions will do, since its weights do not change the cost.
             state.apply_action(choose(state.legal_actions()))
         return decisions
 
