@@ -25,7 +25,7 @@ from agents.benchmark.paper import figure
 from agents.benchmark.stored import reference_arms, store
 from agents.benchmark.tasks import task_named
 from agents.experiments import wording
-from benchmarks.tune import STARTS, TRIES, Settings, score_of, tries_of, tune
+from benchmarks.tune import STARTS, TRIES, TUNING, Settings, plan_text, score_of, tries_of, tune
 from bezique_env.files import write_atomically
 
 ROOT = Path(__file__).parents[1]
@@ -55,7 +55,7 @@ def run(task: Task, out: Path, jobs: int) -> None:
 
 
 def show(task: Task) -> None:
-    """Print the final figures and the differences, and draw the curves into docs/images."""
+    """Print the final figures and the differences, draw the curves, and write the tries' plan."""
     arms, headline = reference_arms(task), task.metrics[0]
     rows = [["Algorithm", *titles(task).values(), "CPU seconds per run"]]
     for arm in arms:
@@ -78,6 +78,7 @@ def show(task: Task) -> None:
         print(f"{arm['name']}: standard error {by_seed:.2f} from seeds, {by_deals:.2f} from deals")
     picture = figure(arms, {headline: titles(task)[headline]}, "svg", width=7)
     write_atomically(ROOT / f"docs/images/{task.name}.svg", picture)
+    write_atomically(TUNING / f"{task.name}.toml", plan_text(task).encode())
 
 
 def _processor() -> str:

@@ -114,6 +114,31 @@ def plan_of(task: Task, arms: Mapping[str, Settings]) -> Settings:
     }
 
 
+def plan_text(task: Task) -> str:
+    """The stored tries as one plan in TOML, with each one's result in a comment."""
+    plan, shared = plan_of(task, {}), checked_settings(task, SHARED[task.name])
+
+    def assigned(table: Settings) -> list[str]:
+        return [f"{key} = {json.dumps(value)}" for key, value in table.items()]
+
+    lines = [
+        f"# The tries that chose the references of {task.name}. To tune your own method alike,",
+        '# copy this file, and replace the arms by yours, with algorithm = "mine.py:Mine".',
+        f"seeds = {plan['seeds']}",
+        *("", "[train]", *assigned(plan["train"] | shared)),
+        *("", "[evaluate]", *assigned(plan["evaluate"])),
+        *("", "[arms]"),
+    ]
+    tries = tries_of(task)
+    for name in STARTS[task.name]:
+        for number, one in enumerate((t for t in tries if t["settings"]["algorithm"] == name), 1):
+            own = {key: value for key, value in one["settings"].items() if key not in shared}
+            at = f" at temperature {one['temperature']:g}" if "temperature" in one else ""
+            arm = f"{name}_{number} = {{ {', '.join(assigned(own))} }}"
+            lines.append(f"{arm}  # {one[task.metrics[0]]:g}{at}")
+    return "\n".join(lines) + "\n"
+
+
 def tries_of(task: Task) -> list[Settings]:
     """The stored tries: each one's settings, its figure and any temperature."""
     file = TUNING / f"{task.name}.json"

@@ -11,7 +11,7 @@ import agents
 import bezique_env as bz
 from agents import benchmark
 from agents.benchmark.entries import checked_settings
-from agents.benchmark.stored import reference_arms
+from agents.benchmark.stored import reference_arms, reference_set
 from agents.benchmark.tasks import sequences_by_deal
 from agents.exact import exact_exploitability
 
@@ -69,11 +69,12 @@ def test_a_task_s_name_is_read_in_any_case_and_a_wrong_one_gets_a_hint():
 @pytest.mark.parametrize("task", list(benchmark.TASKS.values()), ids=lambda task: task.name)
 def test_the_stored_references_are_whole_and_keep_to_the_rules(task):
     rows, arms = benchmark.reference(task.name), reference_arms(task)
-    assert [arm["name"] for arm in arms] == ["ppo", "mmd", "dmc", "nfsp"]
+    names = ["ppo", *["emagnet"] * (reference_set(task)["tries"] == 8), "mmd", "dmc", "nfsp"]
+    assert [arm["name"] for arm in arms] == names
     assert len(rows) == len(arms) * len(task.seeds) * len(task.checkpoints) * len(task.metrics)
     for arm in arms:
         fixed = task.plan()["train"] | {"minutes": None}
-        assert fixed.items() <= arm["settings"].items()
+        assert {key: arm["settings"].get(key) for key in fixed} == fixed
         checked_settings(
             task, {key: arm["settings"][key] for key in arm["settings"].keys() - fixed}
         )
