@@ -63,6 +63,8 @@ class Algorithm:
         weight_decay: The built-in optimiser shrinks each weight matrix by this times the learning
             rate, at each step. By default it is 0.02 with Muon, and 0 with Adam.
         gamma: The discount from one of a seat's decisions to its next.
+        budget_defaults: Other defaults, by the least budget in decisions from which each set
+            applies. A setting that a subclass assigns keeps that value at every budget.
         fine_tuning_defaults: Other defaults, for a run that starts from trained weights. They
             apply to an algorithm given by name or class; an instance is used as it is.
     """
@@ -74,6 +76,13 @@ class Algorithm:
     max_gradient_norm: Amount | None = 1.0
     weight_decay: Amount | None = None
     gamma: Share = 1.0
+    budget_defaults: ClassVar[Mapping[int, Mapping[str, Any]]] = {
+        0: {"games": 64, "minibatch": 512, "learning_rate": 0.025},
+        300_000: {"games": 256, "minibatch": 2048, "learning_rate": 0.018},
+        3_000_000: {"games": 512, "minibatch": 2048, "learning_rate": 0.007},
+        15_000_000: {"games": 768, "minibatch": 4096, "learning_rate": 0.006},
+        60_000_000: {"games": 1024, "minibatch": 4096, "learning_rate": 0.004},
+    }
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, **settings: Any) -> None:
@@ -98,7 +107,7 @@ class Algorithm:
         found = {}
         for name in dir(self):
             default = inspect.getattr_static(type(self), name, NotImplemented)
-            if name[0] == "_" or name == "fine_tuning_defaults" or isinstance(default, _COMPUTED):
+            if name[0] == "_" or name in _TABLES or isinstance(default, _COMPUTED):
                 continue
             value = getattr(self, name, None)
             if isinstance(value, _PLAIN) or (
@@ -148,6 +157,17 @@ class Algorithm:
         return tuple(value) if is_listed else value
 
 
+def defaults_for(algorithm: Algorithm, steps: int) -> dict[str, Any]:
+    """What `budget_defaults` gives the settings that no subclass, nor the object, has assigned."""
+    found: dict[str, Any] = {}
+    for own in map(vars, (*reversed(type(algorithm).__mro__), algorithm)):
+        rows = own.get("budget_defaults", {})
+        least = max((least for least in rows if least <= steps), default=None)
+        found = {name: found[name] for name in found.keys() - own.keys()} | {**rows.get(least, {})}
+    return found
+
+
+_TABLES = ("budget_defaults", "fine_tuning_defaults")
 _PLAIN = (int, float, str, tuple, np.number, os.PathLike)
 _COMPUTED = (property, cached_property)
 

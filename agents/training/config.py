@@ -24,7 +24,7 @@ from bezique_env.observations.encodings import NAMES as ENCODINGS
 from bezique_env.options import Word, pairs
 from bezique_env.rules import as_rules, rules_file
 
-DEFAULT_MINUTES = 5.0
+DEFAULT_MINUTES, MOST_STEPS = 5.0, 10**15
 MOST_RULES, _SAMPLED_RULES = 1000, 33
 # Each is the module of that name in `algorithms/`, with its class.
 ALGORITHMS = {"ppo": "PPO", "emagnet": "EMAgnet", "mmd": "MMD", "dmc": "DMC", "nfsp": "NFSP"}
@@ -47,7 +47,7 @@ class Config:
     minutes: Positive | None = None
     """Train for this many minutes, not counting compilation. If neither minutes nor steps is given,
     the budget is 5 minutes."""
-    steps: Annotated[int, Meta(ge=0, le=10**15)] | None = None
+    steps: Annotated[int, Meta(ge=0, le=MOST_STEPS)] | None = None
     """Train for this many decisions instead. A run with such a budget can be repeated exactly."""
     exact_steps: bool = True
     """End the last update with the game that reaches the steps, so that equal budgets are equal
@@ -95,7 +95,7 @@ class Config:
     skip_network_check: bool = False
     """Train your own network even if it fails the checks that it gives the same outputs when
     playing, when learning and after being saved and loaded."""
-    width: Annotated[int, Meta(ge=1, le=2048)] = 48
+    width: Annotated[int, Meta(ge=1, le=2048)] = 64
     """The number of hidden units with which the network rates an action. Trained weights to start
     from keep their own width."""
     encoding: str | None = None
@@ -106,6 +106,9 @@ class Config:
     (deep Monte Carlo), nfsp (neural fictitious self-play), or your own as file.py:Class."""
     algorithm_args: dict[str, Any] = field(default_factory=dict)
     """The algorithm's settings. Each may also be given by its own name."""
+    defaults_for: Annotated[int, Meta(ge=0, le=MOST_STEPS)] | None = None
+    """The budget, in decisions, whose defaults the algorithm takes. By default it is the run's own.
+    With 0, the defaults are the attributes of the algorithm's class."""
     optimizer: Literal["muon", "adam"] = "muon"
     """The optimizer. With muon, the weight matrices are trained by Muon and the other parameters by
     Adam."""

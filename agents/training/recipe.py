@@ -1,5 +1,6 @@
 """From a run's settings to its parts: every name resolved, and every default filled in."""
 
+import math
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -29,8 +30,8 @@ from agents.policy.modules import (
 )
 from agents.policy.opening import encoding_of
 from agents.policy.pretrained import weights_for
-from agents.training.algorithm import Algorithm
-from agents.training.config import ALGORITHMS, KINDS, WEIGHT_DECAYS, Config
+from agents.training.algorithm import Algorithm, defaults_for
+from agents.training.config import ALGORITHMS, KINDS, MOST_STEPS, WEIGHT_DECAYS, Config
 from agents.training.curriculum import Curriculum
 from agents.training.named_parts import as_given
 from bezique_env.core.layout import Array
@@ -40,6 +41,7 @@ from bezique_env.options import Word
 _SAMPLE_DEALS = 256
 _IMITATION_RATES = {"muon": 0.025, "adam": 0.003}
 _IMITATION_RATE_FROM_WEIGHTS = 0.0005
+_SCORER_PACE, _OTHER_PACE = 4_000_000, 1_000_000  # decisions in a minute of one thread
 _ROW_BYTES = 1500  # of a decision, beside its observation
 
 
@@ -122,8 +124,10 @@ def inherited(config: Config, weights: dict[str, Array], source: Description) ->
 def recipe_of(config: Config) -> Recipe:
     """Resolve the settings, which runs any code that they name. Refuse those that cannot work."""
     rules = config.first_rules
-    config, algorithm = _with_algorithm(config)
     config, network, encoding = _with_network(config, rules)
+    if config.defaults_for is None:
+        config = replace(config, defaults_for=0 if config.init else _decisions_in(config))
+    config, algorithm = _with_algorithm(config)
     is_class = built_in_name(network) and isinstance(network, type)
     arguments = {"width": config.width} if is_class else config.network_args
     if config.precision == "auto":
@@ -150,6 +154,15 @@ def recipe_of(config: Config) -> Recipe:
     return Recipe(config, rules, *parts, description, curriculum)
 
 
+def _decisions_in(config: Config) -> int:
+    """The budget. Minutes count at a fixed pace, so that every machine gets the same settings."""
+    if config.minutes is None:
+        return config.steps or 0
+    minutes = config.minutes * (config.threads if config.clock == "wall" else 1)
+    pace = _SCORER_PACE if config.network == "scorer" else _OTHER_PACE
+    return math.ceil(min(minutes * pace, MOST_STEPS))
+
+
 def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
     built_in = {
         name: getattr(import_module(f"{__package__}.algorithms.{name}"), kind)
@@ -166,6 +179,8 @@ def _with_algorithm(config: Config) -> tuple[Config, Algorithm]:
             f"{type(chosen).__name__} has no method update(self, learner): write one that calls "
             "learner.play and then learner.fit"
         )
+    if config.defaults_for:
+        chosen = chosen.replace(**defaults_for(chosen, config.defaults_for))
     settings = chosen.settings()
     for key, value in config.algorithm_args.items():
         name = _setting_name(chosen, key)

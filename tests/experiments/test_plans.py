@@ -21,7 +21,7 @@ rules = "mini"
 steps = 1000
 [arms.Plain]
 [arms."wide one"]
-width = 64
+width = 96
 [evaluate]
 against = ["greedy"]
 """
@@ -47,8 +47,8 @@ def test_a_plan_as_people_save_it(saved, tmp_path):
     plan = read_plan(tmp_path / "plan.toml")
     assert plan.seeds == (0, 1)
     assert [(arm.name, arm.identity["width"]) for arm in plan.arms] == [
-        ("Plain", 48),
-        ("wide one", 64),
+        ("Plain", 64),
+        ("wide one", 96),
     ]
 
 

@@ -18,7 +18,7 @@ _ONCE_FOR_EVERY_ALGORITHM = (
     *("anticipation", "reservoir"),
 )
 # What the trainer did before it had these settings.
-AS_RELEASE_3 = {"exact_steps": False}
+AS_RELEASE_3 = {"exact_steps": False, "defaults_for": 0}
 
 
 def name_the_algorithm(stored: Json, _: None) -> None:

@@ -26,7 +26,6 @@ class DMC(Algorithm):
         exploration: The softmax's temperature, as a share of the spread of returns.
     """
 
-    learning_rate = 0.02
     gae_lambda: Share = 0.7
     exploration: Positive = 0.015
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.0002, "minibatch": 8192}

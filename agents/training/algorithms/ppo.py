@@ -41,6 +41,12 @@ class PPO(Algorithm):
     clip: Positive = 0.2
     critic: Literal["view", "state"] = "view"
     advantages: Literal["seat", "mover"] = "seat"
+    budget_defaults: ClassVar[Mapping[int, Mapping[str, Any]]] = {
+        least: {**row, "entropy": (0.08, 0.005), "gae_lambda": gae_lambda}
+        for (least, row), gae_lambda in zip(
+            Algorithm.budget_defaults.items(), (0.6, 0.7, 0.85, 0.85, 0.9), strict=True
+        )
+    }
     fine_tuning_defaults: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.0005,
         "entropy": (0.003, 0.001),
