@@ -22,7 +22,7 @@ from agents.arena.tally import BATCHES, Tally
 from bezique_env import BeziqueError
 
 pytestmark = pytest.mark.usefixtures("no_report")
-STALLING = {"agents": [bot("Stalls"), "random"], "rules": "mini", "deals": 120, "records": True}
+STALLING = {"agents": [bot("Stalls"), "random"], "rules": "mini", "deals": 240, "records": True}
 
 
 def test_jobs_do_not_change_a_game_and_the_seed_does(tmp_path):
@@ -47,7 +47,7 @@ def test_a_killed_tournament_resumes_with_every_game_once(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     whole = evaluate(**STALLING, time_limit=None, out="whole")
     Path("stall").touch()
-    flags = ["--rules=mini", "--deals=120", "--records", "--time-limit=600", "--out=cut"]
+    flags = ["--rules=mini", "--deals=240", "--records", "--time-limit=600", "--out=cut"]
     command = [sys.executable, ROOT / "evaluate.py", *STALLING["agents"], *flags]
     with subprocess.Popen(command) as process:
         try:

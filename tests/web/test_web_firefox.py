@@ -60,7 +60,7 @@ def test_sit_down_play_go_back_switch_tabs_and_read_the_review(tmp_path):
         scores = next(saved_games(games)[0].deals()).result.scores
         assert browser.text("#points tfoot tr").split()[-2:] == list(map(str, scores))
         replay = browser.evaluate("document.querySelector('#summary a').href")
-        browser.type(":focus", ENTER)
+        browser.type("#onward", ENTER)
         assert hand_of(browser) == due()
         browser.send("Navigate", url=replay)
         browser.click("#mistakes button")
