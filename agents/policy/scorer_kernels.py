@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.policy.sparse import add_outer, matrices, product
+from agents.policy.sparse import add_outer, as_weights, matrices, product
 from bezique_env.compiler.intrinsics import boolean, int64
 from bezique_env.compiler.jit import helper, kernel
 from bezique_env.compiler.simd import (
@@ -78,7 +78,7 @@ class Passes:
         shapes += [(2 * width, 2 * width)] * 2 + [(width, width)]
         if [layer.shape for layer in self._given] != shapes or width % LANES:
             raise ValueError("its layers do not have a scorer's shapes")
-        self._weights = Layers(*(_copy(layer.T) for layer in self._given))
+        self._weights = Layers(*(as_weights(layer.T) for layer in self._given))
         none = np.zeros(width)
         biases = (none, *(weights[f"{name}.bias"].reshape(2 * width) for name in LAYERS[1:4]), none)
         self._biases = Layers(*(_copy(bias[None]) for bias in biases))
@@ -115,11 +115,11 @@ class Passes:
         gradients = Activations.empty(len(logits), len(seen.rows), self.width, 0)
         gradients = gradients._replace(summary=matrices([(len(logits), self.width)])[0])
         pooled_in = self._given.context_in[:, TABLE_WIDTH:]
-        reverse = Layers(*map(_copy, self._given._replace(context_in=pooled_in)))
-        totals = Layers(*(_copy(np.zeros_like(layer)) for layer in self._weights))
+        reverse = Layers(*map(as_weights, self._given._replace(context_in=pooled_in)))
+        totals = Layers(*(_copy(np.zeros_like(layer.T)) for layer in self._given))
         none = np.zeros((1, self.width), np.float32)
         _back_to_context(reverse, none, seen, logits, gradients, totals)
-        np.add(context, multiply(gradients.out, reverse.context_out), out=gradients.context)
+        np.add(context, multiply(gradients.out, self._given.context_out), out=gradients.context)
         _back_from_context(reverse, none, seen, gradients, totals)
         totals = totals._replace(context_in=multiply(seen.summary.T, gradients.first))
         found = {f"{name}.weight": total.T for name, total in zip(LAYERS, totals, strict=True)}

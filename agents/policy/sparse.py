@@ -18,6 +18,7 @@ from bezique_env.compiler.simd import LANES, load, multiply_add, nonzero_bits, s
 from bezique_env.core.layout import Array
 
 _SCAN = 64  # the numbers that `nonzero_bits` tests
+_ROWS = 128  # take one block of weights in turn, so that it stays in the fastest cache
 _LINE = CACHE_LINE // 4  # numbers
 
 
@@ -35,6 +36,14 @@ def matrices(shapes: Sequence[tuple[int, ...]]) -> list[Array]:
     ]
 
 
+def as_weights(numbers: Array) -> Array:
+    """A copy for `product`, with spare columns that spread its rows evenly over the cache."""
+    rows, width = numbers.shape
+    (padded,) = matrices([(rows, (-(-width // _LINE) | 1) * _LINE)])
+    padded[:, :width] = numbers
+    return padded
+
+
 @inlined
 def _nonzero(array: Array, row: int, first: int) -> int:
     """A bit for each of a row's numbers from `first` on that is not zero."""
@@ -48,15 +57,20 @@ def _strips(lanes: int) -> tuple[Callable[..., int], Callable[..., int]]:
     @helper
     def product(x: Array, weights: Array, start: Array, out: Array, relu: bool, at: int) -> int:
         while at + lanes <= out.shape[1]:
-            for row in range(len(x)):
-                total = load(start, row if len(start) > 1 else 0, at, lanes)
+            for top in range(0, len(x), _ROWS):
                 for first in range(0, x.shape[1], _SCAN):
-                    bits = _nonzero(x, row, first)
-                    while bits:
-                        index = np.uint64(first + lowest_bit(bits))
-                        bits &= bits - 1
-                        total = multiply_add(total, load(weights, index, at, lanes), x[row, index])
-                store(out, row, at, where_positive(total, total) if relu else total)
+                    so_far, is_last = out if first else start, first + _SCAN >= x.shape[1]
+                    for row in range(top, min(top + _ROWS, len(x))):
+                        total = load(so_far, row if len(so_far) > 1 else 0, at, lanes)
+                        bits = _nonzero(x, row, first)
+                        while bits:
+                            index = np.uint64(first + lowest_bit(bits))
+                            bits &= bits - 1
+                            term = load(weights, index, at, lanes)
+                            total = multiply_add(total, term, x[row, index])
+                        if relu and is_last:
+                            total = where_positive(total, total)
+                        store(out, row, at, total)
             at += lanes
         return at
 
