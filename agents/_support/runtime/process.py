@@ -33,6 +33,8 @@ _GRACE = 2.0  # seconds in which a process may end by itself once its input is c
 LONGEST_WAIT = 0.2
 _CHUNK, _CHUNKS_AHEAD, _TAIL, _LONGEST_DETAIL = 1 << 16, 64, 4096, 300
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+# Otherwise glibc hands back a minibatch's tensors after each step, and faults them in again.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 # Not `multiprocessing`: that runs the user's script again in every process.
 _RUN_MODULE = (
     "import importlib, sys; sys.path[:] = sys.argv[2:]; "
@@ -134,7 +136,7 @@ class Launcher:
             stdout=stdout,
             stderr=stderr,
             cwd=self.folder,
-            env={**os.environ, **_ONE_THREAD, **for_python},
+            env={**_REUSE_MEMORY, **os.environ, **_ONE_THREAD, **for_python},
             start_new_session=True,  # Ctrl-C must not look like a bot's crash
             creationflags=flags,
         )
