@@ -114,8 +114,9 @@ def logits_and_context(backend: Backend, observations: Any) -> tuple[Any, Any]:
     suits = add_up(cards, suit, views * _SUITS).reshape(views, _SUITS, width) / 5
     context = relu(layers["context_in"](xp.concatenate([suits.sum(1), relu(table)], 1)))
     context = context + relu(layers["context_mix"](context))
-    asked = take(layers["context_out"](context), view)
-    scores = (relu(layers["card_out"](cards) + asked[:, :width]) * asked[:, width:]).sum(1)
+    asked = layers["context_out"](context)  # halved here, while it has only a row a view
+    shift, query = take(asked[:, :width], view), take(asked[:, width:], view)
+    scores = (relu(layers["card_out"](cards) + shift) * query).sum(1)
 
     plays = add_up(scores[:, None], view * KINDS + card, views * KINDS).reshape(views, KINDS)
     declared = layers["declare"](context)
