@@ -34,7 +34,7 @@ class Start(NamedTuple):
 # What all the algorithms share in a task.
 SHARED: dict[str, Settings] = {
     "compact-v1": {"width": 96, "games": 384, "minibatch": 2048, "gae_lambda": 0.85},
-    "planes-v1": {"width": 96, "games": 256, "minibatch": 2048, "gae_lambda": 0.6},
+    "planes-v1": {"width": 96, "games": 256, "minibatch": 2048, "gae_lambda": 0.8},
     "midi-v1": {"width": 64, "games": 1024, "minibatch": 2048, "gae_lambda": 0.7},
 }
 _IN_THE_FULL_GAME = {
