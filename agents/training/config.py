@@ -95,9 +95,9 @@ class Config:
     skip_network_check: bool = False
     """Train your own network even if it fails the checks that it gives the same outputs when
     playing, when learning and after being saved and loaded."""
-    width: Annotated[int, Meta(ge=1, le=2048)] = 64
-    """The number of hidden units with which the network rates an action. Trained weights to start
-    from keep their own width."""
+    width: Annotated[int, Meta(ge=1, le=2048)] | None = None
+    """The number of hidden units with which the network rates an action. By default it is 64, or 96
+    from a budget of 20 M decisions. Trained weights to start from keep their own width."""
     encoding: str | None = None
     """How a player's view of the game becomes an observation: compact, planes, features, history,
     or your own as file.py:function. By default the network chooses."""
@@ -107,8 +107,8 @@ class Config:
     algorithm_args: dict[str, Any] = field(default_factory=dict)
     """The algorithm's settings. Each may also be given by its own name."""
     defaults_for: Annotated[int, Meta(ge=0, le=MOST_STEPS)] | None = None
-    """The budget, in decisions, whose defaults the algorithm takes. By default it is the run's own.
-    With 0, the defaults are the attributes of the algorithm's class."""
+    """The budget, in decisions, whose defaults the run takes. By default it is the run's own. With
+    0, the algorithm's defaults are the attributes of its class."""
     optimizer: Literal["muon", "adam"] = "muon"
     """The optimizer. With muon, the weight matrices are trained by Muon and the other parameters by
     Adam."""

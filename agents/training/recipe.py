@@ -42,6 +42,7 @@ _SAMPLE_DEALS = 256
 _IMITATION_RATES = {"muon": 0.025, "adam": 0.003}
 _IMITATION_RATE_FROM_WEIGHTS = 0.0005
 _SCORER_PACE, _OTHER_PACE = 4_000_000, 1_000_000  # decisions in a minute of one thread
+_NARROW, _WIDE, _WIDE_FROM = 64, 96, 20_000_000  # a short run does better with cheap decisions
 _ROW_BYTES = 1500  # of a decision, beside its observation
 
 
@@ -125,8 +126,7 @@ def recipe_of(config: Config) -> Recipe:
     """Resolve the settings, which runs any code that they name. Refuse those that cannot work."""
     rules = config.first_rules
     config, network, encoding = _with_network(config, rules)
-    if config.defaults_for is None:
-        config = replace(config, defaults_for=0 if config.init else _decisions_in(config))
+    config = _with_budget_defaults(config)
     config, algorithm = _with_algorithm(config)
     is_class = built_in_name(network) and isinstance(network, type)
     arguments = {"width": config.width} if is_class else config.network_args
@@ -152,6 +152,14 @@ def recipe_of(config: Config) -> Recipe:
         raise bz.BeziqueError("games from starts have their own rules, so rules cannot vary")
     parts = algorithm, network, arguments, curriculum.layout, reward, starts
     return Recipe(config, rules, *parts, description, curriculum)
+
+
+def _with_budget_defaults(config: Config) -> Config:
+    budget = config.defaults_for
+    if budget is None:
+        budget = 0 if config.init else _decisions_in(config)
+    width = config.width or (_WIDE if budget >= _WIDE_FROM else _NARROW)
+    return replace(config, defaults_for=budget, width=width)
 
 
 def _decisions_in(config: Config) -> int:

@@ -9,7 +9,7 @@ import agents
 from agents.arena.duel import duel
 from agents.training import PPO, check
 
-QUICK = {"width": 8, "eval_deals": 0, "threads": 1, "quiet": True}
+QUICK = {"eval_deals": 0, "threads": 1, "quiet": True}
 
 
 def sizes(**settings):
@@ -21,6 +21,13 @@ def sizes(**settings):
 def test_a_longer_run_takes_larger_batches_and_smaller_steps(algorithm):
     assert sizes(algorithm=algorithm, steps=100_000) == (64, 512, 0.025)
     assert sizes(algorithm=algorithm, steps=25_000_000) == (768, 4096, 0.006)
+
+
+def test_a_long_run_has_a_wider_network_unless_it_has_been_given_one():
+    assert [check(steps=steps).width for steps in (19_999_999, 20_000_000)] == [64, 96]
+    given = ({"width": 8}, {"network_args": {"width": 8}}, {"defaults_for": 0})
+    assert [check(steps=10**8, **one).width for one in given] == [8, 8, 64]
+    assert check(steps=10**8, init="pretrained").width == 128
 
 
 def test_minutes_count_by_the_threads_the_clock_and_the_network():
@@ -57,7 +64,8 @@ def test_a_run_stores_what_it_used_and_keeps_it_under_a_new_budget(tmp_path, alg
         settings = {"steps": steps, "algorithm": algorithm, "callbacks": [lambda one: one.stop()]}
         run = agents.train(out=tmp_path, resume=True, **settings, **QUICK)
         stored = json.loads((tmp_path / "config.json").read_bytes())["config"]
-        assert (stored["steps"], stored["defaults_for"], stored["games"]) == (steps, 200_000, 64)
+        assert (stored["steps"], stored["defaults_for"]) == (steps, 200_000)
+        assert (stored["games"], stored["width"]) == (64, 64)
     assert len(run.metrics) == 2
     assert run.steps < 2 * 64 * 100
 
