@@ -17,8 +17,11 @@ def test_a_share_of_the_games_are_under_way_and_hold_rare_combinations(monkeypat
     assert games.over.all()
 
 
-@pytest.mark.parametrize("name", shipped.FILES)
-def test_each_shipped_file_has_a_sound_recipe(name):
-    rules, init, steps, _, settings = shipped.FILES[name]
-    earlier = list(shipped.FILES)[: list(shipped.FILES).index(name)]
+@pytest.mark.parametrize(
+    ("version", "name"), [(one, name) for one, files in shipped.RECIPES.items() for name in files]
+)
+def test_each_shipped_file_has_a_sound_recipe(version, name):
+    files = shipped.RECIPES[version]
+    rules, init, steps, _, settings = files[name]
+    earlier = list(files)[: list(files).index(name)]
     assert check(rules=rules, steps=steps, init=None if init in earlier else init, **settings)
