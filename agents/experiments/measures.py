@@ -13,11 +13,13 @@ from agents._support.references.fingerprint import Fingerprint, digest
 from agents._support.references.observing import Observation
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
+from agents._support.references.spec import SEARCH
 from agents._support.statistics.seeds import batch_values
 from agents.arena.duel import shuffles
 from agents.exact import exact_exploitability
 from agents.exact.tree import check_size
 from agents.loading import load
+from agents.policy.pretrained import LATEST
 from bezique_env import Agent, BeziqueError, Rules
 
 EXPLOITABILITY, POINTS, WINS, FIELD = "exploitability", "points", "wins", "the field"
@@ -76,8 +78,9 @@ class Against(Measure):
         episode: str,
         sealed: bool = True,
         partner: Reference | None = None,
+        version: int = LATEST,
     ) -> None:
-        super().__init__(name, None, opponent)
+        super().__init__(name, None, _at_version(opponent, version))
         self._games, self._sealed = (deals, seed, episode), sealed
         with self._named.copy() as copy:
             assert copy is not None
@@ -87,7 +90,7 @@ class Against(Measure):
         # Stored figures are found by this list, so it keeps its shape.
         shipped = opponent.label if opponent.is_shipped else None
         self.terms = [name, shipped, agent.version, None, *self._games]
-        self._partner = Snapshot(partner)
+        self._partner = Snapshot(partner and _at_version(partner, version))
         with self._partner.copy() as copy:
             if copy is not None:
                 load(copy).check_rules(rules)
@@ -101,6 +104,15 @@ class Against(Measure):
             f"{POINTS}:{self.name}": batch_values(margins, deals).tolist(),
             f"{WINS}:{self.name}": batch_values(wins, np.full(len(wins), rules.sides)).tolist(),
         }
+
+
+def _at_version(agent: Reference, version: int) -> Reference:
+    """With that version of `pretrained` or `champion`, unless it names one itself."""
+    spec = agent.spec
+    has_one = spec.prefix == SEARCH or spec.built_in in ("pretrained", "champion")
+    if has_one and version != LATEST and "version" not in spec.options:
+        return Reference.of(f"{agent},version={version}")
+    return agent
 
 
 class OwnMeasure(Measure):

@@ -26,6 +26,7 @@ from agents.experiments.measures import (
     function_of,
 )
 from agents.policy.agent import checked_temperature
+from agents.policy.pretrained import LATEST
 from agents.training.config import Config, flattened, is_schedule, overridden
 from agents.training.named_parts import (
     TOUCHED,
@@ -99,6 +100,7 @@ class Basis:
     defaults: Table = field(default_factory=dict)  # of the trainer, where they are not today's
     first_seed: int = EXPERIMENT_DEALS  # to which the `seed` of `evaluate` is added
     sealed: bool = True  # whether a user's opponent has a copy for each seat
+    pretrained: int = LATEST  # the version of it, and of `champion`, that measures
     temperatures: dict[str, float] = field(default_factory=dict)  # as benchmark entries stated them
 
 
@@ -332,10 +334,8 @@ def _measures(evaluate: Table, rules: Rules, basis: Basis) -> list[Measure]:
     if partner and not (rules.teams and opponents):
         raise BeziqueError("a partner needs rules with teams, and opponents under against")
     measures: list[Measure] = [Exploitability(rules)] if exact else []
-    measures += [
-        Against(str(name), Reference.of(one), rules, deals, seed, episode, basis.sealed, partner)
-        for name, one in opponents.items()
-    ]
+    terms = rules, deals, seed, episode, basis.sealed, partner, basis.pretrained
+    measures += [Against(str(name), Reference.of(one), *terms) for name, one in opponents.items()]
     measures += _own_measures(evaluate.get("measures", []))
     if not measures:
         raise BeziqueError(

@@ -17,6 +17,7 @@ from agents.arena.blocks import EXPERIMENT_DEALS
 from agents.arena.duel import duel
 from agents.exact import exact_exploitability
 from agents.experiments import experiment, plots
+from agents.experiments.driver import stored_basis
 from agents.training import PPO
 
 TINY = "mini:ranks=KQ7,suits=S,packs=2,hand_size=2"
@@ -248,3 +249,25 @@ def test_a_run_that_a_callback_stops_counts_and_is_named(tmp_path):
     assert not found.unfinished
     assert max(row["steps"] for row in found.rows) < 750
     assert "Stopped by a callback, and counted as they stood: brief, seed 0" in str(found)
+
+
+@pytest.mark.filterwarnings("ignore:pretrained was trained on mini")
+def test_an_experiment_measures_against_the_version_of_pretrained_that_it_began_with(tmp_path):
+    plan = {"seeds": 1, "train": TRAIN | {"rules": "midi"}, "quiet": True, "out": tmp_path}
+    evaluate = {"deals": 100, "checkpoints": "last"}
+    experiment(**plan, evaluate=evaluate | {"against": ["greedy"]})
+    marker = tmp_path / "experiment.json"
+    basis = json.loads(marker.read_text())
+    assert basis["pretrained"] == agents.load("pretrained").version
+    marker.write_text(json.dumps(basis | {"pretrained": 1}))
+
+    names = ["pretrained", "champion:worlds=2", "search:pretrained,worlds=2"]
+    against = {name + end: name + end for name in names for end in ("", ",version=1", ",version=2")}
+    found = experiment(**plan, evaluate=evaluate | {"against": against})
+    leads = {row["metric"].removeprefix("points:"): row["value"] for row in found.rows}
+    for name in names:
+        assert leads[name] == leads[f"{name},version=1"] != leads[f"{name},version=2"]
+
+
+def test_a_released_experiment_began_with_version_2_of_pretrained():
+    assert stored_basis(STORED).pretrained == 2

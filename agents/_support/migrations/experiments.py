@@ -54,7 +54,7 @@ class ArmNow(NamedTuple):
 
 def keep_defaults(stored: Json, _: None) -> None:
     stored["defaults"] = AS_RELEASE_3 | {"network_mode": "eval", "width": 48, "rules": "two_player"}
-    stored["first_seed"], stored["sealed"] = 0xE7A1_0000_0000, False
+    stored["first_seed"], stored["sealed"], stored["pretrained"] = 0xE7A1_0000_0000, False, 2
 
 
 def check_outlines(stored: Json, arm: ArmNow | None) -> None:
