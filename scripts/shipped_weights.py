@@ -66,6 +66,14 @@ _LONG = {
     "gae_lambda": 0.9,
     "threads": 2,
 }
+# Once the policy is good, returns with less bias are worth the larger batches that they need.
+_REFINING = {
+    "games": 4096,
+    "minibatch": 16384,
+    "learning_rate": 0.0008,
+    "entropy": (0.012, 0.002),
+    "threads": 2,
+}
 _SECOND = {
     "two_player": Training("two_player", _FIRST, 2_500_000, 0.6, _ANCHORED),
     "midi": Training("midi", None, 3_000_000, 0, _SMALL_GAME),
@@ -77,7 +85,11 @@ _SECOND = {
     "rubicon": Training("rubicon", _FIRST, 20_000_000, 0.1, {"learning_rate": 0.006}),
     "six_pack": Training("six_pack", "rubicon", 4_000_000, 0.1, {"games": 128}),
 }
-RECIPES = {2: _SECOND, 3: {"two_player": Training("two_player", None, 600_000_000, 0.05, _LONG)}}
+_THIRD = {
+    "first_stage": Training("two_player", None, 600_000_000, 0.05, _LONG),  # is not shipped
+    "two_player": Training("two_player", "first_stage", 170_000_000, 0.05, _REFINING),
+}
+RECIPES = {2: _SECOND, 3: _THIRD}
 
 
 def main(
