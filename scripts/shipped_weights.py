@@ -87,7 +87,7 @@ _SECOND = {
 }
 _THIRD = {
     "first_stage": Training("two_player", None, 600_000_000, 0.05, _LONG),  # is not shipped
-    "two_player": Training("two_player", "first_stage", 170_000_000, 0.05, _REFINING),
+    "two_player": Training("two_player", "first_stage", 170_000_000, 0.1, _REFINING),
 }
 RECIPES = {2: _SECOND, 3: _THIRD}
 
