@@ -18,7 +18,7 @@ from agents._support.references.ownership import is_users_module
 from agents._support.references.probes import probe_of
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
-from agents._support.references.spec import EXEC, SEARCH
+from agents._support.references.spec import EXEC
 from agents._support.runtime.process import Limits
 from agents.language import witnessed_by
 from agents.loading import load, shipped_class
@@ -56,8 +56,8 @@ def is_users(reference: Reference) -> bool:
 
 def versioned(reference: Reference) -> Fingerprint:
     """What is known of an agent without running it, with the version of what is shipped in it."""
-    parts, spec = dict(reference.fingerprint), reference.spec
-    if shipped := "champion" if spec.prefix == SEARCH else spec.built_in:
+    parts = dict(reference.fingerprint)
+    if shipped := reference.spec.versioned_as:
         parts["its version"] = parts.pop("the option version", str(shipped_class(shipped).version))
     elif isinstance(reference.given, bz.Agent):
         parts["its version"] = str(reference.given.version)

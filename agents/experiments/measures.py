@@ -13,7 +13,6 @@ from agents._support.references.fingerprint import Fingerprint, digest
 from agents._support.references.observing import Observation
 from agents._support.references.reference import Reference
 from agents._support.references.snapshot import Snapshot
-from agents._support.references.spec import SEARCH
 from agents._support.statistics.seeds import batch_values
 from agents.arena.duel import shuffles
 from agents.exact import exact_exploitability
@@ -108,9 +107,8 @@ class Against(Measure):
 
 def _at_version(agent: Reference, version: int) -> Reference:
     """With that version of `pretrained` or `champion`, unless it names one itself."""
-    spec = agent.spec
-    has_one = spec.prefix == SEARCH or spec.built_in in ("pretrained", "champion")
-    if has_one and version != LATEST and "version" not in spec.options:
+    has_one = agent.spec.versioned_as in ("pretrained", "champion")
+    if has_one and version != LATEST and "version" not in agent.spec.options:
         return Reference.of(f"{agent},version={version}")
     return agent
 

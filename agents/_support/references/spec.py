@@ -36,6 +36,11 @@ class Spec(NamedTuple):
         return name if name in SHIPPED and self.prefix != EXEC else None
 
     @property
+    def versioned_as(self) -> str | None:
+        """The shipped agent whose `version` this takes: any search is `champion`'s."""
+        return "champion" if self.prefix == SEARCH else self.built_in
+
+    @property
     def is_class(self) -> bool:
         """Whether the source is a user's Python: `file.py`, `file.py:Class` or `module:Class`."""
         if self.prefix == EXEC or os.path.isdir(os.path.expanduser(self.source)):
