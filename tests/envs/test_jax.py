@@ -14,7 +14,13 @@ from bezique_env.envs.jax import BeziqueJaxEnv
 from bezique_env.rules.presets import PRESETS
 
 ENCODINGS = ("planes", "compact", "history", "features")
-ROUTES = pytest.mark.parametrize("via_host", [False, True])
+
+
+@pytest.fixture(params=[False, True])
+def via_host(request):
+    """Each route. Only on the CPU can the kernels work in place, even where JAX has a GPU."""
+    with jax.default_device(None if request.param else jax.devices("cpu")[0]):
+        yield request.param
 
 
 def same(one, other):
@@ -54,7 +60,6 @@ def test_it_agrees_with_a_game_at_every_move(rules, settings):
     assert same(later, state.replace(rewards=0 * state.rewards)) and later.legal_action_mask.all()
 
 
-@ROUTES
 def test_a_scan_under_nested_vmaps_restarts_games_as_a_batch_would(via_host):
     env = BeziqueJaxEnv("mini", auto_reset=True, via_host=via_host)
 
@@ -75,7 +80,6 @@ def test_a_scan_under_nested_vmaps_restarts_games_as_a_batch_would(via_host):
     assert found[2].sum() > 18
 
 
-@ROUTES
 def test_a_state_that_is_kept_can_be_stepped_again(via_host):
     env = BeziqueJaxEnv(via_host=via_host)
     state = env.init(jax.random.key(0))
@@ -88,7 +92,6 @@ def test_a_state_that_is_kept_can_be_stepped_again(via_host):
     assert same(state, kept) and same(twice(state)[2], kept)
 
 
-@ROUTES
 @pytest.mark.parametrize("action", [58, 59, -1, -(2**31), 2**31 - 1, np.uint32(2**32 - 1), 64])
 def test_an_action_that_is_illegal_or_none_forfeits(action, via_host):
     env = BeziqueJaxEnv(reward="win", via_host=via_host)
