@@ -25,9 +25,9 @@ FAMILY = (0, 0, 1, 1, 2)  # of each kind; a card may serve once in each family
 SETTINGS = {
     "games": 256,
     "minibatch": 2048,
-    "learning_rate": 0.02,
+    "learning_rate": 0.006,
     "gae_lambda": 0.8,
-    "entropy": (0.06, 0.01),
+    "entropy": (0.16, 0.01),
     "precision": "float32",
 }
 
@@ -106,7 +106,7 @@ class Odds(nn.Module):
 class OddsNetwork(nn.Module):
     """`Cards`, whose logits fall by what a card is worth, and whose values add what may come."""
 
-    def __init__(self, size: int, width: int = 48) -> None:
+    def __init__(self, size: int, width: int = 96) -> None:
         super().__init__()
         self.cards, self.odds = Cards(size, width), Odds()
         self.hidden = nn.Linear(len(KINDS) + 2, width)
