@@ -1,6 +1,6 @@
 """Fits the belief network to games among several kinds of player, and tests it on others.
 
-    python -m scripts.fit_beliefs --out agents/search/beliefs.safetensors
+    python -m scripts.fit_beliefs --out agents/search/beliefs_3.safetensors
     python -m scripts.fit_beliefs
 
 Without `--out` it only tests the shipped weights. Fitting needs torch.

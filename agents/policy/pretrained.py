@@ -10,7 +10,7 @@ from agents.policy.opening import load_policy
 from bezique_env.core.layout import Array
 from bezique_env.errors import whole_number
 
-LATEST = 2
+LATEST = 3
 _WEIGHTS = Path(__file__).parent / "weights"
 
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from safetensors.numpy import load_file
 
 from agents._support.references.reference import loaded
+from agents.policy.pretrained import LATEST
 from agents.search.evidence import evidence
 from agents.search.hidden_hands import deal_worlds
 from bezique_env import BeziqueError, GameArray, Views
@@ -20,7 +21,6 @@ from bezique_env.core.layout import Array
 from bezique_env.core.rng import Seed
 from bezique_env.game.view import name_of
 
-WEIGHTS_FILE = Path(__file__).with_name("beliefs.safetensors")
 STYLES = ("policy", "heuristic", "greedy", "random")
 _LEAST = 1e-4  # no card is ruled out altogether, so that a hand can always be dealt
 
@@ -43,7 +43,7 @@ class Beliefs:
         model: CardModel | None = None,
     ) -> None:
         self.views = views
-        cards, traits, styles = forward(weights or _shipped(), *evidence(views))
+        cards, traits, styles = forward(weights or shipped_weights(LATEST), *evidence(views))
         if model is not None:
             cards, traits = _log_odds(model, views).astype(cards.dtype), np.zeros_like(traits)
         self.odds = np.concatenate([cards, traits], axis=-1)
@@ -106,6 +106,11 @@ def forward(weights: Mapping[str, Any], cards: Any, seat: Any) -> tuple[Any, Any
     return by_card, layer("traits", context), layer("styles", context)
 
 
+def weights_file(version: int) -> Path:
+    """Each version of `champion` from 2 on has beliefs that were fitted to its policy."""
+    return Path(__file__).with_name(f"beliefs_{version}.safetensors")
+
+
 @cache
-def _shipped() -> dict[str, Array]:
-    return load_file(WEIGHTS_FILE)
+def shipped_weights(version: int) -> dict[str, Array]:
+    return load_file(weights_file(version))

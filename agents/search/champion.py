@@ -6,7 +6,7 @@ from agents.bots.greedy import Greedy
 from agents.bots.heuristic import Heuristic
 from agents.policy.pretrained import LATEST, Pretrained, checked_version
 from agents.search import MOST_WORLDS
-from agents.search.beliefs import Beliefs, CardModel, checked_model
+from agents.search.beliefs import Beliefs, CardModel, checked_model, shipped_weights
 from agents.search.fixed_odds import FixedOdds
 from agents.search.rollouts import Rollouts, SearchPolicy, checked_policy
 from agents.search.solver import solvable
@@ -86,7 +86,8 @@ class Champion(Agent):
             odds = Beliefs(views, model=self.beliefs) if self.beliefs else FixedOdds(views)
             return Rollouts(odds, keys, self.policy)
         stand_ins = (Heuristic(), Greedy(), RandomAgent(int(keys[0])))
-        return Rollouts(Beliefs(views, model=self.beliefs), keys, self.policy, stand_ins=stand_ins)
+        beliefs = Beliefs(views, shipped_weights(self.version), self.beliefs)
+        return Rollouts(beliefs, keys, self.policy, stand_ins=stand_ins)
 
     def _solve(self, views: Views, logits: Array, keys: Array) -> Array:
         """A card that gets the best result against best play."""

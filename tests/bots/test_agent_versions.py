@@ -11,7 +11,7 @@ import agents
 import bezique_env as bz
 from agents.analysis import suite
 from agents.policy.pretrained import LATEST, weights_for
-from agents.search.beliefs import WEIGHTS_FILE
+from agents.search.beliefs import weights_file
 
 # When one of these fails on purpose, raise the agent's version and add a row.
 DIGESTS = {
@@ -20,7 +20,9 @@ DIGESTS = {
     ("expert", 1): "cd98b776f032",
     ("pretrained", 1): "45daf8ec9c66",
     ("pretrained", 2): "7b9eb35a1b26",
+    ("pretrained", 3): "1f2ee798aeb1",
     ("beliefs", 2): "91283f8498e2",
+    ("beliefs", 3): "9fe6af6ed7e8",
 }
 
 
@@ -46,8 +48,9 @@ def test_the_shipped_weights_are_those_of_their_version(version):
     assert digest(b"".join(file.read_bytes() for file in files)) == DIGESTS["pretrained", version]
 
 
-def test_the_beliefs_weights_are_those_of_champions_version():
-    assert digest(WEIGHTS_FILE.read_bytes()) == DIGESTS["beliefs", agents.load("champion").version]
+@pytest.mark.parametrize("version", range(2, LATEST + 1))
+def test_the_beliefs_are_those_of_their_version(version):
+    assert digest(weights_file(version).read_bytes()) == DIGESTS["beliefs", version]
 
 
 def test_pretrained_is_right_in_the_suite():
