@@ -7,6 +7,7 @@ import subprocess
 import sys
 from itertools import count
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from presets import PRESETS
@@ -17,7 +18,7 @@ from agents._app.speed import sections, workloads
 
 ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT))
-from benchmarks import measuring, paths, peers, race, report  # noqa: E402
+from benchmarks import devices, measuring, paths, peers, race, report  # noqa: E402
 
 
 def test_a_rate_covers_whole_calls(monkeypatch):
@@ -112,6 +113,18 @@ def test_the_report_takes_ratios_within_rounds(tmp_path):
     assert "`planes` | 14 decisions per second; 7.0 times Pgx |" in after
     assert after.partition(" decision |")[2] == before.partition(" decision |")[2] != ""
     assert (page.parent / "images" / "speed.png").exists()
+
+
+def test_a_devices_rate_leaves_out_the_first_update(monkeypatch):
+    def train(callbacks, **_):
+        for seconds, steps in (50, 1000), (51, 1300), (52, 1600):
+            monkeypatch.setattr(devices, "time", mock.Mock(perf_counter=lambda now=seconds: now))
+            update = mock.Mock(steps=steps)
+            callbacks[0](update)
+            assert update.stop.called == (steps == 1600)
+
+    monkeypatch.setattr(devices.agents, "train", train)
+    assert devices.rate(2) == 300
 
 
 @pytest.mark.slow
