@@ -96,7 +96,8 @@ def test_the_parts_add_up_in_every_game_and_phase(rules):
         for view in chosen[:: -max(len(chosen) // 3, 1)]
         for action in (view.legal[0], view.legal[-1])
     ]
-    prices += [one for one in ranking(chosen[len(chosen) * 3 // 4], worlds=8) if one.cost.mean]
+    for view in chosen[len(chosen) * 3 // 4], chosen[len(chosen) // 2]:
+        prices += [one for one in ranking(view, worlds=8) if one.cost.mean]
     assert any(price.reason for price in prices)
     for price in prices:
         assert sum(price.parts.values()) == pytest.approx(price.cost.mean, abs=1e-6)

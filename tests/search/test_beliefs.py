@@ -20,7 +20,7 @@ def view_late_in_a_deal(rules):
 
 @pytest.mark.parametrize(
     ("opponent", "documented"),
-    [("pretrained", 0.95), ("heuristic", 1.35), ("greedy", 2.02), ("random", -0.30)],
+    [("pretrained", 1.21), ("heuristic", 1.51), ("greedy", 2.19), ("random", -0.11)],
 )
 def test_the_true_hand_is_likelier_than_under_the_fixed_odds(opponent, documented):
     deals = 300
