@@ -1,6 +1,6 @@
 """An entry for the benchmark's `planes-v1`: the network `cards`, with the odds of each combination.
 
-Plain learners seldom keep a trump sequence, because its reward is far off. This network works out
+Plain learners find the trump sequence late, because its reward is far off. This network works out
 from the planes how many points of future combinations each card is worth. PPO learns how far to
 trust those estimates, and everything else. With `--enter`, the script enters the benchmark.
 """

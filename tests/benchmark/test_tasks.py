@@ -70,9 +70,7 @@ def test_a_task_s_name_is_read_in_any_case_and_a_wrong_one_gets_a_hint():
 def test_the_stored_references_are_whole_and_keep_to_the_rules(task):
     rows, arms = benchmark.reference(task.name), reference_arms(task)
     names = ["ppo", "emagnet", "mmd", "dmc", "nfsp"]
-    if reference_set(task)["tries"] == 4:  # the lightly tuned sets have no emagnet
-        names.remove("emagnet")
-    assert [arm["name"] for arm in arms] == names
+    assert [arm["name"] for arm in arms] == names and reference_set(task)["tries"] == 8
     assert len(rows) == len(arms) * len(task.seeds) * len(task.checkpoints) * len(task.metrics)
     for arm in arms:
         fixed = task.plan()["train"] | {"minutes": None}
