@@ -125,8 +125,9 @@ def test_a_whole_deal_by_clicking(visit, tmp_path, rules, seat, size):
             click_a_move(page, "tap" if "phone" in size else "click")
             moves += 1
         if rules != "six_pack":
-            page.wait_for_selector("#slips li")
+            page.wait_for_selector("#summary a")
             worst = review(*saved_games(tmp_path), seat).mistakes[:5]
+            assert page.locator("#slips > li").count() == len(worst)
             face_up = [card for one in worst for card in one.view.face_up(seat)]
             assert page.locator("#slips .face-up").count() == len(face_up)
             assert face_up or rules != "two_player"
